@@ -59,10 +59,10 @@ static int run(const char *const values[SETTING_COUNT], char *const *command)
     };
     struct error error;
 
-    if (values[SIGNAL] && !agent_parse_signal(values[SIGNAL], &settings.signal, &error))
+    if (values[SIGNAL] && !process_parse_signal(values[SIGNAL], &settings.signal, &error))
         return command_misuse("--signal or RECLAIM_SIGNAL: %s", error.text);
     if (values[SIGNAL_TARGET] &&
-        !agent_parse_target(values[SIGNAL_TARGET], &settings.target, &error))
+        !process_parse_target(values[SIGNAL_TARGET], &settings.target, &error))
         return command_misuse("--signal-target or RECLAIM_SIGNAL_TARGET: %s", error.text);
     if (!command_parse_period(values[POLL_INTERVAL], &settings.poll_interval, &error))
         return command_misuse("--poll-interval: %s", error.text);

@@ -4,7 +4,6 @@
 #include "agent/job.h"
 #include "base/compare.h"
 #include "base/json.h"
-#include "base/list.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -59,21 +58,14 @@ static bool read_more(int fd, struct agent_output *output)
     return got > 0;
 }
 
-/* A JSON list of words needs no shell, which some images lack. */
 __attribute__((noreturn)) static void become(const char *command)
 {
-    json_t *list = json_loads(command, 0, NULL);
-    LIST(const char *) words = {0};
+    json_t *words = process_command_words(command);
+    const char **argv = mem_alloc(json_array_size(words) + 1, sizeof(*argv));
     sigset_t none;
 
-    JSON_EACH(word, list)
-        if (json_is_string(word))
-            LIST_ADD(&words, json_string_value(word));
-    bool listed = words.count && words.count == json_array_size(list);
-    const char *shell[] = {"/bin/sh", "-c", command, NULL};
-    LIST_ADD(&words, NULL);
-    const char **argv = listed ? words.items : shell;
-
+    JSON_EACH(word, words)
+        argv[word_index] = json_string_value(word);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     signal(SIGPIPE, SIG_DFL);

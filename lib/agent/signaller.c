@@ -30,7 +30,7 @@ static agent_pids list_targets(const struct agent_signaller *signaller)
 {
     agent_pids child = {0};
 
-    if (signaller->settings->target == AGENT_TARGET_LEAVES)
+    if (signaller->settings->target == PROCESS_TARGET_LEAVES)
         return agent_process_leaves(signaller->job->pid, signaller->settings->signal);
     LIST_ADD(&child, signaller->job->pid);
     return child;
@@ -42,7 +42,7 @@ static bool may_send(const struct agent_signaller *signaller, pid_t pid, bool ha
 
     if (handled_only)
         return agent_process_handles(pid, settings->signal);
-    return settings->target == AGENT_TARGET_CHILD || agent_process_awaits(pid, settings->signal);
+    return settings->target == PROCESS_TARGET_CHILD || agent_process_awaits(pid, settings->signal);
 }
 
 static void send_round(struct agent_signaller *signaller, bool handled_only)

@@ -63,7 +63,7 @@ FUZZ(words)
     json_decref(agent_devices_own(text, NULL));
     agent_identity_parse(text, &(struct agent_identity){0}, &error);
     agent_address_parse(text, &(struct agent_address){0}, &error);
-    agent_parse_signal(text, &(int){0}, &error);
+    process_parse_signal(text, &(int){0}, &error);
     free(http_split_address(text, &(unsigned short){0}));
     free(http_url_with_host(text, "host"));
     http_url_is_loopback(text);

@@ -18,7 +18,7 @@ TEST_EACH(a_signal_is_named_or_numbered, COUNT_OF(signals))
 {
     int signal = 0;
 
-    ck_assert_int_eq(agent_parse_signal(signals[round].text, &signal, NULL),
+    ck_assert_int_eq(process_parse_signal(signals[round].text, &signal, NULL),
                      signals[round].signal != 0);
     ck_assert_int_eq(signal, signals[round].signal);
 }
