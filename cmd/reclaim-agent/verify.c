@@ -80,6 +80,6 @@ int command_verify(int argc, char **argv)
     request.as_json = text_equal(output, "json");
     agent_stall_watch(&request.watch);
 
-    struct checkpoint found = checkpoint_find(checkpoint_list(request.path), TIME_NEVER);
+    struct checkpoint found = checkpoint_find(checkpoint_list(request.path, NULL), TIME_NEVER);
     conclude(&request, &found);
 }

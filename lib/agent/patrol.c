@@ -90,7 +90,7 @@ static void look_routinely(const struct agent_settings *settings, int channel)
     struct agent_scout scout = {.folder = settings->checkpoint_dir, .agent = getppid()};
     /* The other half is kept for the structure of older ones, should this one fail. */
     duration_ms content_until = time_monotonic() + settings->resume_timeout / 2;
-    AUTO_LISTING struct checkpoint_listing *listing = checkpoint_list(scout.folder);
+    AUTO_LISTING struct checkpoint_listing *listing = checkpoint_list(scout.folder, scout.pattern);
     struct checkpoint found = checkpoint_find(listing, content_until);
 
     agent_scout_begin(&scout, listing);
@@ -101,7 +101,8 @@ static void look_routinely(const struct agent_settings *settings, int channel)
 /* Whatever a failed listing left out would later pass for new. */
 static bool try_to_begin(struct agent_scout *scout)
 {
-    AUTO_LISTING struct checkpoint_listing *listing = checkpoint_list(scout->folder);
+    AUTO_LISTING struct checkpoint_listing *listing =
+        checkpoint_list(scout->folder, scout->pattern);
 
     agent_scout_begin(scout, listing);
     return !listing->incomplete;

@@ -189,7 +189,8 @@ void agent_scout_begin(struct agent_scout *scout, const struct checkpoint_listin
 
 bool agent_scout_look(struct agent_scout *scout, duration_ms now)
 {
-    AUTO_LISTING struct checkpoint_listing *listing = checkpoint_list(scout->folder);
+    AUTO_LISTING struct checkpoint_listing *listing =
+        checkpoint_list(scout->folder, scout->pattern);
     size_t new_count = 0;
 
     LIST_EACH(candidate, &listing->candidates)
@@ -200,6 +201,14 @@ bool agent_scout_look(struct agent_scout *scout, duration_ms now)
         return false;
     checkpoint_listing_sort(listing);
     return judge(scout, listing, new_count, now);
+}
+
+bool agent_scout_take_word(struct agent_scout *scout, const char *path, duration_ms now)
+{
+    agent_scout_look(scout, now);
+    agent_scout_look(scout, now + AGENT_SCOUT_SETTLE);
+    return scout->reported.verdict == CHECKPOINT_VALID &&
+           (!path || text_starts_with(path, scout->reported.path));
 }
 
 void agent_scout_clear(struct agent_scout *scout)

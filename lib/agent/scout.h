@@ -14,9 +14,12 @@
 
 #define AGENT_SCOUT_SETTLE SECOND_MS
 
-/* Times are time_monotonic()'s. Set the first four fields, and zero the rest. */
+/* Times are time_monotonic()'s. Set the first six fields, and zero the rest. */
 struct agent_scout {
     const char *folder;
+    const char *pattern; /* or NULL */
+    const struct checkpoint
+        *offered;         /* to the job at its start, or NULL; gives each report its course */
     pid_t agent;          /* whose descendants are the job */
     bool under_notice;    /* if so, it checks content, and reports Invalid as well as Valid */
     duration_ms deadline; /* of the notice; may be moved */
@@ -32,5 +35,10 @@ void agent_scout_begin(struct agent_scout *scout, const struct checkpoint_listin
 
 /* True if there is something to report, which is then in `reported`. */
 bool agent_scout_look(struct agent_scout *scout, duration_ms now);
+
+/* The same when the job has said that it saved, at `path` unless that is NULL, or has exited with
+ * 0. It waits for nothing to settle. True if the latest save since the scout began is valid, even
+ * if it was reported before. Its proof may still be NONE. */
+bool agent_scout_take_word(struct agent_scout *scout, const char *path, duration_ms now);
 
 void agent_scout_clear(struct agent_scout *scout);

@@ -6,6 +6,7 @@
 void checkpoint_reject(struct checkpoint *checkpoint)
 {
     checkpoint->verdict = CHECKPOINT_INVALID;
+    checkpoint->proof = CHECKPOINT_PROOF_NONE;
     checkpoint->bytes = 0;
     checkpoint->digest[0] = '\0';
 }
@@ -66,6 +67,8 @@ struct checkpoint checkpoint_verify(const struct checkpoint_candidate *candidate
 
     snprintf(result.format, sizeof(result.format), "%s", candidate->format->name);
     snprintf(result.path, sizeof(result.path), "%s", candidate->path);
+    if (candidate->format->fits)
+        result.proof = candidate->marked ? CHECKPOINT_PROOF_MANIFEST : CHECKPOINT_PROOF_MARKER;
     if (!check_structure(&survey) || !check_content(&survey, content_until))
         checkpoint_reject(&result);
     return result;
@@ -100,6 +103,8 @@ json_t *checkpoint_to_json(const struct checkpoint *checkpoint)
 {
     static const char *const verdicts[] = {"Missing", "Invalid", "Valid"};
     static const char *const depths[] = {"Structure", "Content"};
+    static const char *const proofs[] = {NULL,    "Manifest", "Marker", "Renamed",
+                                         "Shape", "Word",     "Exit",   "Command"};
     const char *depth =
         checkpoint->verdict == CHECKPOINT_MISSING ? NULL : depths[checkpoint->depth];
     json_t *step = checkpoint->step == CHECKPOINT_NO_STEP ? NULL : json_integer(checkpoint->step);
@@ -107,8 +112,9 @@ json_t *checkpoint_to_json(const struct checkpoint *checkpoint)
         checkpoint->verdict == CHECKPOINT_VALID ? json_integer(checkpoint->bytes) : NULL;
 
     return mem_check(json_pack(
-        "{s:s,s:s*,s:o*,s:o*,s:o*,s:o*,s:o*,s:o*}", "verdict", verdicts[checkpoint->verdict],
-        "depth", depth, "step", step, "format", optional_text(checkpoint->format), "bytes", bytes,
-        "digest", optional_text(checkpoint->digest), "path", optional_text(checkpoint->path),
-        "reason", optional_text(checkpoint->reason.text)));
+        "{s:s,s:s*,s:s*,s:o*,s:o*,s:o*,s:o*,s:o*,s:o*}", "verdict", verdicts[checkpoint->verdict],
+        "depth", depth, "proof", proofs[checkpoint->proof], "step", step, "format",
+        optional_text(checkpoint->format), "bytes", bytes, "digest",
+        optional_text(checkpoint->digest), "path", optional_text(checkpoint->path), "reason",
+        optional_text(checkpoint->reason.text)));
 }

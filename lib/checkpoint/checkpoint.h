@@ -12,12 +12,34 @@
 enum checkpoint_verdict { CHECKPOINT_MISSING, CHECKPOINT_INVALID, CHECKPOINT_VALID };
 enum checkpoint_depth { CHECKPOINT_STRUCTURE, CHECKPOINT_CONTENT };
 
+/* What shows that a whole training state has been saved. Without it no notice ends early. The last
+ * three come from the job, and not from its files. */
+enum checkpoint_proof {
+    CHECKPOINT_PROOF_NONE,
+    CHECKPOINT_PROOF_MANIFEST,
+    CHECKPOINT_PROOF_MARKER,
+    CHECKPOINT_PROOF_RENAMED,
+    CHECKPOINT_PROOF_SHAPE,
+    CHECKPOINT_PROOF_WORD,
+    CHECKPOINT_PROOF_EXIT,
+    CHECKPOINT_PROOF_COMMAND,
+};
+
+/* What a job's saves show about the checkpoint that it was offered. */
+enum checkpoint_course {
+    CHECKPOINT_COURSE_UNKNOWN,
+    CHECKPOINT_COURSE_LATER,   /* it has written a later step, and no other */
+    CHECKPOINT_COURSE_EARLIER, /* it has written an earlier one */
+};
+
 /* What was found. It holds no pointers, so it can be copied, also between processes. */
 struct checkpoint {
     enum checkpoint_verdict verdict;
-    enum checkpoint_depth depth; /* CONTENT only if the verdict rests on compared checksums */
-    int64_t step;                /* or CHECKPOINT_NO_STEP */
-    int64_t bytes;               /* 0 unless valid */
+    enum checkpoint_depth depth;   /* CONTENT only if the verdict rests on compared checksums */
+    enum checkpoint_proof proof;   /* NONE unless valid */
+    enum checkpoint_course course; /* set by the scout */
+    int64_t step;                  /* or CHECKPOINT_NO_STEP */
+    int64_t bytes;                 /* 0 unless valid */
     char format[32];
     char digest[80]; /* "sha256:...", or empty unless valid */
     char path[PATH_MAX];

@@ -1,6 +1,7 @@
 #include "checkpoint/listing.h"
 
 #include "base/text.h"
+#include "base/unused.h"
 #include "checkpoint/name.h"
 #include "checkpoint/survey.h"
 
@@ -292,7 +293,7 @@ static void list_folder(struct checkpoint_listing *listing, const char *path, co
         keep_those_with(listing, only_file);
 }
 
-struct checkpoint_listing *checkpoint_list(const char *path)
+struct checkpoint_listing *checkpoint_list(const char *path, const char *pattern UNUSED)
 {
     struct checkpoint_listing *listing = mem_alloc(1, sizeof(*listing));
     AUTO_FREE char *trimmed = mem_strdup(path);

@@ -35,8 +35,9 @@ struct checkpoint_listing {
 };
 
 /* `path` is a checkpoint, one of its files, or a folder that holds several. What cannot be read
- * gives an empty listing. The result is the caller's. */
-struct checkpoint_listing *checkpoint_list(const char *path) RETURNS_NONNULL;
+ * gives an empty listing. `pattern` is NULL, or a glob of base/glob.h for the names that count. The
+ * result is the caller's. */
+struct checkpoint_listing *checkpoint_list(const char *path, const char *pattern) RETURNS_NONNULL;
 
 /* Reads each candidate's step, and puts the newest first: by step, then by modification time. One
  * with no step ranks with the highest that was written no later. */

@@ -30,6 +30,7 @@ def test_the_newest_checkpoint_of_the_example_job_is_valid(saved: Path) -> None:
     expected = {
         "verdict": "Valid",
         "depth": "Content",
+        "proof": "Manifest",
         "step": 10,
         "format": "manifest",
         "bytes": (newest / "model.safetensors").stat().st_size,

@@ -9,7 +9,7 @@
 
 static void verify_all(void)
 {
-    AUTO_LISTING struct checkpoint_listing *listing = checkpoint_list(fuzz_path(""));
+    AUTO_LISTING struct checkpoint_listing *listing = checkpoint_list(fuzz_path(""), NULL);
 
     checkpoint_listing_sort(listing);
     LIST_EACH(candidate, &listing->candidates) {

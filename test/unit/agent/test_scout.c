@@ -6,7 +6,7 @@
 
 static struct agent_scout begin(bool under_notice)
 {
-    AUTO_LISTING struct checkpoint_listing *listing = checkpoint_list("ckpt");
+    AUTO_LISTING struct checkpoint_listing *listing = checkpoint_list("ckpt", NULL);
     /* Seen from the parent, this process is the job. */
     struct agent_scout scout = {
         .folder = "ckpt", .agent = getppid(), .under_notice = under_notice, .deadline = TIME_NEVER};

@@ -91,7 +91,7 @@ static inline void volume_save(const char *folder, int step)
 
 static inline struct checkpoint volume_find(const char *path, duration_ms content_until)
 {
-    AUTO_LISTING struct checkpoint_listing *listing = checkpoint_list(path);
+    AUTO_LISTING struct checkpoint_listing *listing = checkpoint_list(path, NULL);
 
     return checkpoint_find(listing, content_until);
 }
