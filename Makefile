@@ -33,6 +33,10 @@ USES_reclaim-launcher := agent
 USES_reclaim-slurm := $(USES_slurm) slurm
 USES_kubectl-reclaim := $(USES_cli) cli
 
+# The planner's folders, each of which may include only those before it. Of the other layers, only
+# lib/capacity may look inside them.
+PLAN_STAGES := snapshot quota rules bound nodes decide canary recall receipts
+
 # The planner does no I/O and reads no JSON, not even through another layer's header.
 BANNED_plan := jansson.h curl/curl.h event2/event.h
 
@@ -49,13 +53,13 @@ SUITES := $(notdir $(patsubst %/,%,$(wildcard test/unit/*/)))
 
 # $(call objects,FLAVOUR,FOLDERS). lib/direct takes the place of libcurl.
 objects = $(patsubst %.c,$(BUILD)/$1/%.o,$(filter-out $(if $(filter lib/direct,$2),lib/http/curl%), \
-	$(wildcard $(addsuffix /*.c,$2))))
+	$(wildcard $(addsuffix /*.c,$2) $(addsuffix /*/*.c,$(filter lib/%,$2)))))
 layer = $(word 2,$(subst /, ,$<))
 
 .DELETE_ON_ERROR:
 .SECONDARY:
 .SECONDEXPANSION:
-.PHONY: all help clean test lint unit simulate e2e e2e-long faults demo demo-slurm lab pilot bench bench-plan
+.PHONY: all help clean test check lint unit simulate e2e e2e-long faults demo demo-slurm lab pilot bench bench-plan
 
 all: $(PROGRAMS:%=$(BUILD)/bin/%) ## build the programs into build/bin
 
@@ -70,7 +74,7 @@ define compile
 @mkdir -p $(@D)
 @echo "  CC    $<"
 @$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $1 -MD -MP -c $< -o $@
-@test/layers $< $(@:.o=.d) "$(layer) $(USES_$(layer))" "$(BANNED_$(layer))"
+@test/layers $< $(@:.o=.d) "$(layer) $(USES_$(layer))" "$(BANNED_$(layer))" "$(PLAN_STAGES)"
 endef
 
 $(BUILD)/release/%.o: %.c
@@ -136,10 +140,16 @@ after-packages: lab-packages
 
 # Tests
 
+CHECKED = $(SUITES:%=$(BUILD)/unit/%) $(BUILD)/simulate lint-c lint-shell
+
 test: ## install what is missing, then run lint, unit, simulate and e2e
-	+@$(call prepare,build unit lint e2e,all $(SUITES:%=$(BUILD)/unit/%) $(BUILD)/simulate $(BUILD)/bench/outcome lint-c lint-shell)
-	+@$(PARALLEL) --keep-going lint-python lint-chart unit simulate
+	+@$(call prepare,build unit lint e2e,all $(BUILD)/bench/outcome $(CHECKED))
+	+@$(PARALLEL) check
 	+@$(PARALLEL) e2e
+
+check: ## the same without the lab: lint, unit and simulate
+	+@$(call prepare,build unit lint,$(CHECKED))
+	+@$(PARALLEL) --keep-going lint-python lint-chart unit simulate
 
 unit: $(SUITES:%=unit-%) ## run the unit tests under ASan and UBSan; unit-LAYER runs one layer's
 
@@ -148,7 +158,7 @@ unit-%: $(BUILD)/unit/%
 
 simulate: $(BUILD)/simulate ## check the guarantees in random fleets; SEEDS=FIRST-LAST picks them
 	@CK_RUN_CASE=the_guarantees_hold_in_random_fleets CK_TIMEOUT_MULTIPLIER=100 \
-		RECLAIMD_SEEDS=$(SEEDS) $<
+		RECLAIMD_SEEDS=$(SEEDS) RECLAIMD_DIGESTS=$(DIGESTS) $<
 
 e2e: ## run the quick tests in the lab; E2E='-k NAME' picks some
 	+@$(call prepare,build e2e,all $(BUILD)/bench/outcome)
@@ -202,7 +212,7 @@ bench-scale: ## measure reclaimd beside Kueue in a large cluster; docs/reference
 
 .PHONY: lint-c lint-shell lint-python lint-chart
 
-C_FILES = $(wildcard $(addsuffix /*.[ch],cmd/* lib/* test/unit test/unit/* test/bench/* test/fuzz))
+C_FILES = $(wildcard $(addsuffix /*.[ch],cmd/* lib/* lib/*/* test/unit test/unit/* test/bench/* test/fuzz))
 SCRIPTS = .ci/run test/layers test/packages test/lab/run test/lab/setup
 PYTHON = $(patsubst test/%,%,$(wildcard test/lab test/e2e test/demo test/bench test/fuzz)) \
 	$(addprefix ../,$(wildcard deploy/examples deploy/glue))

@@ -8,7 +8,8 @@ FUZZ_CC ?= clang
 # test/fuzz/transport.c takes the place of libcurl, and test/fuzz/system.c that of these functions.
 FUZZ_WRAPPED := file_read opendir fsync usleep time_now time_monotonic
 FUZZ_LAYERS := $(USES_cli) cli checkpoint archiver slurm agent
-FUZZ_SOURCES = $(filter-out lib/http/curl%,$(wildcard test/fuzz/*.c $(FUZZ_LAYERS:%=lib/%/*.c)))
+FUZZ_SOURCES = $(filter-out lib/http/curl%,$(wildcard test/fuzz/*.c $(FUZZ_LAYERS:%=lib/%/*.c) \
+	$(FUZZ_LAYERS:%=lib/%/*/*.c)))
 
 FUZZ_FLAGS = -max_total_time=$(FUZZ_SECONDS) -timeout=10 -malloc_limit_mb=512 -max_len=65536 \
 	-len_control=100 -entropic=0 -close_fd_mask=3 -print_final_stats=1 -dict=words

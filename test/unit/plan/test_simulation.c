@@ -1,6 +1,7 @@
 /* Random fleets under the referee. These few run under the sanitizers; `make simulate` plays
  * thousands without them, by setting RECLAIMD_SEEDS to FIRST-LAST or to one seed, which is traced.
  */
+#include "digest.h"
 #include "scenario.h"
 #include "unit.h"
 
@@ -15,12 +16,15 @@ TEST_EACH(the_guarantees_hold_in_random_fleets, BATCHES)
     char *rest = NULL;
     uint64_t first = chosen ? strtoull(chosen, &rest, 10) : 0;
     uint64_t last = !chosen ? USUAL_FLEETS - 1 : *rest ? strtoull(rest + 1, NULL, 10) : first;
+    bool digests = *(getenv("RECLAIMD_DIGESTS") ?: "");
     struct referee_tally all = {0};
 
     for (uint64_t seed = first + (uint64_t)round; seed <= last; seed += BATCHES) {
-        struct referee referee = {.tally = all};
+        struct referee referee = {.tally = all, .saboteur = digests ? digest_plan : NULL};
 
         scenario_play(seed, &referee, first == last);
+        if (digests)
+            printf("seed %lu: %016lx\n", seed, digest_take());
         fflush(stdout);
         ck_assert_msg(!referee.broken, "seed %lu: %s", seed, referee.how.text);
         all = referee.tally;
