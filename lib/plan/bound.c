@@ -288,7 +288,7 @@ void bound_wake(struct cohort *cohort)
 {
     LIST_EACH(each, &cohort->gathered) {
         const struct job *job = *each;
-        bool announced = job->victim && job->cost.announced == 2;
+        bool announced = job->victim && job->announced == 2;
 
         if (job->claim)
             wake_within_horizons(cohort, job->ready_by);

@@ -6,10 +6,9 @@
 #include "plan/jobs.h"
 #include "plan/rooms.h"
 
-/* Compared field by field, in the order in which victims are spared. */
 struct bill {
     duration_ms late;
-    quantity_milli owned_units, price, shielded_units, loss, units;
+    struct cost cost;
 };
 
 /* What must leave one node so that it holds one more pod. */
@@ -38,26 +37,13 @@ struct clearing {
 static int compare_bills(const struct bill *a, const struct bill *b)
 {
     ORDER_BY(a->late, b->late);
-    ORDER_BY(a->owned_units, b->owned_units);
-    ORDER_BY(a->price, b->price);
-    ORDER_BY(a->shielded_units, b->shielded_units);
-    ORDER_BY(a->loss, b->loss);
-    ORDER_BY(a->units, b->units);
-    return 0;
+    return cost_compare(&a->cost, &b->cost);
 }
 
 static void charge(struct bill *bill, const struct job *claim, const struct job *job)
 {
-    quantity_milli units = GREATER(job->cost.units, 1);
-
     bill->late = GREATER(bill->late, job->gone_at - claim->ready_by);
-    if (job->presence == LEAVING || job->cost.announced)
-        return;
-    bill->owned_units += job->owned ? units : 0;
-    bill->price += units * job->cost.price_micro;
-    bill->shielded_units += job->cost.shielded ? units : 0;
-    bill->loss += job->cost.loss;
-    bill->units += units;
+    cost_add(&bill->cost, &job->cost);
 }
 
 static bool may_take(const struct job *claim, const struct job *job)

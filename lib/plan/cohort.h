@@ -6,6 +6,7 @@
 
 #include "base/compare.h"
 #include "base/text.h"
+#include "plan/cost.h"
 #include "plan/output.h"
 
 /* How late reclaimd's own writes may make a recall before the planner counts it as late. It comes
@@ -204,15 +205,9 @@ struct job {
     bool drilled; /* a victim for no other reason */
     bool pinned;  /* a victim for the sake of nodes */
     instant_ms warn_at;
-    size_t turn; /* its place in `yielding`, from 1 */
-    struct cost {
-        int announced; /* 0, or 1 with a recall, or 2 with its notice given */
-        bool shielded;
-        int64_t price_micro;
-        quantity_milli units, loss;
-        double harm; /* the time that it would lose, for each unit of it that is needed */
-        int age;     /* of its run, in coarse steps */
-    } cost;
+    size_t turn;   /* its place in `yielding`, from 1 */
+    int announced; /* 0, or 1 with a recall, or 2 with its notice given */
+    struct cost cost;
 
     /* fences */
     bool has_room;

@@ -115,7 +115,9 @@ static void weigh(const struct cohort *cohort, struct job *job, quantity_milli s
                 cost->price_micro, policy_price_micro(job->class, slot->resource, slot->flavor));
     }
     cost->shielded = is_shielded(cohort, job);
-    cost->loss = cost->units * at_risk;
+    cost->stage = COST_UNTOUCHED - job->announced;
+    cost->owned = job->owned;
+    cost->loss = (double)(at_risk + DISRUPTION_MS) * (double)GREATER(cost->units, 1);
     cost->harm = (double)(at_risk + DISRUPTION_MS) *
                  ((double)GREATER(cost->units, shortfall) / (double)shortfall);
     cost->age = (int)((cohort->now - job->since) / DISRUPTION_MS);
@@ -124,7 +126,6 @@ static void weigh(const struct cohort *cohort, struct job *job, quantity_milli s
 /* What decides a job's turn, copied out, since a large fleet's jobs fit no cache. */
 struct turn {
     struct cost cost;
-    bool owned;
     instant_ms since;
     uint64_t lot;
     struct job *job;
@@ -134,13 +135,7 @@ static int compare_sparing_order(const void *first, const void *second)
 {
     const struct turn *a = first, *b = second;
 
-    ORDER_BY(a->cost.announced, b->cost.announced);
-    ORDER_BY(b->owned, a->owned);
-    ORDER_BY(b->cost.price_micro, a->cost.price_micro);
-    ORDER_BY(b->cost.shielded, a->cost.shielded);
-    ORDER_BY(b->cost.harm, a->cost.harm);
-    ORDER_BY(b->cost.age, a->cost.age);
-    ORDER_BY(b->cost.units, a->cost.units);
+    ORDER_BY(cost_compare(&b->cost, &a->cost), 0);
     ORDER_BY(a->since, b->since);
     ORDER_BY(a->lot, b->lot);
     return strcmp(a->job->key, b->job->key);
@@ -162,8 +157,7 @@ static void mark_in_sparing_order(struct cohort *cohort)
         }
         weigh(cohort, job, shortfall);
         bound_mark(cohort, job);
-        turns.items[turns.count++] =
-            (struct turn){job->cost, job->owned, job->since, job->lot, job};
+        turns.items[turns.count++] = (struct turn){job->cost, job->since, job->lot, job};
     }
     LIST_SORT(&turns, compare_sparing_order);
     for (size_t i = 0; i < turns.count; i++) {
@@ -186,12 +180,12 @@ static bool find_yielding(struct cohort *cohort)
         if (cohort->paused || job->spared)
             continue;
         if (job->recall && job->recall->record.phase < PHASE_EVICTED)
-            job->cost.announced = job->recall->record.announced_at ? 2 : 1;
+            job->announced = job->recall->record.announced_at ? 2 : 1;
         else
-            job->cost.announced = job->recall_in_flight;
+            job->announced = job->recall_in_flight;
         job->recallable = true;
         job->drilled = recipes_drill_is_due(cohort, job);
-        job->victim = job->cost.announced || job->drilled;
+        job->victim = job->announced || job->drilled;
         any |= job->victim;
         ARENA_ADD(cohort->arena, &cohort->yielding, job);
     }
@@ -268,7 +262,7 @@ static void time_notices(struct cohort *cohort)
         struct job *job = *each;
         instant_ms full = job->started_at + job->min_runtime;
 
-        if (!job->victim || job->cost.announced == 2)
+        if (!job->victim || job->announced == 2)
             continue;
         job->warn_at = job_earliest_notice(cohort, job);
         if (full > job->warn_at && full + job_lead(job) <= nodes_by &&

@@ -133,3 +133,38 @@ STAGE_TEST_EACH(of_silent_loans_the_smaller_go_first_unless_they_are_much_older,
     for (size_t i = 0; i < COUNT_OF(small); i++)
         ck_assert_int_eq(phase_of(small[i]), round ? 0 : PHASE_WARNED);
 }
+
+/* Quota is free in these two, and the owner lacks only a whole node. `first` runs on the first of
+ * two nodes, and `second` on the other after `gap`. */
+static void assert_clears_second_node(struct world_spec first, duration_ms gap,
+                                      struct world_spec second)
+{
+    owner = tenant(16, HASTY);
+    first.queue = second.queue = tenant(0, BORROWER);
+    world_add_nodes(world, 2, 8, 0, 0);
+    enforce();
+    referee.fragments = true;
+
+    struct world_job *spared = stage_submit(first);
+    struct world_job *filler = SUBMIT(owner, 1, .gpus = 8 - first.gpus);
+    world_run(world, gap);
+    struct world_job *victim = stage_submit(second);
+    world_delete(world, filler);
+    world_run(world, 5 * S);
+
+    SUBMIT(owner, 1, .gpus = 8);
+    ck_assert_int_eq(phase_of(victim), PHASE_WARNED);
+    ck_assert_int_eq(phase_of(spared), 0);
+}
+
+STAGE_TEST(a_node_is_cleared_of_the_younger_loan_just_as_quota_is)
+{
+    assert_clears_second_node((struct world_spec){.gpus = 2}, HOUR_MS,
+                              (struct world_spec){.gpus = 2});
+}
+
+STAGE_TEST(a_node_is_cleared_of_the_cheaper_class_just_as_quota_is)
+{
+    assert_clears_second_node((struct world_spec){.gpus = 1, .class_name = "dear"}, S,
+                              (struct world_spec){.gpus = 4, .class_name = "fast"});
+}
