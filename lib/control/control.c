@@ -69,18 +69,6 @@ static bool has_changed(const struct order *order)
     return object ? object->version != order->version : order->uid != NULL;
 }
 
-static void assume(const struct order *order, bool in_flight)
-{
-    struct fleet_work *work = fleet_work(order->control->options.fleet, order->work_uid);
-
-    if (work && order->action == PLAN_RECLAIM_RECEIPT)
-        work->recall_in_flight = in_flight;
-    else if (work && in_flight)
-        work->assumed = order->action == PLAN_HOLD ? FLEET_ASSUME_HELD : FLEET_ASSUME_READY;
-    else if (work)
-        work->assumed = FLEET_ASSUME_NOTHING;
-}
-
 /* An answer may come after the watch has shown its object's deletion, and must not undo that. */
 static void observe(const struct order *order, const json_t *body)
 {
@@ -124,7 +112,7 @@ static void finish(struct order *order, duration_ms retry_after)
         rests_end(&control->rests, order->key, order->action);
     else
         rest(order, retry_after);
-    assume(order, false);
+    plan_assume(control->options.fleet, order->assumption, false);
     stopwatch_run(fleet_work(control->options.fleet, order->timed_uid));
     *order->lane->dirty = true;
     discard(control, order);
@@ -219,7 +207,7 @@ static void send_order(struct control *control, struct order *order)
     DL_DELETE(control->queued[order->urgency], order);
     order->sent = true;
     control->in_flight++;
-    assume(order, true);
+    plan_assume(control->options.fleet, order->assumption, true);
     order->request.timeout = TIMEOUT_MS;
     order->call = kube_send(control->options.client, &order->request, on_written, order);
 }

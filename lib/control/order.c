@@ -88,10 +88,8 @@ struct order *order_new(const struct plan_write *write, instant_ms now)
         order->uid = arena_strdup(arena, write->object->uid);
         order->version = write->object->version;
     }
-    if (write->action == PLAN_HOLD || write->action == PLAN_ANSWER)
-        order->work_uid = order->uid;
-    else if (write->action == PLAN_RECLAIM_RECEIPT && !write->object)
-        order->work_uid = arena_strdup(arena, write->recall->subject.workload_uid);
+    order->assumption = plan_assumption_of(write);
+    order->assumption.work_uid = arena_strdup(arena, order->assumption.work_uid);
     if (write->action == PLAN_START_RECEIPT)
         order->timed_uid = arena_strdup(arena, write->start->subject.workload_uid);
     else if (write->action == PLAN_HOLD || write->action == PLAN_ANSWER)

@@ -3,6 +3,7 @@
 
 #include "control/control.h"
 #include "kube/event.h"
+#include "plan/assume.h"
 
 struct order {
     struct arena arena;
@@ -14,7 +15,7 @@ struct order {
     struct kube_request request;
     const char *uid; /* NULL if it creates its object, and for a Job */
     uint64_t version;
-    const char *work_uid;   /* if the planner is to assume that it succeeds */
+    struct plan_assumption assumption;
     const char *timed_uid;  /* if a gate answer may be, or wait on, this write */
     const char *class_name; /* of a receipt */
     bool gives_notice;

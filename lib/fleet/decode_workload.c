@@ -163,6 +163,7 @@ static void read_job(const struct fleet_decoder *decoder, struct fleet_workload 
 
 static struct fleet_hold read_hold(const struct fleet_decoder *decoder)
 {
+    const struct fleet_workload *old = decoder->old;
     const char *text = fleet_annotation(decoder->json, FLEET_HELD);
 
     if (!text)
@@ -176,6 +177,9 @@ static struct fleet_hold read_hold(const struct fleet_decoder *decoder)
         .message = fleet_read_text(decoder->arena, hold, "message"),
         .until = fleet_read_text(decoder->arena, hold, "until"),
         .since = since ? since : decoder->object->created_at,
+        .seen_at = !old                       ? TIME_UNSET
+                   : old->hold.since == since ? old->hold.seen_at
+                                              : decoder->now,
     };
 }
 

@@ -48,8 +48,9 @@ struct fleet_work {
     struct fleet_group *named, *owned; /* by its Workload's name, and by its job; or NULL */
     struct fleet_notes notes;
     enum fleet_assumption assumed;
-    bool recall_in_flight; /* likewise a new ReclaimReceipt, so that no other victim is chosen
-                              meanwhile */
+    bool recall_in_flight;     /* likewise a new ReclaimReceipt, so that no other victim is chosen
+                                  meanwhile */
+    bool withdrawal_in_flight; /* and the end of its notice: see plan/assume.h */
     struct fleet_stopwatch stopwatch;
     struct fleet_scope *scope;
     struct fleet_line *line; /* or NULL */

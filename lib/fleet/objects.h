@@ -94,8 +94,9 @@ enum fleet_answer {
 struct fleet_hold {
     const char *reason; /* NULL if there is no hold */
     const char *message;
-    const char *until; /* the remedy */
-    instant_ms since;
+    const char *until;  /* the remedy */
+    instant_ms since;   /* when it was decided */
+    instant_ms seen_at; /* when it took effect, if this reclaimd saw that: a write can be slow */
 };
 
 struct fleet_workload {

@@ -141,3 +141,24 @@ bool eviction_finish(struct recall *recall)
         suspend_job(recall);
     return !any;
 }
+
+/* Its pods on nodes can only be of the run that `record` ended. */
+static bool has_not_run_since(const struct job *job, const struct reclaim_receipt *record)
+{
+    const struct receipt_run *run = job_last_run(job);
+
+    return record->cause != CAUSE_EXTERNAL && job_waits(job) && job->presence != ABSENT && run &&
+           run->attempt == record->attempt;
+}
+
+bool eviction_has_slipped(const struct job *job, const struct reclaim_receipt *record)
+{
+    return record->phase == PHASE_RELEASED && !job->recall && has_not_run_since(job, record) &&
+           job->workload->attempt <= record->attempt + 1;
+}
+
+bool eviction_covers(const struct job *job, const struct reclaim_receipt *record)
+{
+    return (record->phase == PHASE_EVICTED && has_not_run_since(job, record)) ||
+           eviction_has_slipped(job, record);
+}

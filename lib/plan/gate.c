@@ -201,7 +201,7 @@ void gate_hold(struct cohort *cohort, const struct job *job, struct why why,
     bool continues = !workload->active && workload->hold.reason;
 
     write->hold = (struct fleet_hold){why.reason, why.message, why.remedy,
-                                      continues ? workload->hold.since : cohort->now};
+                                      .since = continues ? workload->hold.since : cohort->now};
     if (!text_equal(why.reason, HOLD_RECALLED))
         ARENA_ADD(
             cohort->arena, &write->events,

@@ -104,10 +104,11 @@ static bool is_overtaken(struct recall *recall)
     bool real = draft->subject.mode == MODE_ENFORCE;
 
     if (job->work->assumed == FLEET_ASSUME_HELD)
-        return true;
+        return true; /* see assume.h */
     if (draft->notice_at && workload && text_equal(workload->hold.reason, HOLD_RECALLED) &&
         workload->hold.since >= draft->notice_at) {
-        become_evicted(recall, workload->hold.since, eviction_note(draft));
+        become_evicted(recall, GREATER(workload->hold.since, workload->hold.seen_at),
+                       eviction_note(draft));
         return true;
     }
     if (job_evicted_unseen(recall->cohort, job)) {
@@ -306,6 +307,13 @@ static void released(struct recall *recall)
 
     if (text_equal(draft->subject.job_kind, "Pod")) {
         settle(recall, OUTCOME_REPLACED, "plain Pods do not survive an eviction");
+    } else if (eviction_has_slipped(job, draft)) {
+        recall->urgency = PLAN_FOR_EVICTION;
+        draft->released_at = TIME_UNSET;
+        eviction_list_pods(recall);
+        advance(recall, PHASE_EVICTED,
+                (struct plan_event){"EvictionSlipped", "a pod was started after its eviction",
+                                    PLAN_LOG_ONLY});
     } else if (run && (reports_resumption(cohort, job, draft) || run->ended_at)) {
         draft->resume.outcome = draft->resume.outcome ? draft->resume.outcome : OUTCOME_UNKNOWN;
         draft->resume.time = run->started_at;

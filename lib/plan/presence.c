@@ -101,7 +101,8 @@ static void observe_progress(struct job *job)
 
 bool presence_is_stuck(struct cohort *cohort, const struct fleet_pod *pod, instant_ms deadline)
 {
-    return pod_is_cut_off(pod) || REACHED(cohort, deadline + STUCK_MS);
+    return pod_is_cut_off(pod) ||
+           REACHED(cohort, GREATER(deadline, pod->object.created_at) + STUCK_MS);
 }
 
 /* Delivering notice takes a moment, which must not make the planner change its mind. */
@@ -176,7 +177,7 @@ static bool is_being_evicted(const struct job *job)
 static void observe_remains(struct cohort *cohort, struct job *job)
 {
     instant_ms ended_at = job_ended_at(cohort, job), deleted_by = TIME_UNSET;
-    instant_ms in_good_time = ended_at + job->grace + SETTLING_MS;
+    instant_ms in_good_time = cohort->now + job->grace + SETTLING_MS;
     bool announced = job->recall && job->recall->record.announced_at;
 
     LIST_EACH(pod, &job->pods)

@@ -55,3 +55,10 @@ void eviction_note_cut_off(struct recall *recall);
 /* Plans the writes that end the pods of an evicted job, and names the stuck ones in the draft. True
  * once none is left. */
 bool eviction_finish(struct recall *recall);
+
+/* Whether a pod has started since `record` released the job's devices, though the job has had no
+ * quota since, as when a lagging Kueue unsuspends it. That pod belongs to the same eviction. */
+bool eviction_has_slipped(const struct job *job, const struct reclaim_receipt *record);
+
+/* Whether `record` will end the pods that the job has, which then need no other recall. */
+bool eviction_covers(const struct job *job, const struct reclaim_receipt *record);

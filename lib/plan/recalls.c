@@ -57,6 +57,8 @@ static void step(struct cohort *cohort, struct job *job, const struct fleet_recl
 {
     struct recall recall = {cohort, job, stored, stored->record, PLAN_FOR_RECORD, {0}};
 
+    if (job->work->withdrawal_in_flight)
+        return;
     phase_step(&recall);
     recall.draft.open = !may_close(cohort, job, &recall.draft);
     store(&recall);
@@ -111,7 +113,12 @@ static struct recall begin(struct cohort *cohort, struct job *job)
 
 static bool needs_recall(const struct job *job)
 {
-    return job->victim && !job->recall && job->start;
+    if (!job->victim || job->recall || !job->start)
+        return false;
+    LIST_EACH(recall, &job->work->recalls)
+        if (eviction_covers(job, &(*recall)->record))
+            return false;
+    return true;
 }
 
 static void open_recall(struct cohort *cohort, struct job *job)

@@ -9,6 +9,9 @@
 /* How long reclaimd waits for a job's own controller before it ends the pods itself. */
 #define SLIP_MS (4 * SECOND_MS)
 
+/* The most writes, one after another, that a step of a recall may have to wait for. */
+#define SLOW_WRITES_A_STEP 4
+
 void referee_fault(struct world *world, enum guarantee guarantee, const struct world_job *job,
                    const char *what)
 {
@@ -43,7 +46,8 @@ void referee_crash(struct world *world, duration_ms down)
 
 static void note_upset(struct world *world, struct referee *referee)
 {
-    bool lasts = world->paused || world->now < referee->upset_at + REFEREE_SLACK_MS;
+    bool lasts =
+        world->paused || world->slowness || world->now < referee->upset_at + REFEREE_SLACK_MS;
 
     LIST_EACH(node, &world->nodes)
         lasts |= node->dead;
@@ -81,7 +85,7 @@ static void check_promise(struct world *world, struct referee *referee, struct w
 static bool is_overdue(struct world *world, instant_ms deadline)
 {
     return world_reached(world, GREATER(deadline, ((struct referee *)world->context)->up_since) +
-                                    REFEREE_SLACK_MS);
+                                    REFEREE_SLACK_MS + SLOW_WRITES_A_STEP * world->slowness);
 }
 
 static void check_eviction(struct world *world, const struct world_job *job)
@@ -198,7 +202,9 @@ static void check_notice(struct world *world, const struct world_job *job,
 
     if (!write->notice.id)
         return;
-    if (!recall || recall->evict_at != write->notice.evict_at)
+    /* A slow write can be overtaken by the one that puts the deadline off. */
+    if (!recall || recall->evict_at < write->notice.evict_at ||
+        (recall->evict_at != write->notice.evict_at && !world->slowness))
         referee_fault(world, A_CRASH_CHANGES_NOTHING, job,
                       "was told a deadline that is not stored");
     else if (job->admitted && world->now < job->admitted_at + job->class->yield.min_runtime)
@@ -212,11 +218,13 @@ static void check_deletion(struct world *world, const struct world_job *job,
 
     /* A pod that was stuck belongs to an earlier recall. */
     LIST_EACH(each, &job->recalls)
-        if ((*each)->record.phase == PHASE_EVICTED &&
+        if (((*each)->record.phase == PHASE_EVICTED ||
+             (world->slowness && (*each)->record.phase == PHASE_RELEASED)) &&
             (write->action == PLAN_SUSPEND_JOB
                  ? each == LIST_LAST(&job->recalls)
                  : !recall && world_pod_named(job, write->name)->created_at <=
-                                  (*each)->record.evicted_at + SLIP_MS))
+                                  (*each)->record.evicted_at + SLIP_MS +
+                                      SLOW_WRITES_A_STEP * world->slowness))
             recall = &(*each)->record;
     if (!recall)
         referee_fault(world, NO_NEEDLESS_HARM, job, "had a pod ended, and was not evicted");
@@ -292,7 +300,7 @@ static void on_plan(struct world *world, struct plan *plan)
 
     if (referee->saboteur)
         referee->saboteur(world, plan);
-    if (!world->trouble && fingerprint(plan) > 1 && world_chance(world, 20))
+    if (!world->trouble && !world->slowness && fingerprint(plan) > 1 && world_chance(world, 20))
         compare_with_restart(world, plan);
 }
 
@@ -306,6 +314,13 @@ void referee_watch(struct referee *referee, struct world *world)
 
 static void check_nothing_is_stranded(struct world *world, const struct world_job *job)
 {
+    int recorded = 0;
+
+    LIST_EACH(recall, &job->recalls)
+        recorded += (*recall)->record.evicted_at != TIME_UNSET;
+    if (recorded < job->evictions)
+        referee_fault(world, RECEIPTS_SAY_WHAT_WAS_OBSERVED, job,
+                      "has an eviction that is on no receipt");
     if (job->start.open)
         referee_fault(world, RECEIPTS_SAY_WHAT_WAS_OBSERVED, job,
                       "has a StartReceipt that never closed");

@@ -85,6 +85,11 @@ static void check_recall(struct world *world, const struct world_job *job,
            receipt->lost_seconds <= 0 ||
                receipt->lost_seconds * SECOND_MS <= receipt->evicted_at - job->first_start,
            "lost more work than it did");
+    LIST_EACH(other, &job->recalls)
+        expect(world, job,
+               (*other)->record.number >= receipt->number || !(*other)->record.evicted_at ||
+                   (*other)->record.attempt != receipt->attempt,
+               "has a second receipt for one eviction");
     if (!before || before->number != receipt->number)
         return;
     if (receipt->evict_at < before->evict_at)
@@ -100,6 +105,8 @@ static void check_recall(struct world *world, const struct world_job *job,
            "has an invalid checkpoint that it never saved");
     expect(world, job,
            !receipt->evicted_at || before->evicted_at || receipt->evicted_at == job->held_at ||
+               (receipt->evicted_at == job->hold.since &&
+                job->held_at <= ((struct referee *)world->context)->up_since) ||
                !job->exists || (!job->admitted && !job->held_at),
            "has an eviction that did not happen");
     expect(world, job, !receipt->released_at || !was_listed_pod_left(job, receipt),

@@ -176,9 +176,9 @@ static void (*judge_write)(struct world *world, struct world_job *job,
 
 static void trace_write(struct world *world, struct world_job *job, const struct plan_write *write)
 {
-    static const char *const actions[] = {"fence",    "hold",       "release",    "answer",
-                                          "tell pod", "tell agent", "delete pod", "suspend",
-                                          "start",    "recall",     "pause",      "recipes"};
+    static const char *const actions[] = {
+        "fence",      "hold",    "release", "answer", "tell pod", "tell agent", "untrack",
+        "delete pod", "suspend", "start",   "recall", "pause",    "recipes"};
 
     printf("%8.3f %-10s %s", (double)(world->now - WORLD_EPOCH) / SECOND_MS, actions[write->action],
            write->name);
@@ -227,6 +227,7 @@ void scenario_play(uint64_t seed, struct referee *referee, bool traced)
 
     world->racks = referee->fragments = world_chance(world, 25);
     world->trouble = world_chance(world, 50) ? 10 : 0;
+    world->slowness = seed % 7 == 6 ? 3 * SECOND_MS : 0;
     world->scatters = true;
     build_queues(world, flavors);
     build_nodes(world, flavors);

@@ -24,6 +24,7 @@ void world_free(struct world *world)
 {
     if (!world)
         return;
+    world_drop_writes(world);
     fleet_free(world->fleet);
     policy_free(world->policy);
     plan_report_clear(&world->report);
@@ -190,10 +191,12 @@ static bool step_planner(struct world *world)
         world->on_plan(world, &plan);
     LIST_EACH(write, &plan.writes) {
         acts |= write->urgency != PLAN_FOR_RECORD;
-        if (!world_chance(world, world->trouble))
+        if (world->slowness)
+            world_send(world, write);
+        else if (!world_chance(world, world->trouble))
             world_apply(world, write);
     }
-    scope->dirty = plan.writes.count > 0;
+    scope->dirty = plan.writes.count > 0 && !world->slowness;
     world->busy |= scope->dirty;
     world->wake_at = plan.wake_at;
     world_reached(world, plan.wake_at);
@@ -214,6 +217,7 @@ static void step_reclaimd(struct world *world)
     if (world->thrifty &&
         (world->busy || !(world->stirred || world_reached(world, world->wake_at))))
         return;
+    world_step_writes(world);
     world_publish_changes(world, world->trouble);
 
     bool acts = step_planner(world);
@@ -250,7 +254,10 @@ void world_crash(struct world *world, duration_ms down)
 {
     struct receipt_outage outage = {world->now, world->now + down};
 
+    world_drop_writes(world);
     fleet_free(TAKE(world->fleet));
+    LIST_EACH(job, &world->jobs)
+        (*job)->hold.seen_at = TIME_UNSET;
     world_run(world, down);
     world->fleet = world_publish_all(world);
     world->fleet->outage = outage;

@@ -149,9 +149,11 @@ struct world {
     fleet_recipes recipes;
     struct fleet_drill drill; /* a request, if it names a job */
     struct world_stamp state_stamp;
-    bool racks;    /* the flavors have a topology */
-    bool scatters; /* pods land on any node with room, not the first */
-    int trouble;   /* the percentage of writes that fail, and of events that come late */
+    bool racks;           /* the flavors have a topology */
+    bool scatters;        /* pods land on any node with room, not the first */
+    int trouble;          /* the percentage of writes that fail, and of events that come late */
+    duration_ms slowness; /* each write takes from a third of this to all of it */
+    LIST(struct world_flight *) flights;
 
     /* For long runs. The planner waits until all else is still. While no claim or victim waits, it
      * is not woken by its own records, or by what world_mention() tells it. */
@@ -242,6 +244,9 @@ void world_step_kueue(struct world *world);
 void world_step_pods(struct world *world);
 void world_delete_pod(struct world *world, struct world_pod *pod, duration_ms grace);
 int world_find_rack(const struct world *world, const struct world_job *job);
+void world_send(struct world *world, const struct plan_write *write); /* slowly */
+void world_step_writes(struct world *world);
+void world_drop_writes(struct world *world); /* those on their way */
 void world_apply(struct world *world, const struct plan_write *write);
 struct world_job *world_job_named(const struct world *world, const char *name); /* or NULL */
 struct world_pod *world_pod_named(const struct world_job *job, const char *name);

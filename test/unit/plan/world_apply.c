@@ -46,10 +46,12 @@ static void write_workload(struct world *world, struct world_job *job,
             job->held_at = world->now;
             job->evictions++;
         }
+        instant_ms seen_at = job->hold.reason ? job->hold.seen_at : world->now;
+
         job->active = false;
-        job->hold = (struct fleet_hold){arena_strdup(arena, write->hold.reason),
-                                        arena_strdup(arena, write->hold.message),
-                                        arena_strdup(arena, write->hold.until), write->hold.since};
+        job->hold = (struct fleet_hold){
+            arena_strdup(arena, write->hold.reason), arena_strdup(arena, write->hold.message),
+            arena_strdup(arena, write->hold.until), write->hold.since, seen_at};
     }
     world_touch(world, &job->stamp);
 }
@@ -63,7 +65,10 @@ static void write_pod(struct world *world, struct world_job *job, const struct p
         return;
     }
     if (write->notice.id) {
-        ((struct fleet_object *)write->object)->told_at = world->now;
+        struct fleet_object *seen =
+            fleet_find(world->fleet, write->object->kind, WORLD_NAMESPACE, write->name);
+
+        seen->told_at = world->now;
         if (!job->told_at && pod->created_at <= write->notice.notice_at)
             job->told_at = world->now;
     }
@@ -142,9 +147,12 @@ static bool lands(const struct world_job *job, const struct plan_write *write)
     case PLAN_DELETE_POD:
         return world_pod_named(job, write->name);
     case PLAN_START_RECEIPT:
-        return write->object || !job->start_name;
+        return write->object ? write->object->version == job->start_stamp.version
+                             : !job->start_name;
     case PLAN_RECLAIM_RECEIPT:
-        return write->object || !recall_named(job, write->name);
+        return write->object
+                   ? write->object->version == recall_named(job, write->name)->stamp.version
+                   : !recall_named(job, write->name);
     default:
         return true;
     }

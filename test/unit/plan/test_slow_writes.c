@@ -1,0 +1,55 @@
+/* One eviction has one true receipt, however slow the API server or Kueue is. */
+#include "stage.h"
+
+static int owner, borrower;
+
+static void lend_eight(void)
+{
+    owner = tenant(8, PATIENT);
+    borrower = tenant(0, BORROWER);
+    enforce();
+}
+
+static void run_until(const struct world_job *job, enum receipt_phase phase)
+{
+    for (int i = 0; i < 1000 && phase_of(job) != phase; i++)
+        world_run(world, WORLD_ROUND_MS);
+    ck_assert_int_eq(phase_of(job), phase);
+}
+
+/* The referee objects to a hold that follows the withdrawal. */
+STAGE_TEST_EACH(no_hold_is_sent_while_a_withdrawal_is_on_its_way, 8)
+{
+    lend_eight();
+    struct world_job *loan = SUBMIT(borrower, 8), *claim = SUBMIT(owner, 8);
+
+    world_run(world, world_recall_of(loan)->evict_at - world->now - S / 2);
+    world->slowness = 3 * S + round * S / 10;
+    world_delete(world, claim);
+    world_run(world, 4 * WORLD_ROUND_MS);
+    SUBMIT(owner, 8);
+    world_run(world, MINUTE_MS);
+
+    ck_assert_int_eq(loan->recalls.items[0]->record.phase, PHASE_WITHDRAWN);
+    ck_assert_uint_eq(loan->recalls.count, 2);
+    ck_assert_int_eq(loan->evictions, 1);
+    ck_assert_int_eq(world_recall_of(loan)->evicted_at, loan->held_at);
+}
+
+STAGE_TEST(a_pod_that_a_lagging_kueue_starts_after_an_eviction_is_on_the_same_receipt)
+{
+    lend_eight();
+    struct world_job *loan = SUBMIT(borrower, 8, .grace = S), *claim = SUBMIT(owner, 8);
+
+    claim->complaint = "Kueue lags";
+    run_until(loan, PHASE_RELEASED);
+    loan->suspended = false;
+    run_until(loan, PHASE_EVICTED);
+    claim->complaint = NULL;
+    world_run(world, 8 * S);
+
+    ck_assert_uint_eq(loan->recalls.count, 1);
+    ck_assert_int_eq(phase_of(loan), PHASE_RELEASED);
+    ck_assert_uint_eq(world_recall_of(loan)->stuck_pods.count, 0);
+    ck_assert_int_eq(claim->start.verdict, VERDICT_KEPT);
+}
