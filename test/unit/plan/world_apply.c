@@ -69,7 +69,7 @@ static void write_pod(struct world *world, struct world_job *job, const struct p
             fleet_find(world->fleet, write->object->kind, WORLD_NAMESPACE, write->name);
 
         seen->told_at = world->now;
-        if (!job->told_at && pod->created_at <= write->notice.notice_at)
+        if (!job->told_at && !pod->deleted_by && pod->created_at <= write->notice.notice_at)
             job->told_at = world->now;
     }
     if (write->action == PLAN_TELL_POD) {
