@@ -42,10 +42,42 @@ static json_t *parse(const struct archive_walk *walk, struct archive_place place
     return NULL;
 }
 
+/* The fields by which a record is picked for a tenant, or known to be open. Were one of them taken
+ * as absent, the record would go to the wrong reader or to none, and nobody would look inside. */
+static const char *unreadable_heading(const json_t *record)
+{
+    static const struct {
+        const char *path;
+        json_type type;
+    } headings[] = {
+        {"metadata.namespace", JSON_STRING},
+        {"metadata.name", JSON_STRING},
+        {"metadata.labels", JSON_OBJECT},
+        {"metadata.annotations", JSON_OBJECT},
+        {"spec", JSON_OBJECT},
+        {"spec.cohort", JSON_STRING},
+        {"spec.clusterQueue", JSON_STRING},
+        {"spec.account", JSON_STRING},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(headings); i++) {
+        const json_t *value = jsonx_at(record, headings[i].path);
+
+        if (value && !json_is_null(value) && json_typeof(value) != headings[i].type)
+            return headings[i].path;
+    }
+    return NULL;
+}
+
 static void hand_over(const struct archive_walk *walk, struct archive_place place, json_t *value)
 {
+    const char *heading = unreadable_heading(value);
+
     if (archive_kind_of(value) == ARCHIVE_NO_RECORD)
         archive_complain(walk, place, "this is no receipt");
+    else if (heading)
+        archive_complain(walk, place, "%s is of the wrong type, so the record is left out",
+                         heading);
     else
         walk->on_record(walk->context, place, value);
 }

@@ -3,17 +3,24 @@
 #include "archive/mark.h"
 #include "archive/quota.h"
 #include "archive/seen.h"
-#include "archive/walk.h"
 #include "base/unused.h"
 
 /* Far enough back to meet the quota of every writer that was running. */
 #define LOOK_BACK_MS (2 * ARCHIVE_QUOTA_RESTATED_MS)
 
+struct held {
+    char *text; /* takes a tenth of the memory */
+    char *source;
+    size_t line;
+};
+
 struct archive_reader {
     struct archive_handlers handlers;
     struct archive_seen delivered, waiting;
-    LIST(char *) held; /* those that wait, as text, which takes a tenth of the memory */
-    bool knows_quota;  /* this source has told what was in force at `since` */
+    LIST(struct held) held;     /* those that wait */
+    struct archive_place place; /* of the record in hand */
+    size_t met;                 /* records of this source */
+    bool knows_quota;           /* this source has told what was in force at `since` */
 };
 
 struct archive_reader *archive_reader_new(const struct archive_handlers *handlers)
@@ -30,8 +37,10 @@ void archive_reader_free(struct archive_reader *reader)
         return;
     archive_seen_clear(&reader->delivered);
     archive_seen_clear(&reader->waiting);
-    LIST_EACH(text, &reader->held)
-        free(*text);
+    LIST_EACH(held, &reader->held) {
+        free(held->text);
+        free(held->source);
+    }
     free(reader->held.items);
     free(reader);
 }
@@ -62,13 +71,24 @@ void archive_reader_offer(struct archive_reader *reader, json_t *record)
     } else if (!archive_is_open(record) && archive_change_of(record) == ARCHIVE_UNCHANGED) {
         deliver(reader, reader->handlers.on_receipt, record);
     } else if (is_new(&reader->waiting, record)) {
-        LIST_ADD(&reader->held, mem_check(json_dumps(record, JSON_COMPACT)));
+        LIST_ADD(&reader->held, {mem_check(json_dumps(record, JSON_COMPACT)),
+                                 mem_strdup(reader->place.source), reader->place.line});
     }
 }
 
-static void on_record(void *context, struct archive_place place UNUSED, json_t *record)
+struct archive_place archive_reader_place(const struct archive_reader *reader)
 {
-    archive_reader_offer(context, record);
+    return reader->place;
+}
+
+static void on_record(void *context, struct archive_place place, json_t *record)
+{
+    struct archive_reader *reader = context;
+
+    reader->place = place;
+    reader->met++;
+    archive_reader_offer(reader, record);
+    reader->place = (struct archive_place){0};
 }
 
 static void on_problem(void *context, const char *problem)
@@ -91,16 +111,23 @@ static bool on_segment(void *context, const char *path UNUSED,
 bool archive_reader_read(struct archive_reader *reader, const char *location, struct error *error)
 {
     reader->knows_quota = false;
+    reader->met = 0;
     return archive_walk(&(struct archive_walk){on_record, on_problem, on_segment, reader, 0},
                         location, error);
 }
 
+bool archive_reader_was_empty(const struct archive_reader *reader)
+{
+    return !reader->met;
+}
+
 void archive_reader_finish(struct archive_reader *reader)
 {
-    LIST_EACH(text, &reader->held) {
-        AUTO_FREE char *taken = TAKE(*text);
-        json_auto_t *receipt = mem_check(json_loads(taken, JSON_ALLOW_NUL, NULL));
+    LIST_EACH(held, &reader->held) {
+        AUTO_FREE char *text = held->text, *source = held->source;
+        json_auto_t *receipt = mem_check(json_loads(text, JSON_ALLOW_NUL, NULL));
 
+        reader->place = (struct archive_place){source, held->line};
         /* It goes unnamed, since the report may be for another tenant. */
         if (deliver(reader, reader->handlers.on_receipt, receipt) &&
             archive_change_of(receipt) == ARCHIVE_EDITED)
@@ -109,5 +136,6 @@ void archive_reader_finish(struct archive_reader *reader)
                              "the receipt with this uid was edited after it was archived, and the "
                              "archived version was not read");
     }
+    reader->place = (struct archive_place){0};
     reader->held.count = 0;
 }

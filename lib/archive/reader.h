@@ -13,7 +13,7 @@
  * against its name, and the chain for gaps. Seals are left to archive/verify.h. */
 #pragma once
 
-#include "archive/record.h"
+#include "archive/walk.h"
 
 struct archive_handlers {
     /* Records are lent, and come in no order of time. Any handler may be NULL. */
@@ -35,9 +35,15 @@ DEFINE_CLEANUP(struct archive_reader *, archive_reader_free)
 
 void archive_reader_offer(struct archive_reader *reader, json_t *record);
 
+/* For a handler: where its record was read. One that was offered has no source. */
+struct archive_place archive_reader_place(const struct archive_reader *reader);
+
 /* `location` is a store (archive/store.h), a file of JSON Lines or of what `kubectl get -o json`
  * prints, or "-" for standard input. Fails if it cannot be read to its end, and what was handed
  * over is then incomplete. */
 bool archive_reader_read(struct archive_reader *reader, const char *location, struct error *error);
+
+/* Whether the location last read held no record at all, as when a download has failed. */
+bool archive_reader_was_empty(const struct archive_reader *reader);
 
 void archive_reader_finish(struct archive_reader *reader);

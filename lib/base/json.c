@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#define LARGEST_EXACT 0x1p53 /* in a double */
 #define YEAR_10000 INT64_C(253402300800000)
 
 json_t *jsonx_at(const json_t *root, const char *path)
@@ -24,11 +25,21 @@ const char *jsonx_string(const json_t *root, const char *path)
     return json_string_value(jsonx_at(root, path));
 }
 
+bool jsonx_to_integer(const json_t *value, int64_t *integer)
+{
+    double real = json_real_value(value);
+    bool whole = json_is_real(value) && real >= -LARGEST_EXACT && real <= LARGEST_EXACT &&
+                 real == (double)(int64_t)real;
+
+    if (whole || json_is_integer(value))
+        *integer = whole ? (int64_t)real : json_integer_value(value);
+    return whole || json_is_integer(value);
+}
+
 int64_t jsonx_integer(const json_t *root, const char *path, int64_t fallback)
 {
-    const json_t *value = jsonx_at(root, path);
-
-    return json_is_integer(value) ? json_integer_value(value) : fallback;
+    jsonx_to_integer(jsonx_at(root, path), &fallback);
+    return fallback;
 }
 
 bool jsonx_bool(const json_t *root, const char *path, bool fallback)

@@ -20,6 +20,9 @@ int64_t jsonx_integer(const json_t *root, const char *path, int64_t fallback);
 bool jsonx_bool(const json_t *root, const char *path, bool fallback);
 double jsonx_number(const json_t *root, const char *path); /* an integer or a real, or else 0 */
 
+/* Takes 12.0 for 12, as does jsonx_integer. False, leaving `integer` alone, if it is no such. */
+bool jsonx_to_integer(const json_t *value, int64_t *integer);
+
 /* Of a Kubernetes object, or NULL. Their keys have dots, so no path can name them. */
 const char *jsonx_label(const json_t *object, const char *key);
 const char *jsonx_annotation(const json_t *object, const char *key);

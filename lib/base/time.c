@@ -61,19 +61,26 @@ static bool read_field(const char **text, int digits, const char *separators, in
     return !*separators || (**text && strchr(separators, *(*text)++));
 }
 
+/* "Z", "+01:00", and as strftime, PostgreSQL and BigQuery write them: "+0100", "+01", " UTC". */
 static bool read_offset(const char *text, duration_ms *offset)
 {
-    char sign = *text++;
-    int hours, minutes;
+    int hours, minutes = 0;
 
     *offset = 0;
-    if (sign == 'Z' || sign == 'z')
-        return !*text;
-    if ((sign != '+' && sign != '-') || !read_field(&text, 2, ":", &hours) ||
-        !read_field(&text, 2, "", &minutes) || *text || hours > 23 || minutes > 59)
+    text += *text == ' ';
+    if (strcasecmp(text, "Z") == 0 || strcmp(text, "UTC") == 0)
+        return true;
+
+    char sign = *text++;
+    if ((sign != '+' && sign != '-') || !read_field(&text, 2, "", &hours))
         return false;
+    if (*text) {
+        text += *text == ':';
+        if (!read_field(&text, 2, "", &minutes) || *text)
+            return false;
+    }
     *offset = (sign == '-' ? -1 : 1) * (hours * HOUR_MS + minutes * MINUTE_MS);
-    return true;
+    return hours <= 23 && minutes <= 59;
 }
 
 static bool read_instant(const char *text, instant_ms *instant)
@@ -86,7 +93,7 @@ static bool read_instant(const char *text, instant_ms *instant)
         !read_field(&text, 2, ":", &given.tm_hour) || !read_field(&text, 2, ":", &given.tm_min) ||
         !read_field(&text, 2, "", &given.tm_sec))
         return false;
-    if (*text == '.' && isdigit((unsigned char)text[1]))
+    if ((*text == '.' || *text == ',') && isdigit((unsigned char)text[1]))
         for (int scale = 100; isdigit((unsigned char)*++text); scale /= 10)
             fraction += (*text - '0') * scale;
     if (!read_offset(text, &offset))

@@ -30,7 +30,8 @@ double time_precise_seconds(void); /* from an arbitrary start, for measuring */
 /* From now on, time_now() is time_monotonic() + `epoch`, however the system's clock jumps. */
 void time_anchor(instant_ms epoch);
 
-/* RFC 3339, with any offset. Digits beyond the millisecond are dropped. */
+/* RFC 3339, with any offset, also as +0100, +01 or UTC. Digits beyond the millisecond are dropped.
+ */
 bool time_parse(const char *text, instant_ms *instant, struct error *error);
 struct time_text time_format(instant_ms instant);       /* 2027-03-01T09:00:00.000Z */
 struct time_text time_format_micro(instant_ms instant); /* six digits, as a MicroTime needs */

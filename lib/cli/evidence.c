@@ -80,14 +80,20 @@ static void on_receipt(void *context, json_t *receipt)
 
     if (is_stale)
         time_parse(jsonx_annotation(receipt, ARCHIVE_EXPORTED_ANNOTATION) ?: "", &saved_at, NULL);
-    REPORT_EACH(report, reading)
+    REPORT_EACH(report, reading) {
+        report_set_place(*report, archive_reader_place(reading->reader));
         report_add_saved_receipt(*report, receipt, is_stale ? saved_at : TIME_NEVER);
+    }
 }
 
 static void on_quota(void *context, json_t *record)
 {
-    REPORT_EACH(report, (struct reading *)context)
+    struct reading *reading = context;
+
+    REPORT_EACH(report, reading) {
+        report_set_place(*report, archive_reader_place(reading->reader));
         report_add_quota(*report, record);
+    }
 }
 
 static void on_problem(void *context, const char *problem)
@@ -247,9 +253,12 @@ bool cli_evidence_read(struct cli_session *session, const struct cli_evidence *e
             return false;
         read_quota(&reading, options->now);
     }
-    LIST_EACH(location, &evidence->archives)
+    LIST_EACH(location, &evidence->archives) {
         if (!archive_reader_read(reader, *location, &session->error))
             return false;
+        if (archive_reader_was_empty(reader))
+            doubt(&reading, CLI_SAY(session, "%s holds no receipt.", *location));
+    }
     archive_reader_finish(reader);
 
     if (options->to > options->now)

@@ -5,6 +5,8 @@
 #include "policy/json.h"
 #include "receipt/terms.h"
 
+#include <limits.h>
+
 /* Counts and spans get added up. The largest real one is 100 years in milliseconds. */
 #define LARGEST_COUNT INT64_C(10000000000000)
 
@@ -116,104 +118,168 @@ json_t *receipt_to_json(const struct receipt_schema *schema, const void *record,
     return object;
 }
 
-static struct receipt_list decode_list(const struct receipt_schema *item, const json_t *array,
-                                       struct arena *arena)
+/* Each decoder takes a value that is there, and returns NULL or what the value should have been. */
+
+static const char *decode_texts(const json_t *array, receipt_texts *texts, struct arena *arena)
 {
-    struct receipt_list list = {0};
-
-    for (; list.count < json_array_size(array); list.count++) {
-        list.items = arena_make_room(arena, list.items, list.count, item->size);
-        receipt_from_json(item, list.items + list.count * item->size,
-                          json_array_get(array, list.count), arena);
-    }
-    return list;
-}
-
-static receipt_texts decode_texts(const json_t *array, struct arena *arena)
-{
-    receipt_texts texts = {0};
-
     JSON_EACH(text, array)
         if (json_is_string(text))
-            ARENA_ADD(arena, &texts, arena_strdup(arena, json_string_value(text)));
-    return texts;
+            ARENA_ADD(arena, texts, arena_strdup(arena, json_string_value(text)));
+    return json_is_array(array) && texts->count == json_array_size(array) ? NULL
+                                                                          : "a list of texts";
 }
 
-static const struct policy_class *decode_terms(const json_t *value, struct arena *arena)
+static const char *decode_number(enum receipt_type type, const json_t *value, int64_t *number)
 {
-    struct policy_class *parsed = value ? policy_class_from_json(value, NULL) : NULL;
-    const struct policy_class *terms = receipt_terms_copy(parsed, arena);
+    /* Exports from databases quote 64-bit numbers. */
+    json_auto_t *quoted =
+        json_is_string(value) ? json_loads(json_string_value(value), JSON_DECODE_ANY, NULL) : NULL;
+    int64_t read;
 
-    policy_class_free(parsed);
-    return terms;
+    if (!jsonx_to_integer(quoted ?: value, &read))
+        return "a whole number";
+    if (type == FIELD_COUNT && (read < -LARGEST_COUNT || read > LARGEST_COUNT))
+        return "a number of at most 13 digits";
+    /* A notice that is too long must not read as none. */
+    *number = type == FIELD_SPAN ? LESSER(GREATER(read, RECEIPT_NO_NUMBER), LARGEST_COUNT) : read;
+    return NULL;
 }
 
-static int64_t decode_count(const json_t *value)
+static const char *decode_quantity(const json_t *value, quantity_milli *quantity)
 {
-    int64_t count = json_integer_value(value);
+    AUTO_FREE char *number =
+        json_is_number(value) ? json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15)) : NULL;
+    quantity_milli read;
 
-    return count >= -LARGEST_COUNT && count <= LARGEST_COUNT ? count : 0;
+    if (!quantity_parse(number ?: json_string_value(value) ?: "", &read, NULL))
+        return "a quantity";
+    *quantity = read;
+    return NULL;
 }
 
-/* A notice that is too long must not read as none. */
-static int64_t decode_span(const json_t *value)
+static const char *decode_scalar(const struct receipt_field *field, void *record,
+                                 const json_t *object, const json_t *value, struct arena *arena)
 {
-    int64_t span = json_is_integer(value) ? json_integer_value(value) : RECEIPT_NO_NUMBER;
-
-    return LESSER(GREATER(span, RECEIPT_NO_NUMBER), LARGEST_COUNT);
-}
-
-static quantity_milli decode_quantity(const char *text)
-{
-    quantity_milli quantity;
-
-    return text && quantity_parse(text, &quantity, NULL) ? quantity : 0;
-}
-
-static void decode(const struct receipt_field *field, void *record, const json_t *object,
-                   struct arena *arena)
-{
-    const json_t *value = jsonx_at(object, field->path);
     const char *text = json_string_value(value);
 
     switch (field->type) {
     case FIELD_TEXT:
         RECEIPT_FIELD(const char *, record, field) = arena_strdup(arena, text);
-        break;
+        return text ? NULL : "a text in quotes";
     case FIELD_TEXTS:
-        RECEIPT_FIELD(receipt_texts, record, field) = decode_texts(value, arena);
-        break;
+        return decode_texts(value, &RECEIPT_FIELD(receipt_texts, record, field), arena);
     case FIELD_TIME:
         RECEIPT_FIELD(instant_ms, record, field) = jsonx_time(object, field->path);
-        break;
-    case FIELD_COUNT:
-        RECEIPT_FIELD(int64_t, record, field) = decode_count(value);
-        break;
-    case FIELD_NUMBER:
-        RECEIPT_FIELD(int64_t, record, field) =
-            jsonx_integer(object, field->path, RECEIPT_NO_NUMBER);
-        break;
-    case FIELD_SPAN:
-        RECEIPT_FIELD(int64_t, record, field) = decode_span(value);
-        break;
+        return RECEIPT_FIELD(instant_ms, record, field)
+                   ? NULL
+                   : "a time after 1970 with its zone, like 2027-03-01T09:00:00Z";
     case FIELD_QUANTITY:
-        RECEIPT_FIELD(quantity_milli, record, field) = decode_quantity(text);
-        break;
+        return decode_quantity(value, &RECEIPT_FIELD(quantity_milli, record, field));
     case FIELD_ENUM:
         RECEIPT_FIELD(unsigned, record, field) = receipt_value(field->names, text);
-        break;
-    case FIELD_TERMS:
-        RECEIPT_FIELD(const struct policy_class *, record, field) = decode_terms(value, arena);
-        break;
-    case FIELD_LIST:
-        RECEIPT_FIELD(struct receipt_list, record, field) = decode_list(field->item, value, arena);
-        break;
+        return RECEIPT_FIELD(unsigned, record, field) || (text && !*text)
+                   ? NULL
+                   : "a value that this version knows";
+    default:
+        return decode_number(field->type, value, &RECEIPT_FIELD(int64_t, record, field));
     }
+}
+
+static bool refuse(struct error *error, const char *path, size_t length, const json_t *value,
+                   const char *wanted)
+{
+    AUTO_FREE char *spelled = error ? json_dumps(value, JSON_ENCODE_ANY | JSON_COMPACT) : NULL;
+
+    return error_set(error, "%.*s: %.60s is not %s", (int)length, path, spelled ?: "", wanted);
+}
+
+static bool decode_list(const struct receipt_field *field, struct receipt_list *list,
+                        const json_t *array, struct arena *arena, struct error *error)
+{
+    const struct receipt_schema *item = field->item;
+    bool whole = json_is_array(array) || refuse(error, field->path, INT_MAX, array, "a list");
+
+    JSON_EACH(each, array) {
+        struct error why;
+
+        list->items = arena_make_room(arena, list->items, list->count, item->size);
+        if (!receipt_read(item, list->items + list->count++ * item->size, each, arena, &why))
+            whole = error_set(error, "%s[%zu]%s%s", field->path, each_index,
+                              json_is_object(each) ? "." : "", why.text);
+    }
+    return whole;
+}
+
+static bool decode_terms(const struct receipt_field *field, void *record, const json_t *value,
+                         struct arena *arena, struct error *error)
+{
+    struct policy_class *parsed = policy_class_from_json(value, error);
+    bool whole = parsed || error_wrap(error, "%s", field->path);
+
+    RECEIPT_FIELD(const struct policy_class *, record, field) = receipt_terms_copy(parsed, arena);
+    policy_class_free(parsed);
+    return whole;
+}
+
+static void unset(const struct receipt_field *field, void *record)
+{
+    switch (field->type) {
+    case FIELD_TEXT:
+    case FIELD_TERMS:
+        memset((char *)record + field->offset, 0, sizeof(void *));
+        break;
+    case FIELD_TEXTS:
+    case FIELD_LIST:
+        RECEIPT_FIELD(struct receipt_list, record, field) = (struct receipt_list){0};
+        break;
+    case FIELD_ENUM:
+        RECEIPT_FIELD(unsigned, record, field) = 0;
+        break;
+    default:
+        RECEIPT_FIELD(int64_t, record, field) =
+            field->type == FIELD_NUMBER || field->type == FIELD_SPAN ? RECEIPT_NO_NUMBER : 0;
+    }
+}
+
+static bool decode(const struct receipt_field *field, void *record, const json_t *object,
+                   struct arena *arena, struct error *error)
+{
+    const json_t *value = object;
+
+    unset(field, record);
+    for (size_t done = 0; field->path[done] && value && !json_is_null(value);) {
+        const char *key = field->path + done + (done > 0);
+        size_t length = strcspn(key, ".");
+
+        if (!json_is_object(value))
+            return refuse(error, field->path, done, value, "an object");
+        value = json_object_getn(value, key, length);
+        done = (size_t)(key - field->path) + length;
+    }
+    if (!value || json_is_null(value))
+        return true;
+    if (field->type == FIELD_TERMS)
+        return decode_terms(field, record, value, arena, error);
+    if (field->type == FIELD_LIST)
+        return decode_list(field, &RECEIPT_FIELD(struct receipt_list, record, field), value, arena,
+                           error);
+
+    const char *wanted = decode_scalar(field, record, object, value, arena);
+    return !wanted || refuse(error, field->path, INT_MAX, value, wanted);
+}
+
+bool receipt_read(const struct receipt_schema *schema, void *record, const json_t *object,
+                  struct arena *arena, struct error *error)
+{
+    bool whole = true;
+
+    for (size_t i = 0; i < schema->count; i++)
+        whole &= decode(&schema->fields[i], record, object, arena, whole ? error : NULL);
+    return whole;
 }
 
 void receipt_from_json(const struct receipt_schema *schema, void *record, const json_t *object,
                        struct arena *arena)
 {
-    for (size_t i = 0; i < schema->count; i++)
-        decode(&schema->fields[i], record, object, arena);
+    receipt_read(schema, record, object, arena, NULL);
 }

@@ -3,69 +3,115 @@
 #include "base/text.h"
 #include "report/tally.h"
 
-/* By flavor, since which flavors are in slices may be learnt only later. */
-static void add_amounts(struct report *report, receipt_amounts *nominal, const json_t *amounts)
-{
-    JSON_EACH(amount, amounts) {
-        const char *flavor = jsonx_string(amount, "flavor") ?: "";
-        struct receipt_amount *sum = NULL;
-        quantity_milli quantity;
+struct owner { /* a cohort or a queue */
+    const char *name, *account;
+    receipt_amounts nominal;
+    LIST(struct owner) queues;
+};
 
-        if (!tally_counts_resource(report, jsonx_string(amount, "resource")) ||
-            !quantity_parse(jsonx_string(amount, "quantity") ?: "", &quantity, NULL))
+struct record {
+    const char *source;
+    instant_ms time;
+    LIST(struct owner) cohorts;
+};
+
+#define FIELD(type, path, of, member, item)                         \
+    {                                                               \
+        path, FIELD_##type, offsetof(struct of, member), NULL, item \
+    }
+#define SCHEMA(of, fields)                          \
+    {                                               \
+        fields, COUNT_OF(fields), sizeof(struct of) \
+    }
+
+static const struct receipt_field amount_fields[] = {
+    FIELD(TEXT, "flavor", receipt_amount, flavor, NULL),
+    FIELD(TEXT, "resource", receipt_amount, resource, NULL),
+    FIELD(QUANTITY, "quantity", receipt_amount, quantity, NULL),
+};
+static const struct receipt_schema amount_schema = SCHEMA(receipt_amount, amount_fields);
+static const struct receipt_schema owner_schema;
+static const struct receipt_field owner_fields[] = {
+    FIELD(TEXT, "name", owner, name, NULL),
+    FIELD(TEXT, "account", owner, account, NULL),
+    FIELD(LIST, "nominal", owner, nominal, &amount_schema),
+    FIELD(LIST, "queues", owner, queues, &owner_schema),
+};
+static const struct receipt_schema owner_schema = SCHEMA(owner, owner_fields);
+static const struct receipt_field record_fields[] = {
+    FIELD(TEXT, "spec.source", record, source, NULL),
+    FIELD(TIME, "spec.time", record, time, NULL),
+    FIELD(LIST, "spec.cohorts", record, cohorts, &owner_schema),
+};
+static const struct receipt_schema record_schema = SCHEMA(record, record_fields);
+
+/* By flavor, since which flavors are in slices may be learnt only later. */
+static void add_amounts(struct report *report, receipt_amounts *nominal, const struct owner *owner)
+{
+    LIST_EACH(amount, &owner->nominal) {
+        const char *flavor = amount->flavor ?: "";
+        struct receipt_amount *sum = NULL;
+
+        if (!tally_counts_resource(report, amount->resource))
             continue;
         LIST_EACH(each, nominal)
             sum = text_equal(each->flavor, flavor) ? each : sum;
         sum = sum
                   ?: ARENA_ADD(&report->arena, nominal,
                                {.flavor = arena_strdup(&report->arena, flavor)});
-        sum->quantity += quantity;
+        sum->quantity += amount->quantity;
     }
 }
 
 static void add_queue(struct report *report, struct tally_quota *quota, const char *cohort,
-                      const json_t *queue)
+                      const struct owner *queue)
 {
-    const char *name = jsonx_string(queue, "name"), *account = jsonx_string(queue, "account");
+    const char *name = queue->name, *account = queue->account;
 
     if (!tally_selects(report, cohort, name, account))
         return;
     tally_meet_tenant(report, name, account);
-    add_amounts(report, &quota->nominal, jsonx_at(queue, "nominal"));
+    add_amounts(report, &quota->nominal, queue);
     if (name)
         json_object_set_new(quota->source ? report->sources : report->present_queues, name,
                             quota->source ? jsonx_text(quota->source) : json_true());
 }
 
-static void add_record(struct report *report, const json_t *record, const char *source)
+static void add_record(struct report *report, const json_t *json, bool present)
 {
-    struct tally_quota quota = {.source = arena_strdup(&report->arena, source),
-                                .time = jsonx_time(record, "spec.time")};
+    CLEANUP(arena_clear) struct arena arena = {0};
+    struct tally_entry entry = {.report = report, .json = json, .arena = &arena};
+    struct record record;
 
     /* A namespace owns nothing, and may share its queues with others. */
-    if (!quota.time || (report->options.ns && !report->options.tenant))
+    if ((report->options.ns && !report->options.tenant) ||
+        !tally_read(&entry, &record_schema, &record) || !record.time)
         return;
-    JSON_EACH(cohort, jsonx_at(record, "spec.cohorts")) {
-        const char *name = jsonx_string(cohort, "name");
 
-        if (!jsonx_at(cohort, "resources"))
+    struct tally_quota quota = {
+        .source = present ? NULL : arena_strdup(&report->arena, record.source ?: ""),
+        .time = record.time};
+    LIST_EACH(cohort, &record.cohorts) {
+        size_t index = (size_t)(cohort - record.cohorts.items);
+
+        if (!jsonx_at(json_array_get(jsonx_at(json, "spec.cohorts"), index), "resources"))
             continue; /* it has no policy, and so no receipts */
-        if (tally_selects(report, name, NULL, NULL))
-            add_amounts(report, &quota.nominal, jsonx_at(cohort, "nominal"));
-        JSON_EACH(queue, jsonx_at(cohort, "queues"))
-            add_queue(report, &quota, name, queue);
+        if (tally_selects(report, cohort->name, NULL, NULL))
+            add_amounts(report, &quota.nominal, cohort);
+        LIST_EACH(queue, &cohort->queues)
+            add_queue(report, &quota, cohort->name, queue);
     }
     ARENA_ADD(&report->arena, &report->quotas, quota);
 }
 
 void report_add_quota(struct report *report, const json_t *record)
 {
-    add_record(report, record, jsonx_string(record, "spec.source") ?: "");
+    add_record(report, record, false);
 }
 
 void report_add_present_quota(struct report *report, const json_t *record)
 {
-    add_record(report, record, NULL);
+    add_record(report, record, true);
 }
 
 /* A cluster does not know by which name its archiver calls it. */

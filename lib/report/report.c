@@ -79,11 +79,22 @@ bool tally_happened(struct tally_entry *entry, instant_ms time)
     return true;
 }
 
+bool tally_read(const struct tally_entry *entry, const struct receipt_schema *schema, void *record)
+{
+    struct error error;
+
+    if (receipt_read(schema, record, entry->json, entry->arena, &error))
+        return true;
+    tally_problem(entry, "it is left out: %s", error.text);
+    return false;
+}
+
 static void add_start(struct tally_entry entry)
 {
     struct start_receipt start = {.open = archive_is_open(entry.json)};
 
-    receipt_from_json(&receipt_start_schema, &start, entry.json, entry.arena);
+    if (!tally_read(&entry, &receipt_start_schema, &start))
+        return;
     entry.subject = &start.subject;
     tally_start(&entry, &start);
     entry.report->starts += entry.counted;
@@ -94,7 +105,8 @@ static void add_recall(struct tally_entry entry)
 {
     struct reclaim_receipt recall = {.open = archive_is_open(entry.json)};
 
-    receipt_from_json(&receipt_reclaim_schema, &recall, entry.json, entry.arena);
+    if (!tally_read(&entry, &receipt_reclaim_schema, &recall))
+        return;
     entry.subject = &recall.subject;
     tally_recall(&entry, &recall);
     entry.report->recalls += entry.counted;
@@ -118,6 +130,11 @@ void report_add_saved_receipt(struct report *report, const json_t *receipt, inst
         add_recall(entry);
 }
 
+void report_set_place(struct report *report, struct archive_place place)
+{
+    report->place = place;
+}
+
 void report_add_receipt(struct report *report, const json_t *receipt)
 {
     report_add_saved_receipt(report, receipt, TIME_NEVER);
@@ -138,10 +155,14 @@ void tally_problem(const struct tally_entry *entry, const char *format, ...)
     va_start(arguments, format);
     AUTO_FREE char *problem = mem_vprintf(format, arguments);
     va_end(arguments);
-    report_add_problem(entry->report,
-                       arena_printf(entry->arena, "%s %s/%s: %s", jsonx_string(entry->json, "kind"),
-                                    jsonx_string(entry->json, "metadata.namespace") ?: "",
-                                    jsonx_string(entry->json, "metadata.name") ?: "", problem));
+
+    struct archive_place place = entry->report->place;
+    AUTO_FREE char *whole = mem_printf(
+        "%s%s %s/%s: %s",
+        place.source ? arena_printf(entry->arena, "%s:%zu: ", place.source, place.line) : "",
+        jsonx_string(entry->json, "kind"), jsonx_string(entry->json, "metadata.namespace") ?: "",
+        jsonx_string(entry->json, "metadata.name") ?: "", problem);
+    report_add_problem(entry->report, whole);
 }
 
 void report_add_note(struct report *report, const char *format, ...)

@@ -8,7 +8,7 @@
  * report/invoice.h. No receipt is kept: memory grows by a few numbers for each. */
 #pragma once
 
-#include "archive/record.h"
+#include "archive/walk.h"
 #include "base/list.h"
 
 #include <stdio.h>
@@ -39,8 +39,12 @@ struct report *report_new(const struct report_options *options);
 void report_free(struct report *report);
 DEFINE_CLEANUP(struct report *, report_free)
 
-/* Records are lent. A receipt without the label `reclaimd.io/open` is taken to be finished, so a
- * run of it that has no end is not counted. An open one is taken to be as it stands now. */
+/* Where the next record was read, for its problems to name. The source is lent until then. */
+void report_set_place(struct report *report, struct archive_place place);
+
+/* Records are lent. One with a field that cannot be read is left out, and is a problem. A receipt
+ * without the label `reclaimd.io/open` is taken to be finished, so a run of it that has no end is
+ * not counted. An open one is taken to be as it stands now. */
 void report_add_receipt(struct report *report, const json_t *receipt);
 
 /* For a receipt that may have changed since it was saved. Its open run counts only until then, or

@@ -1,7 +1,7 @@
 /* Inside a report: what has been added up so far, and the parts that add to it. */
 #pragma once
 
-#include "receipt/receipt.h"
+#include "receipt/schema.h"
 #include "report/ledger.h"
 #include "report/report.h"
 #include "report/series.h"
@@ -79,6 +79,7 @@ struct tally_quota {
 };
 
 struct report {
+    struct archive_place place; /* of the record in hand */
     struct report_options options;
     instant_ms from, to; /* what counts: always set, and `to` is not after now */
     const char *unit;    /* such as "GPU" */
@@ -148,6 +149,9 @@ static inline bool tally_sells_slices(const struct policy_class *terms)
 {
     return terms && terms->sharing == POLICY_SHARING_TIME_SLICED;
 }
+
+/* Decodes the entry into `record`. False, with a problem, if some field cannot be read. */
+bool tally_read(const struct tally_entry *entry, const struct receipt_schema *schema, void *record);
 
 void tally_problem(const struct tally_entry *entry, const char *format, ...) PRINTF(2, 3);
 

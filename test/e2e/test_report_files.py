@@ -7,10 +7,11 @@ import json
 import re
 import subprocess
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from decimal import ROUND_HALF_UP, Decimal
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import pytest
 from browser import look_at
@@ -287,6 +288,90 @@ def test_a_torn_line_is_named_and_the_rest_is_reported_as_incomplete(
     assert re.search(r"problem: .*receipts.*\b2\b", result.stderr)
     assert "This report is incomplete" in report(file, "-ohtml", status=1)
     assert report(file, "--archive", tmp_path / "absent", "-ocsv", "--itemized", status=2) == ""
+
+
+def respelled(value: Any, change: Callable[[Any], Any]) -> Any:
+    if isinstance(value, dict):
+        return {key: respelled(each, change) for key, each in value.items()}
+    return [respelled(each, change) for each in value] if isinstance(value, list) else change(value)
+
+
+def zoned(zone: str) -> Callable[[Any], Any]:
+    return lambda v: re.sub(r"(:\d\d[.\d]*)Z$", rf"\1{zone}", v) if isinstance(v, str) else v
+
+
+RESPELLINGS: dict[str, Callable[[Any], Any]] = {
+    "+0000": zoned("+0000"),
+    "UTC": zoned(" UTC"),
+    "12.0": lambda v: float(v) if type(v) is int else v,
+    "quoted": lambda v: str(v) if type(v) is int else v,
+}
+
+
+@pytest.mark.parametrize("name", RESPELLINGS)
+def test_times_and_numbers_as_other_tools_write_them_give_the_same_report(
+    records: list[Object], tmp_path: Path, name: str
+) -> None:
+    changed = respelled(records, RESPELLINGS[name])
+    assert json.dumps(changed) != json.dumps(records)
+    clean, other = save(tmp_path / "clean", records), save(tmp_path / "other", changed)
+
+    assert dues_in(report(other, "-ocsv")) == dues_on(records)
+    assert report(other) == report(clean)
+
+
+def fields_of(value: Any, path: str) -> Iterable[tuple[str, Any, Any]]:
+    """Each path below it, with the object or list that holds it and its key there."""
+    if isinstance(value, dict | list):
+        for key in value if isinstance(value, dict) else range(len(value)):
+            below = f"{path}.{key}" if isinstance(value, dict) else f"{path}[{key}]"
+            yield below, value, key
+            yield from fields_of(value[key], below)
+
+
+@pytest.mark.parametrize("kind", ["StartReceipt", "ReclaimReceipt", "QuotaRecord"])
+def test_no_field_that_cannot_be_read_is_taken_as_absent(
+    records: list[Object], tmp_path: Path, kind: str
+) -> None:
+    record = copy.deepcopy(of_kind(misses_of(records), kind) or of_kind(records, kind))[0]
+    for part in ("spec", "status"):
+        paths, lines = [], []
+        for path, holder, key in list(fields_of(record.get(part), part)):
+            if ".terms." in path or ".resources" in path:
+                continue
+            right, holder[key] = holder[key], True
+            lines.append(json.dumps(record | {"metadata": {"uid": path}}))
+            paths.append(path)
+            holder[key] = right
+        (file := tmp_path / part).write_text("\n".join(lines))
+
+        summary = json.loads(report(file, "-ojson", status=1 if paths else 0))
+        for line, (path, problem) in enumerate(zip(paths, summary["problems"], strict=True), 1):
+            assert problem.startswith(f"{file}:{line}: ")
+            assert path in problem
+
+
+def test_a_time_with_no_zone_spoils_only_its_own_tenants_invoice(
+    records: list[Object], tmp_path: Path
+) -> None:
+    starts = of_kind(records, "StartReceipt")
+    bad = copy.deepcopy(starts[0])
+    good = next(each for each in starts if dues_on([each]).keys() - dues_on([bad]).keys())
+    bad["status"]["runs"][0]["endedAt"] = "2025-03-01 09:00:00"
+    file = save(tmp_path / "receipts", [good, bad])
+
+    result = plugin("report", "--no-cluster", "--archive", file, "-ocsv", status=1)
+    assert dues_in(result.stdout) == dues_on([good])
+    assert f"{file}:2: StartReceipt" in result.stderr
+    assert 'status.runs[0].endedAt: "2025-03-01 09:00:00" is not a time' in result.stderr
+    queue = good["spec"]["clusterQueue"]
+    assert dues_in(report(file, "-ocsv", "--queue", queue)) == dues_on([good])
+
+
+def test_an_empty_file_is_no_invoice_for_nothing(tmp_path: Path) -> None:
+    file = save(tmp_path / "receipts", [])
+    result = plugin("report", "--no-cluster", "--archive", file, "-ocsv", status=1)
+    assert f"{file} holds no receipt" in result.stderr
 
 
 def test_a_page_says_when_it_lists_only_some_misses(records: list[Object], tmp_path: Path) -> None:

@@ -59,9 +59,31 @@ TEST(an_instant_keeps_its_milliseconds_and_loses_its_offset)
     ck_assert_str_eq(micro.text, "2027-03-01T09:00:00.123000Z");
 }
 
+static const char *const nine_oclock[] = {
+    "2027-03-01T09:00:00+0000", "2027-03-01T07:30:00-0130",  "2027-03-01 10:00:00+01",
+    "2027-03-01 09:00:00 UTC",  "2027-03-01 10:00:00 +0100", "2027-03-01T09:00:00,000Z",
+};
+
+TEST_EACH(an_offset_is_read_as_other_tools_write_it, COUNT_OF(nine_oclock))
+{
+    instant_ms instant;
+
+    ck_assert(time_parse(nine_oclock[round], &instant, NULL));
+    struct time_text spelled = time_format(instant);
+    ck_assert_str_eq(spelled.text, "2027-03-01T09:00:00.000Z");
+}
+
 static const char *const bad_instants[] = {
-    "2027-02-30T00:00:00Z", "2027-03-01T09:00:00",   "2027-03-01",
-    "2027-03-01T24:00:00Z", "2027-03-01T09:00:00Zx", "",
+    "2027-03-01T09:00:00+010",
+    "2027-03-01T09:00:00+01:",
+    "2027-03-01T09:00:00 CET",
+    "2027-03-01T09:00:00 ",
+    "2027-02-30T00:00:00Z",
+    "2027-03-01T09:00:00",
+    "2027-03-01",
+    "2027-03-01T24:00:00Z",
+    "2027-03-01T09:00:00Zx",
+    "",
 };
 
 TEST_EACH(an_impossible_or_zoneless_instant_is_refused, COUNT_OF(bad_instants))
