@@ -1,6 +1,7 @@
 #include "cli/inject_kinds.h"
 
 #include "base/text.h"
+#include "cli/inject_check.h"
 
 struct place {
     const char *group; /* how its apiVersion starts */
@@ -67,6 +68,8 @@ bool cli_inject_object(struct cli_injection *injection, struct cli_draft *object
     CLI_DRAFT_EACH(item, items)
         if (!cli_inject_object(injection, item, error))
             return false;
+    if (!items && !cli_check_annotations(object, error))
+        return false;
     for (const struct place *place = places; place < places + COUNT_OF(places); place++)
         if (text_equal(kind, place->kind) && text_starts_with(version, place->group) &&
             !inject_place(injection, place, object, error))

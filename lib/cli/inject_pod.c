@@ -1,6 +1,7 @@
 #include "cli/inject_pod.h"
 
 #include "base/text.h"
+#include "cli/inject_check.h"
 #include "fleet/names.h"
 
 #define AGENT "reclaim-agent" /* the program, its volume and its sidecar */
@@ -8,8 +9,6 @@
 #define FOLDER "/reclaim"
 #define NOBODY 65532
 #define VISIBLE_DEVICES "NVIDIA_VISIBLE_DEVICES"
-
-#define SIGNAL "reclaimd.io/signal"
 
 /* Checking. */
 
@@ -20,13 +19,13 @@ static const char *first_word(const struct cli_draft *container)
     return command && command->children.count ? command->children.items[0]->text : NULL;
 }
 
-static bool has_agent(const struct cli_draft *containers)
+static const struct cli_draft *find_agent(const struct cli_draft *containers)
 {
     CLI_DRAFT_EACH(container, containers)
         if (first_word(container) && text_equal(basename(first_word(container)), AGENT) &&
             !text_equal(cli_draft_text(container, "name"), INSTALLER))
-            return true;
-    return false;
+            return container;
+    return NULL;
 }
 
 static bool check_list(const struct cli_draft *map, const char *key, enum yamlx_kind of,
@@ -125,8 +124,8 @@ static const char *annotation(const struct cli_draft *pod, const char *key)
     return cli_draft_text(cli_draft_at(pod, "metadata.annotations"), key);
 }
 
-static void warn(struct cli_injection *injection, const struct cli_inject_target *target,
-                 const char *warning)
+void cli_inject_warn(struct cli_injection *injection, const struct cli_inject_target *target,
+                     const char *warning)
 {
     ARENA_ADD(&injection->arena, &injection->warnings,
               arena_printf(&injection->arena, "%s: %s", target->name, warning));
@@ -138,18 +137,21 @@ static void warn_of_gaps(struct cli_injection *injection, const struct cli_injec
     const struct cli_draft *pod = target->pod;
 
     if (!annotation(pod, FLEET_CHECKPOINT_DIR) && !annotation(pod, FLEET_VERIFY_COMMAND))
-        warn(injection, target,
-             "no checkpoint will count; annotate the pod or its template "
-             "with " FLEET_CHECKPOINT_DIR);
-    if (sidecar && annotation(pod, SIGNAL))
-        warn(injection, target, "a sidecar sends no " SIGNAL "; watch RECLAIM_NOTICE_FILE");
+        cli_inject_warn(injection, target,
+                        "no checkpoint will count; annotate the pod or its template "
+                        "with " FLEET_CHECKPOINT_DIR);
+    if (sidecar && annotation(pod, FLEET_SIGNAL))
+        cli_inject_warn(injection, target,
+                        "a sidecar sends no " FLEET_SIGNAL "; watch RECLAIM_NOTICE_FILE");
     if (!sidecar && cli_draft_get(job, "livenessProbe"))
-        warn(injection, target,
-             "its livenessProbe will restart a job that exits on notice; let the job run on");
+        cli_inject_warn(
+            injection, target,
+            "its livenessProbe will restart a job that exits on notice; let the job run on");
     if (text_equal(cli_draft_text(cli_draft_get(pod, "spec"), "automountServiceAccountToken"),
                    "false"))
-        warn(injection, target,
-             "without a token the agent hears no notice; remove automountServiceAccountToken");
+        cli_inject_warn(
+            injection, target,
+            "without a token the agent hears no notice; remove automountServiceAccountToken");
 }
 
 /* Adding. */
@@ -177,20 +179,15 @@ static void add_mount(struct arena *arena, struct cli_draft *container, bool rea
                        read_only ? json_true() : NULL));
 }
 
-/* The variable follows the annotation, unless the user has set it. */
-static void add_setting(struct arena *arena, struct cli_draft *container, const char *variable,
-                        const char *key)
+/* Each variable follows its annotation, unless the user has set it. */
+static void add_settings(struct arena *arena, struct cli_draft *container, bool wrapped)
 {
-    if (!cli_draft_find(cli_draft_get(container, "env"), "name", variable))
-        add_item(arena, container, "env",
-                 json_pack("{s:s,s:{s:{s:s++}}}", "name", variable, "valueFrom", "fieldRef",
-                           "fieldPath", "metadata.annotations['", key, "']"));
-}
-
-static void add_checkpoint_settings(struct arena *arena, struct cli_draft *container)
-{
-    add_setting(arena, container, "RECLAIM_CHECKPOINT_DIR", FLEET_CHECKPOINT_DIR);
-    add_setting(arena, container, "RECLAIM_VERIFY_COMMAND", FLEET_VERIFY_COMMAND);
+    for (const struct cli_annotation *each = cli_annotations; each->key; each++)
+        if (each->variable && (wrapped || !each->needs_wrapper) &&
+            !cli_draft_find(cli_draft_get(container, "env"), "name", each->variable))
+            add_item(arena, container, "env",
+                     json_pack("{s:s,s:{s:{s:s++}}}", "name", each->variable, "valueFrom",
+                               "fieldRef", "fieldPath", "metadata.annotations['", each->key, "']"));
 }
 
 /* Only for what the job asks for too: a ResourceQuota may demand it of every container, and Kueue
@@ -246,9 +243,7 @@ static void wrap(struct arena *arena, struct cli_draft *job)
 
     for (size_t i = COUNT_OF(words); i-- > 0;)
         cli_draft_prepend(arena, command, cli_draft_new(arena, json_string(words[i])));
-    add_checkpoint_settings(arena, job);
-    add_setting(arena, job, "RECLAIM_SIGNAL", SIGNAL);
-    add_setting(arena, job, "RECLAIM_SIGNAL_TARGET", "reclaimd.io/signal-target");
+    add_settings(arena, job, true);
 }
 
 static void add_files(struct arena *arena, struct cli_draft *container)
@@ -285,7 +280,7 @@ static void add_sidecar(struct arena *arena, struct cli_draft *spec, struct cli_
                  json_pack("{s:s,s:s,s:[s,s]}", "name", AGENT, "restartPolicy", "Always", "command",
                            FOLDER "/" AGENT, "sidecar"));
 
-    add_checkpoint_settings(arena, job);
+    add_settings(arena, job, false);
     add_files(arena, job);
     for (size_t i = 0; i < COUNT_OF(shared); i++)
         copy_field(arena, sidecar, job, shared[i]);
@@ -303,21 +298,25 @@ bool cli_inject_pod(struct cli_injection *injection, const struct cli_inject_tar
 
     if (!check_spec(spec, error))
         return false;
-    if (has_agent(containers) || has_agent(cli_draft_get(spec, "initContainers"))) {
+
+    const struct cli_draft *agent =
+        find_agent(containers) ?: find_agent(cli_draft_get(spec, "initContainers"));
+    if (agent) {
         injection->pods++;
-        return true;
+        return cli_check_container(injection, target, agent, error);
     }
 
     struct cli_draft *job = injection->container
                                 ? cli_draft_find(containers, "name", injection->container)
                                 : guess_job(target, containers);
     if (!job && injection->container) {
-        warn(injection, target, "left alone, since it has no container of that name");
+        cli_inject_warn(injection, target, "left alone, since it has no container of that name");
         return true;
     }
     if (!job)
         return error_set(error, "it has several containers; name the job's with --container");
-    if (!check_job(spec, job, sidecar, error))
+    if (!check_job(spec, job, sidecar, error) ||
+        !cli_check_container(injection, target, job, error))
         return false;
     warn_of_gaps(injection, target, job, sidecar);
     add_installer(injection, spec, job);

@@ -37,41 +37,51 @@ static const json_t *volume_at(const json_t *volumes, const json_t *container, c
 
     if (!deepest || jsonx_bool(deepest, "readOnly", false))
         return NULL;
-    return json_object_get(volumes, jsonx_string(deepest, "name"));
+
+    json_t *volume = json_object_get(volumes, jsonx_string(deepest, "name")), *source;
+    const char *type;
+    json_object_foreach(volume, type, source)
+        if (jsonx_bool(source, "readOnly", false))
+            return NULL;
+    return volume;
 }
 
-/* NULL if the volume lasts. A claim or a CSI driver is taken at its word. */
-static const char *why_it_dies(const json_t *volume)
+/* A claim or a CSI driver is taken at its word. */
+static struct fleet_folder_fault why_it_dies(const json_t *volume)
 {
     static const char *const with_pod[] = {"emptyDir",  "ephemeral",   "configMap", "secret",
                                            "projected", "downwardAPI", "image",     "gitRepo"};
 
     if (!volume)
-        return "is on no writable volume, so it dies with its pod";
+        return (struct fleet_folder_fault){"is on no writable volume, so it dies with its pod",
+                                           false};
     if (jsonx_at(volume, "hostPath"))
-        return "is on a hostPath volume, so it stays behind on its node";
+        return (struct fleet_folder_fault){
+            "is on a hostPath volume, so it stays behind on its node", true};
     for (size_t i = 0; i < COUNT_OF(with_pod); i++)
         if (jsonx_at(volume, with_pod[i]))
-            return "is on a volume that dies with its pod, such as an emptyDir";
-    return NULL;
+            return (struct fleet_folder_fault){
+                "is on a volume that dies with its pod, such as an emptyDir", false};
+    return (struct fleet_folder_fault){0};
 }
 
-static const char *judge_folder(const json_t *spec, const char *path)
+struct fleet_folder_fault fleet_judge_folder(const json_t *spec, const char *path)
 {
-    const char *why = why_it_dies(NULL);
+    struct fleet_folder_fault fault = why_it_dies(NULL);
     json_auto_t *volumes = mem_check(json_object());
 
     if (*path != '/' || strstr(path, "/../") || text_ends_with(path, "/.."))
-        return "is no plain absolute path, so its volume cannot be told";
+        return (struct fleet_folder_fault){
+            "is no plain absolute path, so its volume cannot be told", false};
     JSON_EACH(volume, jsonx_at(spec, "volumes"))
         json_object_set(volumes, jsonx_string(volume, "name"), volume);
     JSON_EACH(container, jsonx_at(spec, "containers")) {
         const json_t *volume = volume_at(volumes, container, path);
 
-        if (volume && !(why = why_it_dies(volume)))
+        if (volume && !(fault = why_it_dies(volume)).why)
             break;
     }
-    return why;
+    return fault;
 }
 
 static const char *shorten(struct arena *arena, const char *name)
@@ -103,7 +113,7 @@ void fleet_read_recipe(struct fleet_workload *workload, const json_t *template)
     workload->declares_checkpoint = true;
     workload->recipe = workload->recipe ?: shorten(arena, name ?: "unnamed");
     if (folder && !workload->fleeting_folder)
-        workload->fleeting_folder = judge_folder(spec, folder);
+        workload->fleeting_folder = fleet_judge_folder(spec, folder).why;
 }
 
 void fleet_read_drills(struct fleet_state *state, const json_t *config_map)

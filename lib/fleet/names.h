@@ -11,6 +11,9 @@
 /* On a pod template, by the tenant. */
 #define FLEET_CLASS "reclaimd.io/class"
 #define FLEET_CHECKPOINT_DIR "reclaimd.io/checkpoint-dir"
+#define FLEET_CHECKPOINT_PATTERN "reclaimd.io/checkpoint-pattern"
+#define FLEET_SIGNAL "reclaimd.io/signal"
+#define FLEET_SIGNAL_TARGET "reclaimd.io/signal-target"
 #define FLEET_VERIFY_COMMAND "reclaimd.io/verify-command"
 #define FLEET_RECIPE "reclaimd.io/recipe"
 

@@ -34,11 +34,14 @@ spec:
       volumes:
       - name: code
         configMap: {name: code, defaultMode: 0755, optional: yes}
+      - {name: saved, persistentVolumeClaim: {claimName: saved}}
 
       # The trainer.
       containers:
       - name: train
         image: "train:1"
+        volumeMounts:
+        - {name: saved, mountPath: /ckpt}
         env:
         - {name: RECLAIM_SIGNAL, value: '10'} # ours
         resources:
@@ -75,9 +78,12 @@ def without_agent(value: Any) -> Any:
 
 
 def template(**container: object) -> Object:
-    main = {"name": "main", "image": "train:1", "command": ["python", "train.py"]} | container
+    main: Object = {"name": "main", "image": "train:1", "command": ["python", "train.py"]}
+    main |= {"volumeMounts": [{"name": "saved", "mountPath": "/ckpt"}]} | container
+    volumes = [{"name": "saved", "persistentVolumeClaim": {"claimName": "saved"}}]
     annotations = {"reclaimd.io/checkpoint-dir": "/ckpt"}
-    return {"metadata": {"annotations": annotations}, "spec": {"containers": [main]}}
+    spec = {"containers": [main], "volumes": volumes}
+    return {"metadata": {"annotations": annotations}, "spec": spec}
 
 
 def of_kind(version: str, kind: str, spec: Object) -> Object:
@@ -95,7 +101,7 @@ def pod_specs(value: Any) -> list[Object]:
 
 
 KINDS = [
-    pod(env=None, volumeMounts=[]),
+    pod(env=None),
     of_kind("batch/v1", "Job", {"template": template(args=["--lr", "1e-3", "🚀é", r"\ud83d"])}),
     of_kind(
         "jobset.x-k8s.io/v1alpha2",
@@ -234,6 +240,113 @@ def test_a_container_can_be_named() -> None:
 )
 def test_a_refusal_says_what_to_do(given: Object, message: str) -> None:
     assert message in inject(yaml.safe_dump(given), status=1)[1]
+
+
+def annotated(*lines: str) -> str:
+    """JOB with these in the place of its annotation, from line 9 on."""
+    return JOB.replace("reclaimd.io/checkpoint-dir: /ckpt", "\n        ".join(lines))
+
+
+def with_volume(source: str) -> str:
+    return JOB.replace("persistentVolumeClaim: {claimName: saved}", source)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("reclaimd.io/signal: SIGUSR", '"SIGUSR" is not a signal'),
+        ("reclaimd.io/signal: SIGKILL", "no job can handle"),
+        ("reclaimd.io/signal: 10", "put its value in quotes"),
+        ("reclaimd.io/recipe: no", "put its value in quotes"),
+        ("reclaimd.io/verify-command: [python, latest.py]", "put its value in quotes"),
+        ("reclaimd.io/signal-target: leafs", "use child or leaves"),
+        ("reclaimd.io/signals: SIGUSR1", "did you mean reclaimd.io/signal?"),
+        ("reclaim.io/signal: SIGUSR1", "did you mean reclaimd.io/signal?"),
+        ("reclaimd.io/checkpointDir: /ckpt", "did you mean reclaimd.io/checkpoint-dir?"),
+        ("reclaimd.io/notice: 5m", "reclaimd.io/ has class, recipe, checkpoint-dir"),
+        ("reclaimd.io/evict-at: '2027-03-01T09:00:00Z'", "only reclaimd"),
+        ("reclaimd.io/class: best effort", "is not a valid name"),
+        ("reclaimd.io/checkpoint-pattern: /ckpt/*.pt", ""),
+        ("reclaimd.io/checkpoint-dir: ckpt", "is no plain absolute path"),
+        ("reclaimd.io/checkpoint-dir: /ckpt2", "is on no writable volume"),
+        ("reclaimd.io/checkpoint-dir: s3://runs/7", "give reclaimd.io/verify-command instead"),
+        ("""reclaimd.io/verify-command: "['python', 'latest.py']\"""", "no JSON list"),
+        ("""reclaimd.io/verify-command: '[ "python", 3 ]'""", "no JSON list"),
+        ("""reclaimd.io/verify-command: python -c "print(1)""", "never closed"),
+        ("reclaimd.io/verify-command: ' '", "names no program"),
+    ],
+)
+def test_a_wrong_annotation_is_refused_with_its_line_and_cause(line: str, message: str) -> None:
+    said = inject(annotated(line), status=1)[1]
+    assert f"line 9: {line.split(': ')[0]}: " in said
+    assert message in said
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        (JOB.replace("/ckpt}", "/ckpt, readOnly: true}"), "on no writable volume"),
+        (
+            with_volume("persistentVolumeClaim: {claimName: a, readOnly: true}"),
+            "no writable volume",
+        ),
+        (with_volume("emptyDir: {}"), "dies with its pod"),
+        (JOB.replace("'10'", "SIGUSR"), 'RECLAIM_SIGNAL: "SIGUSR" is not a signal'),
+        (JOB.replace("train}", "train, annotations: {reclaimd.io/class: a}}"), "line 4: reclaimd"),
+        (JOB.replace("annotations:", "labels:"), "move it to metadata.annotations"),
+        (JOB.replace("  reclaimd.io", "reclaimd.io"), "move it to metadata.annotations"),
+    ],
+    ids=["mount", "claim", "emptyDir", "variable", "on-the-job", "label", "indented"],
+)
+def test_an_annotation_that_could_not_work_where_it_stands_is_refused(
+    given: str, message: str
+) -> None:
+    assert message in inject(given, status=1)[1]
+
+
+def test_annotations_are_checked_on_a_job_that_has_the_agent_and_across_its_roles() -> None:
+    assert "no writable" in inject(inject(JOB)[0].replace("dir: /ckpt", "dir: /x"), status=1)[1]
+    roles = {name: {"template": template()} for name in ("Master", "Worker")}
+    for name, role in roles.items():
+        role["template"]["metadata"]["annotations"]["reclaimd.io/class"] = name
+    given = of_kind("kubeflow.org/v1", "PyTorchJob", {"pytorchReplicaSpecs": roles})
+    assert "a job has one class" in inject(yaml.safe_dump(given), status=1)[1]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "reclaimd.io/signal: usr1",
+        "reclaimd.io/signal: '10'",
+        "reclaimd.io/signal: ''",
+        "reclaimd.io/recipe: 1.2.3",
+        "reclaimd.io/checkpoint-pattern: '**/last*.pt'",
+        "example.com/signals: whatever",
+        "reclaimd.io/verify-command: python3 /app/latest.py s3://runs/7",
+        """reclaimd.io/verify-command: '[ "python3", "latest.py" ]'""",
+        """reclaimd.io/verify-command: '[ "$A" = b ] && echo "it''s" 3'""",
+        """reclaimd.io/verify-command: echo "$(echo "it's")" 3""",
+    ],
+)
+def test_what_the_agent_takes_is_accepted_in_silence(line: str) -> None:
+    assert inject(annotated("reclaimd.io/checkpoint-dir: /ckpt/run-1/", line))[1] == ""
+
+
+def test_a_copy_on_the_job_is_accepted_and_a_folder_that_may_work_is_only_warned_of() -> None:
+    copy = "train, annotations: {reclaimd.io/checkpoint-dir: /ckpt}}"
+    assert inject(JOB.replace("train}", copy))[1] == ""
+    remote = annotated("reclaimd.io/checkpoint-dir: s3://runs", "reclaimd.io/verify-command: ./a")
+    for given in (with_volume("hostPath: {path: /lustre}"), remote):
+        assert "a class that requires checkpoints will not lend" in inject(given)[1]
+
+
+@pytest.mark.parametrize("flags", [[], ["--sidecar"]])
+def test_the_agents_container_is_given_the_pattern(flags: list[str]) -> None:
+    spec = json.loads(inject(json.dumps(pod()), *flags)[0])["spec"]
+    agent = spec["initContainers"][1] if flags else spec["containers"][0]
+    sources = {each["name"]: dig(each, "valueFrom.fieldRef.fieldPath") for each in agent["env"]}
+    expected = "metadata.annotations['reclaimd.io/checkpoint-pattern']"
+    assert sources["RECLAIM_CHECKPOINT_PATTERN"] == expected
 
 
 def test_what_would_make_the_agent_useless_is_warned_of() -> None:
