@@ -1,5 +1,4 @@
 /* Kueue, and what the chart installs. */
-#include "base/unused.h"
 #include "cli/checkup.h"
 #include "fleet/health.h"
 #include "kube/list.h"
@@ -9,10 +8,6 @@
 /* Minor versions of Kueue 0. */
 #define KUEUE_TESTED 17
 #define KUEUE_WAITS_FOR_PODS 19
-
-static void ignore(void *context UNUSED, json_t *object UNUSED)
-{
-}
 
 bool cli_check_kueue(struct cli_checkup *checkup)
 {
@@ -24,8 +19,7 @@ bool cli_check_kueue(struct cli_checkup *checkup)
     if (outcome != KUBE_NOT_FOUND)
         return outcome == KUBE_OK;
 
-    bool is_old =
-        kube_list_blocking(session->client, &(struct kube_listing){&older, .on_object = ignore},
+    bool is_old = cli_send(session, &(struct kube_request){.verb = KUBE_COUNT, .kind = &older},
                            NULL) == KUBE_OK;
     CLI_FOUND(checkup, CLI_PROBLEM, "KueueAPI", "kueue",
               CLI_SAY(session, "reclaimd needs %s, and the API server %s",
@@ -172,9 +166,9 @@ static void check_kinds(struct cli_checkup *checkup)
 
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         const struct kube_kind *kind = &control_kinds[kinds[i]].kube;
-        struct kube_listing listing = {kind, session->own_ns, .on_object = ignore};
+        struct kube_request request = {.verb = KUBE_COUNT, .kind = kind};
 
-        if (kube_list_blocking(session->client, &listing, NULL) != KUBE_NOT_FOUND)
+        if (cli_send(session, &request, NULL) != KUBE_NOT_FOUND)
             continue;
         checkup->unready = "reclaimd's CRDs are missing";
         CLI_FOUND(checkup, CLI_PROBLEM, "KindMissing",
@@ -245,12 +239,43 @@ static void check_nodes(struct cli_checkup *checkup)
                       "repair it; it counts again once that check passes");
 }
 
+/* At a few KB each, they then take about a tenth of etcd's default 2 GiB. The alert
+ * ReclaimdReceiptsPilingUp has the same number. */
+#define MANY_RECEIPTS 50000
+
+static void check_stored_receipts(struct cli_checkup *checkup)
+{
+    static const enum fleet_kind kinds[] = {FLEET_START_RECEIPT, FLEET_RECLAIM_RECEIPT};
+    struct cli_session *session = checkup->session;
+    long long stored = 0;
+
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        json_auto_t *page = NULL;
+        struct kube_request request = {.verb = KUBE_COUNT, .kind = &control_kinds[kinds[i]].kube};
+        enum kube_outcome outcome = cli_send(session, &request, &page);
+
+        if (outcome != KUBE_OK && outcome != KUBE_NOT_FOUND)
+            cli_not_checked(checkup, request.kind->plural);
+        stored += kube_list_total(page);
+    }
+    if (stored > MANY_RECEIPTS)
+        CLI_FOUND(
+            checkup, CLI_WARNING, "ReceiptsPilingUp", "cluster",
+            CLI_SAY(session,
+                    "etcd holds %lld receipts of a few KB each, and the whole cluster "
+                    "stops taking writes once etcd is full",
+                    stored),
+            "turn on the archiver with the chart's archive.enabled; if it is on, read its log, "
+            "or shorten archive.keep");
+}
+
 void cli_check_installation(struct cli_checkup *checkup)
 {
     check_kinds(checkup);
     check_admission_check(checkup);
     check_leader(checkup);
     check_nodes(checkup);
+    check_stored_receipts(checkup);
     check_admission_policy(checkup, "agents",
                            "a pod can report checkpoints for other pods, and change their notices");
     check_kueue_deployment(

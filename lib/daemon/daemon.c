@@ -5,6 +5,7 @@
 #include "base/unused.h"
 #include "control/kinds.h"
 #include "daemon/metrics.h"
+#include "daemon/receipt_count.h"
 #include "http/probes.h"
 
 #include <event2/buffer.h>
@@ -26,6 +27,7 @@ struct daemon {
     struct leader *leader; /* NULL on a standby */
     struct control_counts counts;
     struct metrics_memo memo;
+    struct receipt_count receipts;
     bool stopping;
 };
 
@@ -55,6 +57,8 @@ static void write_metrics(void *context, struct evbuffer *out)
     struct daemon *daemon = context;
 
     metrics_write(out, daemon->leader, &daemon->counts, &daemon->memo);
+    if (daemon->leader)
+        receipt_count_write(out, &daemon->receipts, daemon->client);
 }
 
 static bool serve(struct daemon *daemon, struct error *error)

@@ -35,6 +35,7 @@ enum kube_verb {
     KUBE_JSON_PATCH,
     KUBE_APPLY, /* recreates a deleted object unless the body has its uid */
     KUBE_DELETE,
+    KUBE_COUNT, /* of a kind, in all namespaces; give the answer to kube_list_total */
 };
 
 /* Everything that it points to is copied. The server refuses a write with an unknown field. */
@@ -44,7 +45,7 @@ struct kube_request {
     const char *ns;
     const char *name;        /* KUBE_CREATE takes it from the body instead */
     const char *subresource; /* such as "status"; optional */
-    const json_t *body;      /* for all but KUBE_GET and KUBE_DELETE */
+    const json_t *body;      /* for a create, an update or a patch */
     duration_ms timeout;     /* 0 means 30 s */
 
     const char *field_manager; /* NULL means the client's program */

@@ -91,3 +91,9 @@ enum kube_outcome kube_list_blocking(struct kube_client *client, const struct ku
                    listing->kind->api_version);
     return outcome;
 }
+
+int64_t kube_list_total(const json_t *page)
+{
+    return (int64_t)json_array_size(jsonx_at(page, "items")) +
+           jsonx_integer(page, "metadata.remainingItemCount", 0);
+}

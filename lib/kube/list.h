@@ -15,3 +15,6 @@ struct kube_listing {
 /* Blocks until the list is whole. After a failure, some objects may have come. */
 enum kube_outcome kube_list_blocking(struct kube_client *client, const struct kube_listing *listing,
                                      struct error *error);
+
+/* The objects on a first page and after it. The server tells only of a list with no selector. */
+int64_t kube_list_total(const json_t *page);

@@ -18,11 +18,12 @@ static const struct {
     [KUBE_JSON_PATCH] = {"PATCH", "application/json-patch+json"},
     [KUBE_APPLY] = {"PATCH", "application/apply-patch+yaml"},
     [KUBE_DELETE] = {"DELETE", "application/json"},
+    [KUBE_COUNT] = {NULL, NULL},
 };
 
 static bool takes_body(enum kube_verb verb)
 {
-    return verb != KUBE_GET && verb != KUBE_DELETE;
+    return verb != KUBE_GET && verb != KUBE_DELETE && verb != KUBE_COUNT;
 }
 
 static bool is_segment(const char *text)
@@ -33,6 +34,8 @@ static bool is_segment(const char *text)
 /* A path that lacks its name is the collection's, where DELETE would take every object. */
 static const char *find_fault(const struct kube_request *request)
 {
+    if (request->verb == KUBE_COUNT)
+        return NULL;
     if (request->verb != KUBE_CREATE && !is_segment(request->name))
         return "the request names no object";
     if (request->kind->namespaced && !is_segment(request->ns))
@@ -56,6 +59,8 @@ static char *path_of(const struct kube_request *request, const char *program)
     }
     if (request->verb == KUBE_APPLY && request->force)
         http_url_add_query(&path, "force", "true");
+    if (request->verb == KUBE_COUNT)
+        http_url_add_query(&path, "limit", "1");
     return path;
 }
 

@@ -111,6 +111,16 @@ CASES = [
             24: [],
         },
     ),
+    Case(
+        "receipts of both kinds pile up, through a change of leader, and are then pruned",
+        {
+            'stored_receipts{kind="StartReceipt", pod="a"}': "40000x19 stale",
+            'stored_receipts{kind="StartReceipt", pod="b"}': "_x22 40000x27 900",
+            'stored_receipts{kind="ReclaimReceipt", pod="a"}': "10000x9 10001x9 stale",
+            'stored_receipts{kind="ReclaimReceipt", pod="b"}': "_x22 10001x28",
+        },
+        {35: [], 41: ["ReceiptsPilingUp"], 50: []},
+    ),
     Case("the archiver keeps up", {SUCCESS: "0+60x40", INTERVAL: "300x40"}, {40: []}),
     Case(
         "the store is down for a while",

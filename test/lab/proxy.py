@@ -124,7 +124,7 @@ class Request(BaseHTTPRequestHandler):
         self.resource = parts[0]
         self.name = parts[1] if len(parts) > 1 else None
         if self.command == "POST":
-            self.name = self.body["metadata"].get("name")
+            self.name = self.body.get("metadata", {}).get("name")
         self.is_watch = "watch" in parse_qs(url.query)
         self.edit: Callable[[bytes], bytes] = lambda text: text
         if not any(rule(self) for rule in reversed(list(self.server.rules))):

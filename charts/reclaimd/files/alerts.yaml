@@ -81,6 +81,15 @@ groups:
       summary: 'Work in cohort {{ $labels.cohort }} is held or fenced, and {{ if eq $labels.cause "Kueue" }}Kueue has not evicted it{{ else }}no reclaimd leads to end that{{ end }}.'
       action: '{{ if eq $labels.cause "Kueue" }}Check that Kueue runs, and that the held job can be suspended. `kubectl reclaim status {{ $labels.cohort }}` lists it.{{ else }}Bring reclaimd back, or run `kubectl reclaim release {{ $labels.cohort }}`.{{ end }}'
 
+  # A new leader has no count at its first scrape. `kubectl reclaim doctor` has the same number.
+  - alert: ReclaimdReceiptsPilingUp
+    expr: sum(max by (kind) (last_over_time(reclaimd_stored_receipts[10m]))) > 50000
+    for: 30m
+    labels: {severity: warning}
+    annotations:
+      summary: 'etcd holds {{ $value }} receipts of a few KB each, and the whole cluster stops taking writes once etcd is full.'
+      action: 'Turn on the archiver with `archive.enabled` in the chart. If it is on, read its log, or shorten `archive.keep`.'
+
   # An archiver that restarts or is gone keeps its last values for a day.
   - alert: ReclaimdArchiveBehind
     expr: |
