@@ -10,6 +10,15 @@
 #define NOBODY 65532
 #define VISIBLE_DEVICES "NVIDIA_VISIBLE_DEVICES"
 
+/* Through these a job and its sidecar speak. The job writes the last. */
+static const struct {
+    const char *variable, *path;
+} files[] = {
+    {"RECLAIM_NOTICE_FILE", FOLDER "/notice.json"},
+    {"RECLAIM_RESUME_FILE", FOLDER "/resume-from"},
+    {"RECLAIM_WORD_FILE", FOLDER "/word"},
+};
+
 /* Checking. */
 
 static const char *first_word(const struct cli_draft *container)
@@ -79,13 +88,14 @@ static bool check_job(const struct cli_draft *spec, const struct cli_draft *job,
     if (sidecar && !cli_draft_text(job, "image"))
         return error_set(error, "line %d: container %s has no image, which the sidecar shares",
                          job->source->line, name);
+    for (size_t i = 0; sidecar && i < COUNT_OF(files); i++)
+        if (!check_free(job, "env", "name", files[i].variable, error))
+            return false;
     return check_free(spec, "volumes", "name", AGENT, error) &&
            check_free(spec, "initContainers", "name", INSTALLER, error) &&
            check_free(job, "volumeMounts", "mountPath", FOLDER, error) &&
            (!sidecar || (check_free(spec, "containers", "name", AGENT, error) &&
-                         check_free(spec, "initContainers", "name", AGENT, error) &&
-                         check_free(job, "env", "name", "RECLAIM_NOTICE_FILE", error) &&
-                         check_free(job, "env", "name", "RECLAIM_RESUME_FILE", error)));
+                         check_free(spec, "initContainers", "name", AGENT, error)));
 }
 
 static bool uses_devices(const struct cli_draft *container)
@@ -248,10 +258,9 @@ static void wrap(struct arena *arena, struct cli_draft *job)
 
 static void add_files(struct arena *arena, struct cli_draft *container)
 {
-    add_item(arena, container, "env",
-             json_pack("{s:s,s:s}", "name", "RECLAIM_NOTICE_FILE", "value", FOLDER "/notice.json"));
-    add_item(arena, container, "env",
-             json_pack("{s:s,s:s}", "name", "RECLAIM_RESUME_FILE", "value", FOLDER "/resume-from"));
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        add_item(arena, container, "env",
+                 json_pack("{s:s,s:s}", "name", files[i].variable, "value", files[i].path));
 }
 
 /* CUDA's images set this variable to "all", for which NVIDIA's runtime gives a container that asks
@@ -324,7 +333,7 @@ bool cli_inject_pod(struct cli_injection *injection, const struct cli_inject_tar
         add_sidecar(&injection->arena, spec, job);
     else
         wrap(&injection->arena, job);
-    add_mount(&injection->arena, job, true);
+    add_mount(&injection->arena, job, !sidecar);
     injection->pods++;
     return true;
 }
