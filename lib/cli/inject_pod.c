@@ -10,7 +10,8 @@
 #define NOBODY 65532
 #define VISIBLE_DEVICES "NVIDIA_VISIBLE_DEVICES"
 
-/* Through these a job and its sidecar speak. The job writes the last. */
+/* Through these a job and its sidecar speak. The last is a FIFO, to which the job can write
+ * through its read-only mount. */
 static const struct {
     const char *variable, *path;
 } files[] = {
@@ -333,7 +334,7 @@ bool cli_inject_pod(struct cli_injection *injection, const struct cli_inject_tar
         add_sidecar(&injection->arena, spec, job);
     else
         wrap(&injection->arena, job);
-    add_mount(&injection->arena, job, !sidecar);
+    add_mount(&injection->arena, job, true);
     injection->pods++;
     return true;
 }

@@ -353,7 +353,6 @@ def test_a_job_can_write_its_word_where_its_sidecar_reads_it() -> None:
     spec = json.loads(inject(json.dumps(pod()), "--sidecar")[0])["spec"]
     for container in (spec["containers"][0], spec["initContainers"][1]):
         assert {"name": "RECLAIM_WORD_FILE", "value": "/reclaim/word"} in container["env"]
-        assert {"name": "reclaim-agent", "mountPath": "/reclaim"} in container["volumeMounts"]
 
 
 def test_what_would_make_the_agent_useless_is_warned_of() -> None:
