@@ -17,6 +17,12 @@ typedef int64_t duration_ms;
 /* Later than any instant and longer than any duration, with room to add a few without overflow. */
 #define TIME_NEVER (INT64_MAX / 16)
 
+/* As Kubernetes records it. */
+static inline instant_ms time_whole_second(instant_ms instant)
+{
+    return instant - instant % SECOND_MS;
+}
+
 struct time_text {
     char text[40];
 };

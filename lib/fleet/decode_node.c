@@ -75,6 +75,8 @@ void fleet_decode_node(const struct fleet_decoder *decoder)
     read_taints(node, jsonx_at(json, "spec.taints"));
     read_devices(node, jsonx_at(json, "status"));
     node->ready = fleet_condition_true(json, "Ready");
+    if (!node->ready)
+        node->unready_since = jsonx_time(fleet_condition(json, "Ready"), "lastTransitionTime");
     node->cordoned = jsonx_bool(json, "spec.unschedulable", false);
     node->driver = read_driver(decoder->arena, json);
 

@@ -25,13 +25,108 @@ static instant_ms read_start(const json_t *pod)
     return latest;
 }
 
+static const char *const status_lists[] = {"status.initContainerStatuses",
+                                           "status.containerStatuses"};
+
+static instant_ms read_first_start(const json_t *pod)
+{
+    static const char *const paths[] = {"lastState.terminated.startedAt", "state.running.startedAt",
+                                        "state.terminated.startedAt"};
+    instant_ms first = TIME_NEVER;
+
+    for (size_t i = 0; i < COUNT_OF(status_lists); i++)
+        JSON_EACH(status, jsonx_at(pod, status_lists[i]))
+            for (size_t k = 0; k < COUNT_OF(paths); k++)
+                first = LESSER(first, jsonx_time(status, paths[k]) ?: TIME_NEVER);
+    return first < TIME_NEVER ? first : TIME_UNSET;
+}
+
+/* Unset if no container's end was reported, or one is still said to run, as on a lost node. */
 static instant_ms read_end(const json_t *pod)
 {
     instant_ms latest = TIME_UNSET;
 
-    JSON_EACH(status, jsonx_at(pod, "status.containerStatuses"))
-        latest = GREATER(latest, jsonx_time(status, "state.terminated.finishedAt"));
+    for (size_t i = 0; i < COUNT_OF(status_lists); i++)
+        JSON_EACH(status, jsonx_at(pod, status_lists[i])) {
+            if (jsonx_at(status, "state.running"))
+                return TIME_UNSET;
+            latest = GREATER(latest, jsonx_time(status, "state.terminated.finishedAt")
+                                         ?: jsonx_time(status, "lastState.terminated.finishedAt"));
+        }
     return latest;
+}
+
+/* A pod cannot have started before it was placed, or after now. If its node says so, the node's
+ * clock is wrong, and only the time between its start and its end is believed. */
+static void read_tenure(const struct fleet_decoder *decoder, struct fleet_pod *pod,
+                        const struct fleet_tenure *old, instant_ms placed)
+{
+    struct fleet_tenure *tenure = &pod->tenure;
+    instant_ms now = time_whole_second(decoder->now), reported = read_first_start(decoder->json);
+
+    tenure->from = old->from;
+    tenure->skew = old->skew;
+    if (!tenure->from && reported) {
+        tenure->from = LESSER(GREATER(reported, placed), now);
+        tenure->skew = tenure->from - reported;
+    }
+    if (!pod->ended)
+        return;
+
+    instant_ms ended =
+        read_end(decoder->json)
+            ?: jsonx_time(fleet_condition(decoder->json, "DisruptionTarget"), "lastTransitionTime");
+    tenure->until =
+        old->until ?: GREATER(ended ? LESSER(ended + tenure->skew, now) : now, tenure->from);
+}
+
+static bool was_interrupted(const struct fleet_decoder *decoder, const struct fleet_pod *pod)
+{
+    const struct fleet_pod *old = decoder->old;
+
+    if (old && (old->ended || old->interrupted))
+        return old->interrupted;
+    return pod->object.deleted_by &&
+           (!pod->ended ||
+            (pod->object.deleted_by - pod->tenure.until) / SECOND_MS < pod->deletion_grace_seconds);
+}
+
+static bool needs_tenants_files(const json_t *pod)
+{
+    JSON_EACH(volume, jsonx_at(pod, "spec.volumes")) {
+        const json_t *source = jsonx_at(volume, "secret") ?: jsonx_at(volume, "configMap");
+
+        if (source && !jsonx_bool(source, "optional", false))
+            return true;
+        /* Every pod has the cluster's CA in this way. */
+        JSON_EACH(part, jsonx_at(volume, "projected.sources"))
+            if ((source = jsonx_at(part, "secret") ?: jsonx_at(part, "configMap")) &&
+                !jsonx_bool(source, "optional", false) &&
+                !text_starts_with(jsonx_string(volume, "name") ?: "", "kube-api-access-"))
+                return true;
+    }
+    return false;
+}
+
+static enum fleet_obstacle read_obstacle(const json_t *json, const struct fleet_pod *pod)
+{
+    const json_t *scheduled = fleet_condition(json, "PodScheduled");
+    const char *scheduler = jsonx_string(json, "spec.schedulerName") ?: "default-scheduler";
+    const char *sandbox =
+        jsonx_string(fleet_condition(json, "PodReadyToStartContainers"), "status");
+
+    if (pod->ended || pod->tenure.from)
+        return FLEET_NO_OBSTACLE;
+    if (pod->node)
+        return text_equal(sandbox, "False") && needs_tenants_files(json) ? FLEET_UNMOUNTED
+                                                                         : FLEET_NO_OBSTACLE;
+    JSON_EACH(gate, jsonx_at(json, "spec.schedulingGates"))
+        if (!text_starts_with(jsonx_string(gate, "name") ?: "", "kueue.x-k8s.io/"))
+            return FLEET_GATED;
+    if (strcasestr(jsonx_string(scheduled, "message") ?: "", "persistentvolumeclaim"))
+        return FLEET_NO_VOLUME;
+    return scheduled || text_equal(scheduler, "default-scheduler") ? FLEET_NO_OBSTACLE
+                                                                   : FLEET_OTHER_SCHEDULER;
 }
 
 static const char *read_waiting_reason(const json_t *pod)
@@ -73,8 +168,12 @@ static void read_progress(const struct fleet_decoder *decoder, struct fleet_pod 
     if (pod->ended)
         pod->ended_at = fleet_sharpen(decoder, read_end(json), old->ended_at);
     if (!pod->started_at)
-
         pod->waiting_reason = arena_strdup(decoder->arena, read_waiting_reason(json));
+    read_tenure(decoder, pod, &old->tenure, placed);
+    pod->succeeded = text_equal(phase, "Succeeded");
+    pod->interrupted = was_interrupted(decoder, pod);
+    pod->was_unschedulable = old->was_unschedulable || pod->unschedulable;
+    pod->obstacle = read_obstacle(json, pod);
 }
 
 static void add_device_claim(struct fleet_pod *pod, json_t *seen, const json_t *holder)
@@ -105,6 +204,7 @@ static void read_requests(struct fleet_pod *pod, const json_t *json)
     LIST_EACH(request, &requests)
         if (text_starts_with(request->resource, FLEET_NVIDIA_PREFIX))
             pod->gpus += (int64_t)LESSER(request->quantity / QUANTITY_UNIT, INT32_MAX);
+    pod->tenure.requests = requests;
     if (!pod->ended)
         pod->requests = requests;
 }
@@ -124,6 +224,8 @@ static uint64_t fingerprint_of(const struct fleet_pod *pod)
                              pod->unschedulable,
                              pod->placed_at,
                              pod->started_at,
+                             pod->tenure.from,
+                             pod->obstacle,
                              pod->evict_at,
                              pod->object.deleted_by,
                              pod->fault ? pod->fault->kind : 0,

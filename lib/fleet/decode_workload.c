@@ -75,6 +75,7 @@ static void read_assignment(struct arena *arena, struct fleet_pod_set *set,
     const char *resource;
     json_t *flavor;
 
+    set->assigned = LESSER(admitted, set->count);
     set->count = set->min_count = GREATER(LESSER(admitted, set->count - finished), 0);
     json_object_foreach(jsonx_at(assignment, "flavors"), resource, flavor) {
         quantity_milli whole = fleet_read_quantity(
@@ -183,6 +184,21 @@ static struct fleet_hold read_hold(const struct fleet_decoder *decoder)
     };
 }
 
+/* "Preempted to accommodate a workload (UID: …, JobUID: …) due to prioritization in the
+ * ClusterQueue" */
+static void read_preemptor(struct fleet_workload *workload, const char *words)
+{
+    static const char label[] = "(UID: ";
+    const char *uid = strstr(words, label);
+
+    workload->preempted_within = strstr(words, "prioritization in the ClusterQueue");
+    if (!uid)
+        return;
+    uid += strlen(label);
+    workload->preemptor_uid =
+        arena_printf(&workload->object.arena, "%.*s", (int)LESSER(strcspn(uid, ",)"), 64U), uid);
+}
+
 static void read_conditions(const struct fleet_decoder *decoder, struct fleet_workload *workload)
 {
     static const struct fleet_workload unknown;
@@ -195,6 +211,8 @@ static void read_conditions(const struct fleet_decoder *decoder, struct fleet_wo
     workload->admitted = admitted;
     workload->evicted = evicted;
     workload->preempted = text_equal(jsonx_string(evicted, "reason"), "Preempted");
+    if (workload->preempted)
+        read_preemptor(workload, jsonx_string(evicted, "message") ?: "");
     workload->finished = finished;
     workload->failed = finished && !text_equal(jsonx_string(finished, "reason"), "Succeeded");
     workload->submitted_at = fleet_sharpen(decoder, decoder->object->created_at, old->submitted_at);

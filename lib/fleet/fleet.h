@@ -10,8 +10,18 @@
 struct fleet_notes {
     const char *no_claim_reason; /* a constant; set once it was seen waiting and was no claim */
     instant_ms claim_since;
-    instant_ms room_since; /* since when Kueue could have admitted it, and has not */
-    instant_ms ended_at;   /* when its run was first seen to be over */
+    instant_ms room_since;    /* since when Kueue could have admitted it, and has not */
+    instant_ms ended_at;      /* when its run was first seen to be over */
+    instant_ms watched_since; /* no pod of it has vanished unseen since then */
+    uint64_t metered;         /* a hash of its pods, as its receipt last accounted for them */
+    instant_ms news_at;       /* when they were first seen to differ from that */
+};
+
+/* A Workload's latest admission, which can be over and gone before any receipt has it. */
+struct fleet_admission {
+    instant_ms time; /* unset if none was seen */
+    int64_t attempt, pods;
+    enum receipt_end end; /* END_SUCCEEDED or END_FAILED, once Kueue has said which */
 };
 
 /* A write to a workload that was sent, and whose outcome is not known yet. */
@@ -19,7 +29,9 @@ enum fleet_assumption { FLEET_ASSUME_NOTHING, FLEET_ASSUME_READY, FLEET_ASSUME_H
 
 /* The pods that name one workload; or those that name none, and have one owner. */
 struct fleet_group {
-    struct fleet_pod *pods; /* by group_next */
+    struct fleet_pod *pods;            /* by group_next */
+    LIST(struct fleet_pod *) departed; /* see departed.h */
+    bool has_work, metered;
     char *key;
     size_t users; /* its pods, and the works that point to it */
     UT_hash_handle hh;
@@ -47,6 +59,7 @@ struct fleet_work {
     LIST(struct fleet_reclaim_receipt *) recalls;
     struct fleet_group *named, *owned; /* by its Workload's name, and by its job; or NULL */
     struct fleet_notes notes;
+    struct fleet_admission admission;
     enum fleet_assumption assumed;
     bool recall_in_flight;     /* likewise a new ReclaimReceipt, so that no other victim is chosen
                                   meanwhile */
@@ -72,7 +85,8 @@ struct fleet_health {
 /* A node's name with what is bound to it, even if the Node is gone. */
 struct fleet_host {
     char *name;
-    struct fleet_node *node; /* or NULL */
+    struct fleet_node *node;  /* or NULL */
+    instant_ms unready_since; /* the Node's, which outlasts it */
     size_t pods;
     fleet_requests used; /* by all but canaries; under "pods", how many have not ended */
     LIST(const struct fleet_pod *) probes;

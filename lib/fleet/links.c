@@ -3,6 +3,7 @@
 
 #include "base/compare.h"
 #include "base/text.h"
+#include "fleet/departed.h"
 #include "fleet/health.h"
 #include "fleet/stock.h"
 
@@ -31,6 +32,7 @@ static void leave_group(struct fleet *fleet, struct fleet_group *group)
     if (!group || --group->users || !fleet->groups)
         return;
     HASH_DEL(fleet->groups, group);
+    fleet_clear_departed(group);
     free(group->key);
     free(group);
 }
@@ -70,12 +72,16 @@ static void join_work(struct fleet *fleet, struct fleet_object *object)
         HASH_ADD_STR(fleet->works, uid, work);
     }
     work->owned = work->owned ?: use_group(fleet, NULL, subject.job_uid);
+    work->named->has_work = true;
+    if (work->owned)
+        work->owned->has_work = true;
     if (object->kind == FLEET_WORKLOAD)
         work->workload = (struct fleet_workload *)object;
     else if (object->kind == FLEET_START_RECEIPT)
         work->start = (struct fleet_start_receipt *)object;
     else
         LIST_ADD(&work->recalls, (struct fleet_reclaim_receipt *)object);
+    fleet_note_admission(work);
     fleet_assign(fleet, work);
 }
 
@@ -226,6 +232,8 @@ static void relink_pod(struct fleet *fleet, struct fleet_pod *old, struct fleet_
 {
     if (pod)
         join_pod(fleet, pod);
+    else
+        fleet_add_departed(old);
     if (old)
         leave_pod(fleet, old);
     if (pod && pod->host)
@@ -252,6 +260,8 @@ static void relink_node(struct fleet *fleet, const char *name, struct fleet_node
     struct fleet_host *host = host_named(fleet, name);
 
     host->node = node;
+    if (node)
+        host->unready_since = node->unready_since;
     fleet_judge_host(fleet, host);
     drop_host_if_unused(fleet, host);
 }

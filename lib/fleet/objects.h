@@ -72,6 +72,7 @@ struct fleet_pod_set {
     const char *name;
     int64_t count;     /* admitted or else asked for, less the pods that have finished for good */
     int64_t min_count; /* with which it may start */
+    int64_t assigned;  /* at its admission, however many have finished since */
     fleet_requests requests; /* of one pod, as the scheduler sees them */
     fleet_requests charged;  /* of one pod, by Kueue's own figure; empty until it has given one */
     struct fleet_constraints constraints;
@@ -123,6 +124,8 @@ struct fleet_workload {
     duration_ms execution_left; /* from when it is admitted; TIME_NEVER without a limit */
     const char *reserved_in;    /* the ClusterQueue, while it has `status.admission` */
     const char *pending_reason; /* Kueue's words, while it has none */
+    const char *preemptor_uid;  /* of the Workload that it was `preempted` for, if Kueue says */
+    bool preempted_within;      /* by work of its own queue */
     instant_ms submitted_at, admitted_at, evicted_at, finished_at;
     struct fleet_hold hold;
     LIST(struct fleet_pod_set) pod_sets;
@@ -211,6 +214,7 @@ struct fleet_node {
     fleet_requests allocatable;
     fleet_requests unhealthy; /* GPUs that it has, and does not offer */
     bool ready, cordoned;
+    instant_ms unready_since; /* as recorded; unset while it is ready */
     const char *driver;
     const char *stamp; /* changes with the driver, and at each boot */
     struct fleet_proof proofs[FLEET_TESTS];
@@ -242,6 +246,23 @@ struct fleet_probe {
     const char *address;
 };
 
+/* What in a pod's own spec or namespace keeps it from running, whatever room there is. */
+enum fleet_obstacle {
+    FLEET_NO_OBSTACLE,
+    FLEET_GATED,           /* by a scheduling gate that is not Kueue's */
+    FLEET_NO_VOLUME,       /* a claim that it names is missing or unbound */
+    FLEET_OTHER_SCHEDULER, /* which has said nothing of it */
+    FLEET_UNMOUNTED,       /* it has no sandbox yet, and needs a Secret or a ConfigMap for one */
+};
+
+/* The time for which a pod had its devices, in its node's whole seconds: from when its first
+ * container started, be that an init container, until its last one finished. */
+struct fleet_tenure {
+    instant_ms from, until;
+    duration_ms skew; /* added to both, if the node's clock gave an impossible start */
+    fleet_requests requests;
+};
+
 struct fleet_pod {
     struct fleet_object object;
     const char *workload;  /* Kueue's annotation, remembered even if the tenant removes it */
@@ -251,7 +272,11 @@ struct fleet_pod {
     fleet_labels labels;
     fleet_requests requests;
     bool ended; /* it has succeeded or failed, and holds no devices */
-    bool unschedulable;
+    bool succeeded;
+    bool interrupted; /* it was deleted before it had ended */
+    bool unschedulable, was_unschedulable;
+    enum fleet_obstacle obstacle;
+    struct fleet_tenure tenure;
     bool declares_checkpoint;
     bool tracked; /* its only finalizer is, and has always been, that of the Job controller */
     const char *waiting_reason; /* why a container has not started */
@@ -269,6 +294,7 @@ struct fleet_pod {
     struct fleet_group *group;
     struct fleet_host *host;
     struct fleet_pod *group_prev, *group_next;
+    instant_ms vanished_at; /* the planner's note on one of a group's `departed` */
 };
 
 struct fleet_budget {

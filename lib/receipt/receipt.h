@@ -13,6 +13,8 @@
 
 #define RECEIPT_NO_NUMBER INT64_C(-1)
 #define RECEIPT_UNKNOWN "Unknown"
+#define RECEIPT_OWN_ACCOUNT "OwnAccount"
+#define RECEIPT_OTHER_ACCOUNT "OtherAccount"
 
 enum receipt_mode { MODE_OBSERVE = 1, MODE_ENFORCE };
 
@@ -117,6 +119,19 @@ struct receipt_step {
     duration_ms spent; /* until the next stage */
 };
 
+/* A run's meter at one time: what had accrued by then, and what its pods held from then on. */
+struct receipt_reading {
+    instant_ms time;
+    int64_t seconds;
+    quantity_milli unit_seconds;
+    const char *charge;
+    quantity_milli quantity; /* of the policy's resources */
+    const char *per_hour;
+};
+typedef LIST(struct receipt_reading) receipt_readings;
+
+/* One with no `metered_at` was written by 0.1.0 or for Slurm. It held all its quota from its start
+ * to its end. */
 struct receipt_run {
     int64_t attempt; /* how often Kueue had evicted the workload before */
     instant_ms admitted_at, started_at, ended_at;
@@ -126,6 +141,13 @@ struct receipt_run {
     instant_ms last_saved_at;
     enum receipt_ownership ownership;
     receipt_amounts usage; /* of the policy's resources alone */
+    instant_ms billed_from, free_until, metered_at, released_at;
+    receipt_readings readings;
+};
+
+struct receipt_total {
+    const char *currency, *charge;
+    int64_t seconds;
 };
 
 /* Recorded only if a unit is a slice of a GPU. */
@@ -176,7 +198,8 @@ struct receipt_failure {
     instant_ms time;
     const char *reason;
     enum receipt_owner owner;
-    const char *node; /* one that was known to be at fault */
+    const char *node;  /* one that was known to be at fault */
+    const char *cause; /* what else showed that the provider was */
 };
 
 struct start_receipt {
@@ -206,6 +229,7 @@ struct start_receipt {
         const char *currency;
         int64_t seconds; /* of the runs that have ended */
         const char *charge;
+        LIST(struct receipt_total) others; /* the same, for each further currency */
         const char *promised_per_hour;
         instant_ms late_until;
         int64_t late_seconds;
@@ -238,6 +262,7 @@ struct reclaim_receipt {
     bool open;
     enum receipt_phase phase;
     enum receipt_cause cause;
+    const char *recalled_for; /* RECEIPT_OWN_ACCOUNT, RECEIPT_OTHER_ACCOUNT or NULL */
     const char *message;
     instant_ms planned_at, announced_at, notice_at, evict_at, evicted_at, released_at, closed_at;
     struct receipt_checkpoint checkpoint;

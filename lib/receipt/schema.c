@@ -65,6 +65,23 @@ static const struct receipt_schema step = SCHEMA(
     PLAIN(COUNT, "milliseconds", spent));
 #undef RECORD
 
+#define RECORD struct receipt_reading
+static const struct receipt_schema reading = SCHEMA(
+    PLAIN(TIME, "time", time),
+    PLAIN(COUNT, "seconds", seconds),
+    PLAIN(QUANTITY, "unitSeconds", unit_seconds),
+    PLAIN(TEXT, "charge", charge),
+    PLAIN(QUANTITY, "quantity", quantity),
+    PLAIN(TEXT, "perHour", per_hour));
+#undef RECORD
+
+#define RECORD struct receipt_total
+static const struct receipt_schema total = SCHEMA(
+    PLAIN(TEXT, "currency", currency),
+    PLAIN(COUNT, "billedSeconds", seconds),
+    PLAIN(TEXT, "charge", charge));
+#undef RECORD
+
 #define RECORD struct receipt_run
 static const struct receipt_schema run = SCHEMA(
     PLAIN(COUNT, "attempt", attempt),
@@ -78,6 +95,11 @@ static const struct receipt_schema run = SCHEMA(
     PLAIN(TEXT, "class", class_name),
     PLAIN(TEXT, "currency", currency),
     PLAIN(TEXT, "perHour", per_hour),
+    PLAIN(TIME, "billedFrom", billed_from),
+    PLAIN(TIME, "freeUntil", free_until),
+    PLAIN(TIME, "meteredAt", metered_at),
+    PLAIN(TIME, "releasedAt", released_at),
+    ITEMS(reading, "readings", readings),
     PLAIN(COUNT, "billedSeconds", billed_seconds),
     PLAIN(TEXT, "charge", charge));
 #undef RECORD
@@ -151,11 +173,13 @@ const struct receipt_schema receipt_start_schema = SCHEMA(
     PLAIN(TEXT, "status.failure.reason", failure.reason),
     ENUM(receipt_owners, "status.failure.owner", failure.owner),
     PLAIN(TEXT, "status.failure.node", failure.node),
+    PLAIN(TEXT, "status.failure.cause", failure.cause),
     ITEMS(run, "status.runs", runs),
     PLAIN(COUNT, "status.recalls", recalls),
     PLAIN(TEXT, "status.billing.currency", billing.currency),
     PLAIN(COUNT, "status.billing.billedSeconds", billing.seconds),
     PLAIN(TEXT, "status.billing.charge", billing.charge),
+    ITEMS(total, "status.billing.otherCurrencies", billing.others),
     PLAIN(TEXT, "status.billing.promisedPerHour", billing.promised_per_hour),
     PLAIN(TIME, "status.billing.lateUntil", billing.late_until),
     PLAIN(COUNT, "status.billing.lateSeconds", billing.late_seconds),
@@ -173,6 +197,7 @@ const struct receipt_schema receipt_reclaim_schema = SCHEMA(
     PLAIN(TEXT, "spec.recipe", recipe),
     ENUM(receipt_phases, "status.phase", phase),
     ENUM(receipt_causes, "status.cause", cause),
+    PLAIN(TEXT, "status.recalledFor", recalled_for),
     PLAIN(TEXT, "status.message", message),
     PLAIN(TIME, "status.plannedAt", planned_at),
     PLAIN(TIME, "status.announcedAt", announced_at),

@@ -73,6 +73,10 @@ spec:
                 message:
                   description: The latest step, as a sentence.
                   type: string
+                recalledFor:
+                  description: Whose work it made room for. A recall for its own account earns no credit.
+                  type: string
+                  enum: [OwnAccount, OtherAccount]
                 plannedAt: {{ include "reclaimd.time" "When it was chosen." }}
                 announcedAt: {{ include "reclaimd.time" "When reclaimd began to tell its pods." }}
                 noticeAt: {{ include "reclaimd.time" "When all had been told. Notice runs from here." }}

@@ -183,6 +183,7 @@ spec:
                       type: string
                       enum: [Tenant, Quota, Reclaim, Placement, Node, Controller]
                     node: {type: string, description: A node that was known to be at fault.}
+                    cause: {type: string, description: "What else showed that the provider was, in one word."}
                 runs:
                   description: One for each admission.
                   type: array
@@ -204,8 +205,24 @@ spec:
                       class: {type: string, description: The class that it ran in.}
                       currency: {type: string}
                       perHour: {{ include "reclaimd.money" "The price of all its quota for an hour." }}
-                      billedSeconds: {{ include "reclaimd.count" "From startedAt to endedAt, rounded down; none for a drill." }}
-                      charge: {{ include "reclaimd.money" "What the run costs, once it has ended." }}
+                      billedFrom: {{ include "reclaimd.time" "From when its pods are charged. Absent while they are free." }}
+                      freeUntil: {{ include "reclaimd.time" "What had accrued by then is not charged, since the run was a drill." }}
+                      meteredAt: {{ include "reclaimd.time" "When the readings were last brought up to date." }}
+                      releasedAt: {{ include "reclaimd.time" "When it had ended and its last pod had stopped." }}
+                      readings:
+                        description: Each change in what its pods held, with what had accrued by then.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            time: {{ include "reclaimd.time" "By its nodes' clocks." }}
+                            seconds: {{ include "reclaimd.count" "For how long any pod had run." }}
+                            unitSeconds: {type: string, description: "The same, for each unit of the policy's resources."}
+                            charge: {{ include "reclaimd.money" "What that had cost." }}
+                            quantity: {type: string, description: The units that its pods held from then on.}
+                            perHour: {{ include "reclaimd.money" "The price of all that they held." }}
+                      billedSeconds: {{ include "reclaimd.count" "For how long any of its pods was charged." }}
+                      charge: {{ include "reclaimd.money" "What the run costs, once its pods have stopped." }}
                 recalls: {{ include "reclaimd.count" "How many ReclaimReceipts the workload has." }}
                 billing:
                   description: The bill so far. Credits for lost work are on the ReclaimReceipts.
@@ -214,6 +231,15 @@ spec:
                     currency: {type: string}
                     billedSeconds: {{ include "reclaimd.count" "Of the runs that have ended." }}
                     charge: {{ include "reclaimd.money" "For those runs." }}
+                    otherCurrencies:
+                      description: The totals of runs in another currency.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          currency: {type: string}
+                          billedSeconds: {{ include "reclaimd.count" "Of those runs." }}
+                          charge: {{ include "reclaimd.money" "For those runs." }}
                     promisedPerHour: {{ include "reclaimd.money" "The hourly price of what was promised." }}
                     lateUntil: {{ include "reclaimd.time" "When a missed promise stopped earning credit." }}
                     lateSeconds: {{ include "reclaimd.count" "From promisedStart to lateUntil, rounded down." }}
