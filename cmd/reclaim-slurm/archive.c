@@ -26,9 +26,10 @@ const struct command archive_command = {
     "Seal a ledger's finished receipts, and store those that are new",
     "--ledger ledger --store s3://receipts/slurm --key seal.pem",
     {
-        [LEDGER] = {"ledger", "FOLDER", "what watch writes", true},
-        [STORE] = {"store", "LOCATION", "a folder, or s3://BUCKET/PREFIX", true},
-        [KEY] = {"key", "FILE", "an Ed25519 private key, in PEM", true},
+        [LEDGER] = {"ledger", "FOLDER", "what watch writes", .is_required = true},
+        [STORE] = {"store", "LOCATION", "a folder, or s3://BUCKET/PREFIX", .is_required = true},
+        [KEY] = {"key", "FILE", "an Ed25519 private key, in PEM", .is_required = true},
+        HELP_FLAG,
     },
     run,
 };

@@ -1,22 +1,18 @@
 /* The subcommands, each described by its flags. */
 #pragma once
 
-#include "base/error.h"
+#include "base/flags.h"
 
 #define EXIT_MISUSE 2
 #define MOST_FLAGS 16
-
-struct flag {
-    const char *name;
-    const char *value; /* what it takes, or NULL */
-    const char *help;
-    bool is_required;
-    char letter; /* optional */
-};
+#define HELP_FLAG             \
+    {                         \
+        "help", .letter = 'h' \
+    }
 
 struct command {
     const char *name, *summary, *example;
-    struct flag flags[MOST_FLAGS];
+    struct flag flags[MOST_FLAGS]; /* the last is HELP_FLAG */
 
     /* `values` is indexed as `flags` is: NULL if one was not given, and "" if it takes nothing.
      * Returns the exit status, and fills `error` unless that is 0. */

@@ -2,11 +2,10 @@
 #include "base/text.h"
 #include "command.h"
 
-#include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#define FIRST_CODE 256
+#define HELP_COLUMN 25
 #define WANTS_HELP (-1)
 
 static const struct command *const commands[] = {&watch_command, &report_command, &archive_command};
@@ -31,13 +30,7 @@ static void print_help(const struct command *command)
 {
     printf("%s.\n\nUsage:\n  reclaim-slurm %s [flags]\n\nFlags:\n", command->summary,
            command->name);
-    for (const struct flag *flag = command->flags; flag->name; flag++) {
-        AUTO_FREE char *form =
-            mem_printf("%s--%s %s", flag->letter ? (char[]){'-', flag->letter, ',', ' ', 0} : "",
-                       flag->name, flag->value ?: "");
-
-        printf("  %-22s %s%s\n", form, flag->help, flag->is_required ? " (required)" : "");
-    }
+    flags_print(stdout, command->flags, "", HELP_COLUMN);
     printf("\nExample:\n  reclaim-slurm %s %s\n", command->name, command->example);
 }
 
@@ -51,32 +44,18 @@ static int refuse(struct error *error, const char *argument, const char *problem
 static int read_flags(const struct command *command, int argc, char **argv, const char **values,
                       struct error *error)
 {
-    struct option options[MOST_FLAGS + 1] = {{"help", no_argument, NULL, 'h'}};
-    char letters[2 * MOST_FLAGS + 4] = "+:h", *end = letters + 3;
+    struct flag_use use;
 
-    for (int i = 0; command->flags[i].name; i++) {
-        const struct flag *flag = &command->flags[i];
-
-        options[i + 1] =
-            (struct option){flag->name, flag->value != NULL, NULL, flag->letter ?: FIRST_CODE + i};
-        if (flag->letter)
-            end += sprintf(end, "%c:", flag->letter);
-    }
-    for (int code, at = 1; (code = getopt_long(argc, argv, letters, options, NULL)) != -1;
-         at = optind) {
-        int index = 0;
-
-        if (code == 'h')
-            return WANTS_HELP;
-        if (code == '?')
+    for (int at = 1; flags_next(command->flags, FLAGS_FIRST, argc, argv, &use); at = optind) {
+        if (use.fault == FLAG_UNKNOWN || use.fault == FLAG_HAS_VALUE)
             return refuse(error, argv[at], "is no flag");
-        if (code == ':' || (optarg && !*optarg))
+        if (use.fault || (use.value && !*use.value))
             return refuse(error, argv[at], "needs a value");
-        while (options[index + 1].val != code)
-            index++;
-        if (values[index])
+        if (use.flag->letter == 'h')
+            return WANTS_HELP;
+        if (values[use.flag - command->flags])
             return refuse(error, argv[at], "is given twice");
-        values[index] = optarg ?: "";
+        values[use.flag - command->flags] = use.value ?: "";
     }
     return optind < argc ? refuse(error, argv[optind], "is no flag") : 0;
 }

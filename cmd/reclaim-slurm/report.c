@@ -86,13 +86,15 @@ const struct command report_command = {
     "Show each job's three clocks, each miss's cause, and utilization",
     "--ledger ledger --from 2027-03 --to 2027-04 -o html > march.html",
     {
-        [LEDGER] = {"ledger", "FOLDER", "what watch writes; it may be running", true},
+        [LEDGER] = {"ledger", "FOLDER", "what watch writes; it may be running",
+                    .is_required = true},
         [OUTPUT] = {"output", "FORM", "text (the default), html, json, csv or receipts",
                     .letter = 'o'},
         [FROM] = {"from", "TIME", "2027-03, 2027-03-01, RFC 3339, or 7d for that long ago"},
         [TO] = {"to", "TIME", "likewise; the period ends just before it"},
         [TENANT] = {"tenant", "NAME", "only the promises of this account, or user with none"},
         [JOBS] = {"jobs", "NUMBER", "how many to list; default: 200, and all in csv and receipts"},
+        HELP_FLAG,
     },
     run,
 };

@@ -102,10 +102,10 @@ const struct command watch_command = {
     "Poll slurmrestd, and append what changes to a ledger",
     "--url http://127.0.0.1:6820 --token-file token --policy policy.yaml --ledger ledger",
     {
-        [URL] = {"url", "URL", "slurmrestd", true},
-        [TOKEN] = {"token-file", "FILE", "a JWT, reread at each poll", true},
-        [POLICY] = {"policy", "FILE", "the policy, reread at each poll", true},
-        [LEDGER] = {"ledger", "FOLDER", "made if it is missing", true},
+        [URL] = {"url", "URL", "slurmrestd", .is_required = true},
+        [TOKEN] = {"token-file", "FILE", "a JWT, reread at each poll", .is_required = true},
+        [POLICY] = {"policy", "FILE", "the policy, reread at each poll", .is_required = true},
+        [LEDGER] = {"ledger", "FOLDER", "made if it is missing", .is_required = true},
         [TOPOLOGY] = {"topology", "FILE", "Slurm's topology.conf; without it, fit is Unknown"},
         [INTERVAL] = {"interval", "DURATION", "between polls; default: 30s"},
         [TIMEOUT] = {"timeout", "DURATION", "for one request; default: 2m"},
@@ -115,6 +115,7 @@ const struct command watch_command = {
         [LISTEN] = {"listen", "HOST:PORT", "serves /healthz, /readyz and /metrics"},
         [ONCE] = {"once", NULL, "take one sample and exit, to try the set-up"},
         [LEVEL] = {"log-level", "LEVEL", "debug, info (the default), warn or error"},
+        HELP_FLAG,
     },
     run,
 };

@@ -14,28 +14,7 @@ static const char help[] =
     "\n"
     "Usage:\n"
     "  reclaimd archive --store LOCATION --key FILE [flags]\n"
-    "  reclaimd archive --discard [flags]\n"
-    "\n"
-    "Flags:\n"
-    "  --store LOCATION        a folder, or s3://BUCKET/PREFIX with the usual AWS_* variables\n"
-    "  --key FILE              the Ed25519 private key, in PEM; read again for each pass\n"
-    "  --discard               store nothing, and prune all the same\n"
-    "  --keep DURATION         how long a receipt then stays in the cluster, or forever;\n"
-    "                          default: 30d\n"
-    "  --interval DURATION     between passes; default: 5m\n"
-    "  --once                  make one pass; the exit status is 1 if it left anything undone\n"
-    "  --only-namespaces LIST  serve these, separated by commas; default: all\n"
-    "  --source NAME           tells this cluster's quota from that of others in one report;\n"
-    "                          default: kubernetes\n"
-    "  --kubeconfig FILE       default: $KUBECONFIG, the pod's ServiceAccount, then "
-    "~/.kube/config\n"
-    "  --namespace NAME        where reclaimd runs; default: the pod's or the context's\n"
-    "  --listen HOST:PORT      serves /healthz, /readyz and /metrics; default: nowhere\n"
-    "  --log-level LEVEL       debug, info (the default), warn or error\n"
-    "  --help, --version\n"
-    "\n"
-    "Example:\n"
-    "  reclaimd archive --store s3://records/gpu --key seal.key --namespace reclaimd-system\n";
+    "  reclaimd archive --discard [flags]\n";
 
 enum setting {
     STORE,
@@ -53,25 +32,31 @@ enum setting {
     SETTING_COUNT,
 };
 
-static const struct option flags[] = {
-    {"store", required_argument, NULL, STORE},
-    {"key", required_argument, NULL, KEY},
-    {"discard", no_argument, NULL, DISCARD},
-    {"keep", required_argument, NULL, KEEP},
-    {"interval", required_argument, NULL, INTERVAL},
-    {"once", no_argument, NULL, ONCE},
-    {"only-namespaces", required_argument, NULL, ONLY},
-    {"source", required_argument, NULL, SOURCE},
-    {"kubeconfig", required_argument, NULL, KUBECONFIG},
-    {"namespace", required_argument, NULL, NAMESPACE},
-    {"listen", required_argument, NULL, LISTEN},
-    {"log-level", required_argument, NULL, LOG_LEVEL},
-    {"help", no_argument, NULL, 'h'},
-    {"version", no_argument, NULL, 'V'},
-    {0},
+static const struct flag flags[] = {
+    [STORE] = {"store", "LOCATION",
+               "a folder, or s3://BUCKET/PREFIX with the usual AWS_* variables"},
+    [KEY] = {"key", "FILE", "the Ed25519 private key, in PEM; read again for each pass"},
+    [DISCARD] = {"discard", NULL, "store nothing, and prune all the same"},
+    [KEEP] = {"keep", "DURATION",
+              "how long a receipt then stays in the cluster, or forever;\n"
+              "default: 30d"},
+    [INTERVAL] = {"interval", "DURATION", "between passes; default: 5m"},
+    [ONCE] = {"once", NULL, "make one pass; the exit status is 1 if it left anything undone"},
+    [ONLY] = {"only-namespaces", "LIST", "serve these, separated by commas; default: all"},
+    [SOURCE] = {"source", "NAME",
+                "tells this cluster's quota from that of others in one report;\n"
+                "default: kubernetes"},
+    [KUBECONFIG] = {"kubeconfig", "FILE",
+                    "default: $KUBECONFIG, the pod's ServiceAccount, then ~/.kube/config"},
+    [NAMESPACE] = {"namespace", "NAME", "where reclaimd runs; default: the pod's or the context's"},
+    [LISTEN] = {"listen", "HOST:PORT", "serves /healthz, /readyz and /metrics; default: nowhere"},
+    [LOG_LEVEL] = {"log-level", "LEVEL", "debug, info (the default), warn or error"},
+    COMMAND_LAST_FLAGS,
 };
 
-static const struct command command = {"reclaimd archive", help, flags};
+static const struct command command = {
+    "reclaimd archive", help, flags, 26,
+    "reclaimd archive --store s3://records/gpu --key seal.key --namespace reclaimd-system"};
 
 static bool refuse(const char *argument, const char *problem)
 {

@@ -17,20 +17,20 @@ int command_misuse(const struct command *command, const char *problem, const cha
 
 int command_read_flags(const struct command *command, int argc, char **argv, const char **values)
 {
-    for (int flag; (flag = getopt_long(argc, argv, "+:h", command->flags, NULL)) != -1;) {
-        if (flag == 'h' || flag == 'V') {
-            fputs(flag == 'h' ? command->help : "reclaimd " RECLAIMD_VERSION "\n", stdout);
+    for (struct flag_use use; flags_next(command->flags, FLAGS_FIRST, argc, argv, &use);) {
+        if (use.fault == FLAG_UNKNOWN || use.fault == FLAG_HAS_VALUE)
+            return command_misuse(command, use.flag ? "takes no value" : "is no flag", use.typed);
+        if (use.fault || (use.value && !*use.value))
+            return command_misuse(command, "needs a value", use.fault ? use.typed : use.flag->name);
+        if (use.flag->letter == 'h') {
+            printf("%s\nFlags:\n", command->help);
+            flags_print(stdout, command->flags, "", command->help_column);
+            printf("  --help, --version\n\nExample:\n  %s\n", command->example);
             return EXIT_SUCCESS;
         }
-        if (flag == '?' && optopt > ' ')
-            return command_misuse(command, "is no flag", (char[]){'-', (char)optopt, 0});
-        if (flag == '?')
-            return command_misuse(command, optopt ? "takes no value" : "is no flag",
-                                  argv[optind - 1]);
-        if (flag == ':' || (optarg && !*optarg))
-            return command_misuse(command, "needs a value",
-                                  flag == ':' ? argv[optind - 1] : command->flags[flag].name);
-        values[flag] = optarg ?: "";
+        if (text_equal(use.flag->name, "version"))
+            return puts("reclaimd " RECLAIMD_VERSION) < 0;
+        values[use.flag - command->flags] = use.value ?: "";
     }
     return optind < argc ? command_misuse(command, "is no flag", argv[optind]) : FLAGS_READ;
 }

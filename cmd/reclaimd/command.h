@@ -1,17 +1,20 @@
 /* What the controller's command line and the archiver's share. */
 #pragma once
 
-#include "base/memory.h"
-
-#include <getopt.h>
-#include <stdbool.h>
+#include "base/flags.h"
 
 #define EXIT_MISUSE 2
 #define FLAGS_READ (-1)
 
+/* clang-format off */
+#define COMMAND_LAST_FLAGS {"help", .letter = 'h'}, {.name = "version"}, {0}
+/* clang-format on */
+
 struct command {
     const char *name, *help;
-    const struct option *flags; /* 'h' is --help and 'V' is --version; any other is its own index */
+    const struct flag *flags;
+    int help_column;
+    const char *example;
 };
 
 /* Says what is wrong with an argument, and returns EXIT_MISUSE. */

@@ -13,31 +13,23 @@ static const char help[] =
     "\n"
     "Usage:\n"
     "  reclaimd [flags]\n"
-    "  reclaimd archive [flags]   seals, stores and prunes receipts; see its --help\n"
-    "\n"
-    "Flags:\n"
-    "  --kubeconfig FILE   default: $KUBECONFIG, the pod's ServiceAccount, then ~/.kube/config\n"
-    "  --namespace NAME    holds its policies and its Lease; default: the pod's or the context's\n"
-    "  --listen HOST:PORT  serves /healthz, /readyz and /metrics; default: nowhere\n"
-    "  --log-level LEVEL   debug, info (the default), warn or error\n"
-    "  --help, --version\n"
-    "\n"
-    "Example:\n"
-    "  reclaimd --kubeconfig admin.conf --namespace reclaimd-system --listen 127.0.0.1:8080\n";
+    "  reclaimd archive [flags]   seals, stores and prunes receipts; see its --help\n";
 
 enum setting { KUBECONFIG, NAMESPACE, LISTEN, LOG_LEVEL, SETTING_COUNT };
 
-static const struct option flags[] = {
-    {"kubeconfig", required_argument, NULL, KUBECONFIG},
-    {"namespace", required_argument, NULL, NAMESPACE},
-    {"listen", required_argument, NULL, LISTEN},
-    {"log-level", required_argument, NULL, LOG_LEVEL},
-    {"help", no_argument, NULL, 'h'},
-    {"version", no_argument, NULL, 'V'},
-    {0},
+static const struct flag flags[] = {
+    [KUBECONFIG] = {"kubeconfig", "FILE",
+                    "default: $KUBECONFIG, the pod's ServiceAccount, then ~/.kube/config"},
+    [NAMESPACE] = {"namespace", "NAME",
+                   "holds its policies and its Lease; default: the pod's or the context's"},
+    [LISTEN] = {"listen", "HOST:PORT", "serves /healthz, /readyz and /metrics; default: nowhere"},
+    [LOG_LEVEL] = {"log-level", "LEVEL", "debug, info (the default), warn or error"},
+    COMMAND_LAST_FLAGS,
 };
 
-static const struct command command = {"reclaimd", help, flags};
+static const struct command command = {
+    "reclaimd", help, flags, 22,
+    "reclaimd --kubeconfig admin.conf --namespace reclaimd-system --listen 127.0.0.1:8080"};
 
 /* A pod's name is unique, and lets a restarted container take its own Lease back at once. */
 static char *choose_identity(void)

@@ -161,19 +161,10 @@ const struct cli_command cli_capacity = {
         "For each class and flavor, it counts the GPUs that are advertised, validated, proven by\n"
         "a canary, idle and within quota; and the jobs of each shape that could start now, or\n"
         "after a recall. Rows share nodes and quota, so they do not add up. It needs the right\n"
-        "to read the whole cluster.\n\n"
-        "Flags:\n"
-        "      --shape SHAPE      4x8 is 4 pods of 8 GPUs; by default 1 GPU, 1 node and 4 nodes\n"
-        "      --class NAME       only this class\n"
-        "      --flavor NAME      only this ResourceFlavor\n"
-        "      --tenant NAME      only what this ClusterQueue could start, and its work\n"
-        "      --by-tenant        a row for each tenant, as if it alone submitted\n"
-        "      --request LIST     what else each pod needs, such as cpu=16,memory=64Gi\n"
-        "      --tolerate TAINT   a taint that the pods tolerate, as KEY or KEY=VALUE\n"
-        "      --grace DURATION   the pods' termination grace; 30s by default\n\n"
-        "Examples:\n"
-        "  kubectl reclaim capacity --shape 4x8\n"
-        "  kubectl reclaim capacity fleet --tenant team-a --shape 1x8,16x8 -o json\n",
+        "to read the whole cluster.\n\n",
+    .examples = "Examples:\n"
+                "  kubectl reclaim capacity --shape 4x8\n"
+                "  kubectl reclaim capacity fleet --tenant team-a --shape 1x8,16x8 -o json\n",
     .act = act,
     .flags = cli_capacity_flags,
     .own_size = sizeof(struct supply_query),

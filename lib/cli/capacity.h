@@ -4,7 +4,7 @@
 #include "cli/session.h"
 #include "plan/supply.h"
 
-extern const struct cli_flag cli_capacity_flags[]; /* over a struct supply_query */
+extern const struct flag cli_capacity_flags[]; /* over a struct supply_query */
 
 /* One cohort's part of the answer; a new reference. */
 json_t *cli_capacity_describe(const char *cohort, const struct supply_report *report);

@@ -4,10 +4,10 @@
 
 #define MOST_IN_SHAPE 1000000
 
-typedef bool item_reader(char *item, struct cli_given given, struct error *error);
+typedef bool item_reader(char *item, struct flag_given given, struct error *error);
 
 /* As with kubectl's lists, a flag may be repeated, or hold several items between commas. */
-static bool read_items(struct cli_given given, item_reader *read, struct error *error)
+static bool read_items(struct flag_given given, item_reader *read, struct error *error)
 {
     char *rest = (char *)arena_strdup(given.arena, given.value);
 
@@ -22,7 +22,7 @@ static int64_t read_count(char **text)
     return isdigit((unsigned char)**text) ? strtoll(*text, text, 10) : -1;
 }
 
-static bool read_shape(char *item, struct cli_given given, struct error *error)
+static bool read_shape(char *item, struct flag_given given, struct error *error)
 {
     supply_shapes *shapes = given.field;
     char *at = item;
@@ -44,7 +44,7 @@ static bool read_shape(char *item, struct cli_given given, struct error *error)
     return true;
 }
 
-static bool read_request(char *item, struct cli_given given, struct error *error)
+static bool read_request(char *item, struct flag_given given, struct error *error)
 {
     fleet_requests *requests = given.field;
     struct fleet_request request = {strsep(&item, "="), 0};
@@ -63,7 +63,7 @@ static bool read_request(char *item, struct cli_given given, struct error *error
 }
 
 /* KEY, KEY=VALUE, KEY:EFFECT or KEY=VALUE:EFFECT, as `kubectl taint` spells them. */
-static bool read_toleration(char *item, struct cli_given given, struct error *error)
+static bool read_toleration(char *item, struct flag_given given, struct error *error)
 {
     char *value = strsep(&item, ":");
     const char *key = strsep(&value, "="), *effect = item;
@@ -74,31 +74,35 @@ static bool read_toleration(char *item, struct cli_given given, struct error *er
     return true;
 }
 
-static bool add_shapes(struct cli_given given, struct error *error)
+static bool add_shapes(struct flag_given given, struct error *error)
 {
     return read_items(given, read_shape, error);
 }
 
-static bool add_requests(struct cli_given given, struct error *error)
+static bool add_requests(struct flag_given given, struct error *error)
 {
     return read_items(given, read_request, error);
 }
 
-static bool add_tolerations(struct cli_given given, struct error *error)
+static bool add_tolerations(struct flag_given given, struct error *error)
 {
     return read_items(given, read_toleration, error);
 }
 
-#define FIELD(name) offsetof(struct supply_query, name)
-
-const struct cli_flag cli_capacity_flags[] = {
-    {"shape", add_shapes, FIELD(shapes), 0},
-    {"class", cli_set_text, FIELD(class_name), 0},
-    {"flavor", cli_set_text, FIELD(flavor), 0},
-    {"tenant", cli_set_text, FIELD(tenant), 0},
-    {"by-tenant", cli_set_true, FIELD(by_tenant), 0},
-    {"request", add_requests, FIELD(requests), 0},
-    {"tolerate", add_tolerations, FIELD(tolerations), 0},
-    {"grace", cli_set_duration, FIELD(grace), 0},
+const struct flag cli_capacity_flags[] = {
+    {"shape", "SHAPE", "4x8 is 4 pods of 8 GPUs; by default 1 GPU, 1 node and 4 nodes",
+     CLI_SET(add_shapes, supply_query, shapes)},
+    {"class", "NAME", "only this class", CLI_SET(cli_set_text, supply_query, class_name)},
+    {"flavor", "NAME", "only this ResourceFlavor", CLI_SET(cli_set_text, supply_query, flavor)},
+    {"tenant", "NAME", "only what this ClusterQueue could start, and its work",
+     CLI_SET(cli_set_text, supply_query, tenant)},
+    {"by-tenant", NULL, "a row for each tenant, as if it alone submitted",
+     CLI_SET(cli_set_true, supply_query, by_tenant)},
+    {"request", "LIST", "what else each pod needs, such as cpu=16,memory=64Gi",
+     CLI_SET(add_requests, supply_query, requests)},
+    {"tolerate", "TAINT", "a taint that the pods tolerate, as KEY or KEY=VALUE",
+     CLI_SET(add_tolerations, supply_query, tolerations)},
+    {"grace", "DURATION", "the pods' termination grace; 30s by default",
+     CLI_SET(cli_set_duration, supply_query, grace)},
     {0},
 };

@@ -47,28 +47,17 @@ char *cli_read_file(const char *path, size_t *size, struct error *error)
     return text;
 }
 
-static const char *name_of(const struct option *flags, int letter)
+int cli_next_flag(const struct cli_command *command, int argc, char **argv)
 {
-    while (flags->name && flags->val != letter)
-        flags++;
-    return flags->name;
-}
+    struct flag_use use;
 
-int cli_next_flag(const struct cli_command *command, int argc, char **argv, const char *letters,
-                  const struct option *flags)
-{
-    AUTO_FREE char *quiet_letters = mem_printf(":%s", letters);
-    int flag = getopt_long(argc, argv, quiet_letters, flags, NULL);
-
-    if (flag == ':')
-        cli_misuse(command, "%s needs a value", argv[optind - 1]);
-    else if (flag == '?' && name_of(flags, optopt))
-        cli_misuse(command, "--%s takes no value", name_of(flags, optopt));
-    else if (flag == '?' && optopt)
-        cli_misuse(command, "unknown flag -%c", optopt);
-    else if (flag == '?')
-        cli_misuse(command, "unknown flag %s", argv[optind - 1]);
-    else if (flag != CLI_FLAGS_END && optarg && optarg == argv[optind - 1] + 2 && *optarg == '=')
+    if (!flags_next(command->flags ?: &(struct flag){0}, FLAGS_ANYWHERE, argc, argv, &use))
+        return CLI_FLAGS_END;
+    if (use.fault == FLAG_HAS_VALUE)
+        cli_misuse(command, "--%s takes no value", use.flag->name);
+    else if (use.fault)
+        cli_misuse(command, use.flag ? "%s needs a value" : "unknown flag %s", use.typed);
+    else if (optarg && optarg == argv[optind - 1] + 2 && *optarg == '=')
         optarg++;
-    return flag == ':' ? CLI_FLAG_BAD : flag;
+    return use.fault ? CLI_FLAG_BAD : (int)(use.flag - command->flags);
 }

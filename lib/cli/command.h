@@ -1,11 +1,7 @@
 /* What a subcommand is, and what they all share. Each has a file, and a row in cli.c. */
 #pragma once
 
-#include "base/error.h"
-
-#include <getopt.h>
-#include <stdbool.h>
-#include <stdio.h>
+#include "base/flags.h"
 
 enum cli_status {
     CLI_OK = 0,
@@ -13,24 +9,24 @@ enum cli_status {
     CLI_TROUBLE = 2, /* misuse, or input or output that failed */
 };
 
-struct cli_flag;
 struct cli_options;
 struct cli_session;
 
 struct cli_command {
     const char *name;
     const char *summary;
-    const char *help; /* usage, its own flags and an example */
+    const char *help, *examples; /* before and after its flags */
+    const char *operand;         /* to complete: a path, or choices such as a|b; optional */
+    const struct flag *flags;    /* its own, if any */
 
     /* One that needs no cluster reads its own arguments, of which argv[0] is its name. */
     enum cli_status (*run)(int argc, char **argv);
 
     /* Any other is given a session. With CLI_TROUBLE, the session's error says why. */
     enum cli_status (*act)(struct cli_session *session);
-    unsigned takes;               /* of enum cli_takes */
-    const struct cli_flag *flags; /* its own, if any; see options.h */
-    size_t own_size;              /* of the struct that they fill */
-    const void *own_defaults;     /* what that starts as; optional */
+    unsigned takes;           /* of enum cli_takes */
+    size_t own_size;          /* of the struct that its flags fill; see options.h */
+    const void *own_defaults; /* what that starts as; optional */
     /* Optional: why the arguments do not go together, or NULL. It is asked before connecting. */
     const char *(*find_misuse)(const struct cli_options *options);
 };
@@ -52,10 +48,9 @@ const char *cli_file_name(const char *path);
 char *cli_read_file(const char *path, size_t *size, struct error *error);
 
 #define CLI_FLAGS_END (-1)
-#define CLI_FLAG_BAD '?'
+#define CLI_FLAG_BAD (-2)
 
-/* getopt_long() as kubectl users expect it: `-o json`, `-ojson`, `-o=json`, `--output=json`, before
- * or after the operands. Returns the flag's letter, with its value in `optarg`; CLI_FLAG_BAD after
- * reporting the misuse; or CLI_FLAGS_END, with the operands from `optind` on. */
-int cli_next_flag(const struct cli_command *command, int argc, char **argv, const char *letters,
-                  const struct option *flags);
+/* Reads a flag as kubectl users expect it: `-o json`, `-ojson`, `-o=json`, `--output=json`, before
+ * or after the operands. Returns its place among the command's, with its value in `optarg`;
+ * CLI_FLAG_BAD after reporting the misuse; or CLI_FLAGS_END, with the operands from `optind` on. */
+int cli_next_flag(const struct cli_command *command, int argc, char **argv);

@@ -1,39 +1,9 @@
 #include "cli/complete.h"
 
-#include "base/list.h"
 #include "base/text.h"
 #include "cli/options.h"
 
 #include <string.h>
-
-/* Its strings point into the help. */
-struct flag {
-    const char *name;  /* with its dashes */
-    const char *value; /* such as FILE or json|yaml; NULL if it takes none */
-    const char *meaning;
-};
-
-struct syntax {
-    LIST(struct flag) flags;
-    const char *operand; /* likewise */
-};
-
-/* Reads "-o, --output json|yaml   print the result". */
-static void read_flag_line(struct syntax *syntax, char *line)
-{
-    char *gap = strstr(line, "  ");
-    const char *meaning = gap ? gap + strspn(gap, " ") : "";
-    size_t unpaired = syntax->flags.count;
-
-    if (gap)
-        *gap = '\0';
-    for (char *word, *rest = line; (word = strtok_r(rest, " ,", &rest));) {
-        if (*word == '-')
-            LIST_ADD(&syntax->flags, {word, NULL, meaning});
-        while (*word != '-' && unpaired < syntax->flags.count)
-            syntax->flags.items[unpaired++].value = word;
-    }
-}
 
 static bool is_path(const char *value)
 {
@@ -41,55 +11,14 @@ static bool is_path(const char *value)
            strstr(value, "LOCATION");
 }
 
-/* Reads "kubectl reclaim validate [-o json] FILE". A bare word after an open flag is its value. */
-static void read_usage_line(struct syntax *syntax, char *line)
+/* What the flag takes that is spelled in the first `length` bytes of `word`, or NULL. */
+static const char *value_of(const struct flag *flags, const char *word, size_t length)
 {
-    bool after_flag = false;
+    AUTO_FREE char *name = mem_strndup(word, length);
 
-    for (char *word, *rest = line; (word = strtok_r(rest, " ", &rest));) {
-        bool is_value = after_flag && *word != '[';
-
-        after_flag = word[strspn(word, "[(")] == '-' && !strchr(word, ']');
-        word += strspn(word, "[(");
-        word[strcspn(word, "])")] = '\0';
-        if (!is_value && *word != '-' && (is_path(word) || (strchr(word, '|') && word[1])))
-            syntax->operand = word;
-    }
-}
-
-static void read_help(struct syntax *syntax, char *help)
-{
-    const char *heading = "";
-
-    for (char *line, *rest = help; (line = strtok_r(rest, "\n", &rest));) {
-        size_t indent = strspn(line, " ");
-
-        if (!indent)
-            heading = line;
-        else if (text_starts_with(heading, "Usage"))
-            read_usage_line(syntax, line);
-        else if (line[indent] == '-' && indent <= strlen("  -o, ") &&
-                 !text_starts_with(heading, "Example"))
-            read_flag_line(syntax, line + indent);
-    }
-}
-
-static char *whole_help(const struct cli_command *command)
-{
-    char *text;
-    size_t size;
-    FILE *stream = mem_check(open_memstream(&text, &size));
-
-    cli_print_help(stream, command);
-    fputs("Flags:\n  -h, --help  show the help\n", stream);
-    fclose(stream);
-    return mem_check(text);
-}
-
-static const char *value_of(const struct syntax *syntax, const char *name)
-{
-    LIST_EACH(flag, &syntax->flags)
-        if (text_equal(flag->name, name))
+    for (const struct flag *flag = flags; flag->name && *name == '-'; flag++)
+        if (flag->help && (name[1] == '-' ? text_equal(name + 2, flag->name)
+                                          : length == 2 && name[1] == flag->letter))
             return flag->value;
     return NULL;
 }
@@ -97,7 +26,7 @@ static const char *value_of(const struct syntax *syntax, const char *name)
 static void offer(const char *typed, const char *candidate, const char *meaning)
 {
     if (text_starts_with(candidate, typed))
-        printf("%s%s%s\n", candidate, *meaning ? "\t" : "", meaning);
+        printf("%s%s%.*s\n", candidate, *meaning ? "\t" : "", (int)strcspn(meaning, "\n"), meaning);
 }
 
 /* Each offer_ function returns whether file names fit. */
@@ -116,23 +45,23 @@ static bool offer_values(const char *typed, const char *value)
 /* `words` begin with the command's name. */
 static bool offer_arguments(const struct cli_command *command, char *const *words, size_t count)
 {
-    AUTO_FREE char *help = whole_help(command);
-    struct syntax syntax = {0};
-
-    read_help(&syntax, help);
-
-    AUTO_FREE struct flag *flags = syntax.flags.items;
+    CLEANUP(arena_clear) struct arena arena = {0};
+    const struct flag *flags = cli_all_flags(command, &arena);
     const char *typed = words[count - 1], *equals = strchr(typed, '=');
-    const char *awaited = value_of(&syntax, words[count - 2]);
+    const char *awaited = value_of(flags, words[count - 2], strlen(words[count - 2]));
 
     if (awaited || *typed != '-')
-        return offer_values(typed, awaited ?: syntax.operand);
-    if (equals) {
-        AUTO_FREE char *name = mem_strndup(typed, (size_t)(equals - typed));
-        return offer_values(equals + 1, value_of(&syntax, name));
+        return offer_values(typed, awaited ?: command->operand);
+    if (equals)
+        return offer_values(equals + 1, value_of(flags, typed, (size_t)(equals - typed)));
+    for (const struct flag *flag = flags; flag->name; flag++) {
+        if (flag->help && flag->letter)
+            offer(typed, (char[]){'-', flag->letter, 0}, flag->help);
+        if (flag->help)
+            offer(typed, arena_printf(&arena, "--%s", flag->name), flag->help);
     }
-    for (size_t i = 0; i < syntax.flags.count; i++)
-        offer(typed, flags[i].name, flags[i].meaning);
+    offer(typed, "-h", "show the help");
+    offer(typed, "--help", "show the help");
     return false;
 }
 

@@ -1,5 +1,5 @@
-/* Answers a shell that asks what may come next. It knows the commands from their table and their
- * flags from their help, so it offers exactly what `--help` shows. It never contacts a cluster. */
+/* Answers a shell that asks what may come next. It offers exactly what `--help` shows, from the
+ * same tables. It never contacts a cluster. */
 #pragma once
 
 #include "cli/command.h"

@@ -58,8 +58,7 @@ static enum cli_status run(int argc, char **argv)
     static const char *const names[] = {"bash", "zsh", "fish", "kubectl"};
     static const char *const scripts[COUNT_OF(names)] = {for_bash, for_zsh, for_fish, for_kubectl};
 
-    if (cli_next_flag(&cli_completion, argc, argv, "", (const struct option[]){{0}}) !=
-        CLI_FLAGS_END)
+    if (cli_next_flag(&cli_completion, argc, argv) != CLI_FLAGS_END)
         return CLI_TROUBLE;
 
     int index = argc - optind == 1 ? text_index(argv[optind], names, COUNT_OF(names)) : -1;
@@ -76,10 +75,11 @@ const struct cli_command cli_completion = {
             "  kubectl reclaim completion bash|zsh|fish|kubectl\n\n"
             "A shell's script completes kubectl-reclaim. The script for kubectl makes kubectl's\n"
             "own completion, in any shell, go on after \"kubectl reclaim\": save it on your PATH\n"
-            "as the executable kubectl_complete-reclaim. make install does all of this.\n\n"
-            "Examples:\n"
-            "  kubectl reclaim completion kubectl > ~/bin/kubectl_complete-reclaim\n"
-            "  chmod +x ~/bin/kubectl_complete-reclaim\n"
-            "  source <(kubectl reclaim completion bash)\n",
+            "as the executable kubectl_complete-reclaim. make install does all of this.\n\n",
+    .examples = "Examples:\n"
+                "  kubectl reclaim completion kubectl > ~/bin/kubectl_complete-reclaim\n"
+                "  chmod +x ~/bin/kubectl_complete-reclaim\n"
+                "  source <(kubectl reclaim completion bash)\n",
     .run = run,
+    .operand = "bash|zsh|fish|kubectl",
 };

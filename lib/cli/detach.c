@@ -208,10 +208,15 @@ static enum cli_status act(struct cli_session *session)
     return cli_journal_close(&journal);
 }
 
-static const struct cli_flag flags[] = {
-    {"export", cli_set_text, offsetof(struct wishes, export), 0},
-    {"timeout", cli_set_duration, offsetof(struct wishes, timeout), 0},
-    {"allow-evictions", cli_set_true, offsetof(struct wishes, allow_evictions), 0},
+static const struct flag flags[] = {
+    {"export", "FILE",
+     "where the receipts go, as JSON Lines, joining those already\n"
+     "there; " DEFAULT_EXPORT " by default",
+     CLI_SET(cli_set_text, wishes, export)},
+    {"allow-evictions", NULL, "restore Kueue's preemption even if it evicts at once",
+     CLI_SET(cli_set_true, wishes, allow_evictions)},
+    {"timeout", "DURATION", "how long to wait for evictions under way; 30s by default",
+     CLI_SET(cli_set_duration, wishes, timeout)},
     {0},
 };
 
@@ -226,14 +231,9 @@ const struct cli_command cli_detach = {
         "back the settings that doctor's patches changed, and exports the receipts. Without a\n"
         "COHORT, it does so everywhere. It needs no running reclaimd, and is safe to run again.\n\n"
         "It evicts nothing. Where Kueue's own preemption could evict work the moment it is back,\n"
-        "it stays off. The exit status is 1 if that, or anything else, is left to do.\n\n"
-        "Flags:\n"
-        "      --export FILE        where the receipts go, as JSON Lines, joining those already\n"
-        "                           there; " DEFAULT_EXPORT " by default\n"
-        "      --allow-evictions    restore Kueue's preemption even if it evicts at once\n"
-        "      --timeout DURATION   how long to wait for evictions under way; 30s by default\n\n"
-        "Example:\n"
-        "  kubectl reclaim detach --export receipts.jsonl\n",
+        "it stays off. The exit status is 1 if that, or anything else, is left to do.\n\n",
+    .examples = "Example:\n"
+                "  kubectl reclaim detach --export receipts.jsonl\n",
     .act = act,
     .flags = flags,
     .own_size = sizeof(struct wishes),

@@ -207,8 +207,11 @@ static const char *find_misuse(const struct cli_options *options)
     return NULL;
 }
 
-static const struct cli_flag flags[] = {
-    {"patches", cli_set_true, offsetof(struct wishes, patches), 0},
+static const struct flag flags[] = {
+    {"patches", NULL,
+     "print a shell script of the fixes, in an order that is safe. Its\n"
+     "patches note the old values, which detach puts back",
+     CLI_SET(cli_set_true, wishes, patches)},
     {0},
 };
 
@@ -219,13 +222,10 @@ const struct cli_command cli_doctor = {
             "  kubectl reclaim doctor [COHORT] [--patches]\n\n"
             "It checks the installation, and each cohort that has a policy as if that were\n"
             "enforced. It changes nothing. The exit status is 1 if there is a problem; with\n"
-            "--patches, if there is one that the script does not fix.\n\n"
-            "Flags:\n"
-            "      --patches   print a shell script of the fixes, in an order that is safe. Its\n"
-            "                  patches note the old values, which detach puts back\n\n"
-            "Examples:\n"
-            "  kubectl reclaim doctor\n"
-            "  kubectl reclaim doctor fleet --patches > patches.sh && sh patches.sh\n",
+            "--patches, if there is one that the script does not fix.\n\n",
+    .examples = "Examples:\n"
+                "  kubectl reclaim doctor\n"
+                "  kubectl reclaim doctor fleet --patches > patches.sh && sh patches.sh\n",
     .act = act,
     .flags = flags,
     .own_size = sizeof(struct wishes),

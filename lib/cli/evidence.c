@@ -11,7 +11,7 @@
 /* A run's end is recorded a moment after it, and dated back. */
 #define SETTLING_MS MINUTE_MS
 
-bool cli_set_time(struct cli_given given, struct error *error)
+bool cli_set_time(struct flag_given given, struct error *error)
 {
     return report_parse_time(given.value, time_now(), given.field, error);
 }

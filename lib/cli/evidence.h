@@ -11,24 +11,22 @@ struct cli_evidence {
     bool for_invoice; /* what may be missing is then a problem, and not a note */
 };
 
-cli_setter cli_set_time; /* an instant_ms, as report_parse_time() reads it */
+flag_setter cli_set_time; /* an instant_ms, as report_parse_time() reads it */
 
-/* Rows of a flag table, for a struct that begins with a cli_evidence, and their help. */
+/* Rows of a flag table, for a struct that begins with a cli_evidence. */
 /* clang-format off */
-#define CLI_EVIDENCE_FLAGS                                                   \
-    {"from", cli_set_time, offsetof(struct cli_evidence, from), 0},          \
-    {"to", cli_set_time, offsetof(struct cli_evidence, to), 0},              \
-    {"archive", cli_add_word, offsetof(struct cli_evidence, archives), 0},   \
-    {"resource", cli_add_word, offsetof(struct cli_evidence, resources), 0}
+#define CLI_EVIDENCE_FLAGS \
+    {"from", "TIME", "the period's start: 2027-03, 2027-03-01, RFC 3339, or 7d for\n" \
+     "so long ago; dates are UTC", \
+     CLI_SET(cli_set_time, cli_evidence, from)}, \
+    {"to", "TIME", "its end, which is not part of it (default: now)", \
+     CLI_SET(cli_set_time, cli_evidence, to)}, \
+    {"archive", "LOCATION", "also read a folder, s3://BUCKET/PREFIX or a file of receipts;\n" \
+     "may be repeated", \
+     CLI_SET(cli_add_word, cli_evidence, archives)}, \
+    {"resource", "NAME", "count this resource in place of GPUs; may be repeated", \
+     CLI_SET(cli_add_word, cli_evidence, resources)}
 /* clang-format on */
-
-#define CLI_EVIDENCE_HELP                                                                        \
-    "      --from TIME          the period's start: 2027-03, 2027-03-01, RFC 3339, or 7d for\n"  \
-    "                           so long ago; dates are UTC\n"                                    \
-    "      --to TIME            its end, which is not part of it (default: now)\n"               \
-    "      --archive LOCATION   also read a folder, s3://BUCKET/PREFIX or a file of receipts;\n" \
-    "                           may be repeated\n"                                               \
-    "      --resource NAME      count this resource in place of GPUs; may be repeated\n"
 
 /* Connects if need be, and fills in the period, the resources, and the namespace: all, unless one
  * was named or the user may not list them all. */

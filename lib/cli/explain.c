@@ -163,9 +163,9 @@ const struct cli_command cli_explain = {
             "JOB is NAME or KIND/NAME: a job of any kind, its Workload, or one of its pods as\n"
             "pod/NAME. It prints the reasons that were recorded, and works after the job is gone.\n"
             "A tenant's rights in the namespace are enough.\n"
-            "The exit status is 1 if there is no such job.\n\n"
-            "Example:\n"
-            "  kubectl reclaim explain train -n team-b\n",
+            "The exit status is 1 if there is no such job.\n\n",
+    .examples = "Example:\n"
+                "  kubectl reclaim explain train -n team-b\n",
     .act = act,
     .takes = CLI_TAKES_JOB | CLI_TAKES_WORK,
 };

@@ -1,13 +1,21 @@
 #include "cli/export.h"
 
-static const struct cli_flag flags[] = {
-    {"archive", cli_add_word, offsetof(struct cli_export_wish, archives), 0},
-    {"no-cluster", cli_set_true, offsetof(struct cli_export_wish, no_cluster), 0},
-    {"tenant", cli_add_word, offsetof(struct cli_export_wish, tenants), 0},
-    {"account", cli_add_word, offsetof(struct cli_export_wish, accounts), 0},
-    {"namespace", cli_set_text, offsetof(struct cli_export_wish, ns), 'n'},
-    {"cohort", cli_set_text, offsetof(struct cli_export_wish, cohort), 0},
-    {"sealed", cli_set_true, offsetof(struct cli_export_wish, sealed_only), 0},
+static const struct flag flags[] = {
+    {"archive", "LOCATION",
+     "also read this folder, s3://BUCKET/PREFIX or exported file; may\n"
+     "be repeated",
+     CLI_SET(cli_add_word, cli_export_wish, archives)},
+    {"no-cluster", NULL, "read only what --archive names",
+     CLI_SET(cli_set_true, cli_export_wish, no_cluster)},
+    {"tenant", "NAME", "only this ClusterQueue's receipts; may be repeated",
+     CLI_SET(cli_add_word, cli_export_wish, tenants)},
+    {"account", "NAME", "only this account's; may be repeated",
+     CLI_SET(cli_add_word, cli_export_wish, accounts)},
+    {"namespace", "NAME", "only this namespace's; every namespace by default", 'n',
+     CLI_SET(cli_set_text, cli_export_wish, ns)},
+    {"cohort", "NAME", "only this root cohort's", CLI_SET(cli_set_text, cli_export_wish, cohort)},
+    {"sealed", NULL, "only those that have a seal, which verify-receipts can check",
+     CLI_SET(cli_set_true, cli_export_wish, sealed_only)},
     {0},
 };
 
@@ -64,21 +72,11 @@ const struct cli_command cli_export_command = {
         "  kubectl reclaim export FILE [--archive LOCATION]... [--tenant NAME]... [flags]\n\n"
         "It writes JSON Lines, joining the receipts that FILE has already; - is standard output.\n"
         "A selection reveals nothing of other tenants, and a FILE that holds any receipt outside\n"
-        "it is refused. The exit status is 1 if nothing matches, or an archive is damaged.\n\n"
-        "Flags:\n"
-        "      --archive LOCATION   also read this folder, s3://BUCKET/PREFIX or exported file; "
-        "may\n"
-        "                           be repeated\n"
-        "      --no-cluster         read only what --archive names\n"
-        "      --tenant NAME        only this ClusterQueue's receipts; may be repeated\n"
-        "      --account NAME       only this account's; may be repeated\n"
-        "  -n, --namespace NAME     only this namespace's; every namespace by default\n"
-        "      --cohort NAME        only this root cohort's\n"
-        "      --sealed             only those that have a seal, which verify-receipts can "
-        "check\n\n"
-        "Example:\n"
-        "  kubectl reclaim export acme.jsonl --account acme --archive s3://records/gpu\n",
+        "it is refused. The exit status is 1 if nothing matches, or an archive is damaged.\n\n",
+    .examples = "Example:\n"
+                "  kubectl reclaim export acme.jsonl --account acme --archive s3://records/gpu\n",
     .act = act,
+    .operand = "FILE",
     .takes = CLI_TAKES_OPERANDS | CLI_TAKES_NO_COHORT | CLI_TAKES_NO_CLIENT,
     .flags = flags,
     .own_size = sizeof(struct cli_export_wish),

@@ -5,6 +5,16 @@
 
 #define DEFAULT_IMAGE "reclaimd:" RECLAIMD_VERSION /* the chart's */
 
+enum { FILENAME, IMAGE, CONTAINER, SIDECAR };
+
+static const struct flag flags[] = {
+    [FILENAME] = {"filename", "FILE", "the manifest", 'f'},
+    [IMAGE] = {"image", "IMAGE", "reclaimd's image; else RECLAIM_IMAGE, else " DEFAULT_IMAGE},
+    [CONTAINER] = {"container", "NAME", "the job's container, if a pod has several", 'c'},
+    [SIDECAR] = {"sidecar", NULL, "run the agent beside the job, as for a RayJob"},
+    {0},
+};
+
 static void injection_clear(struct cli_injection *injection)
 {
     arena_clear(&injection->arena);
@@ -22,19 +32,14 @@ static bool set_once(const char **setting, const char *what, const char *value)
 
 static bool read_request(int argc, char **argv, const char **path, struct cli_injection *injection)
 {
-    static const struct option flags[] = {{"filename", required_argument, NULL, 'f'},
-                                          {"container", required_argument, NULL, 'c'},
-                                          {"image", required_argument, NULL, 'i'},
-                                          {"sidecar", no_argument, NULL, 's'},
-                                          {0}};
     int flag;
 
-    while ((flag = cli_next_flag(&cli_inject, argc, argv, "f:c:", flags)) != CLI_FLAGS_END) {
-        if (flag == CLI_FLAG_BAD || (flag == 'f' && !set_once(path, "FILE", optarg)) ||
-            (flag == 'c' && !set_once(&injection->container, "container", optarg)) ||
-            (flag == 'i' && !set_once(&injection->image, "image", optarg)))
+    while ((flag = cli_next_flag(&cli_inject, argc, argv)) != CLI_FLAGS_END) {
+        if (flag == CLI_FLAG_BAD || (flag == FILENAME && !set_once(path, "FILE", optarg)) ||
+            (flag == CONTAINER && !set_once(&injection->container, "container", optarg)) ||
+            (flag == IMAGE && !set_once(&injection->image, "image", optarg)))
             return false;
-        injection->sidecar |= flag == 's';
+        injection->sidecar |= flag == SIDECAR;
     }
     for (int i = optind; i < argc; i++)
         if (!set_once(path, "FILE", argv[i]))
@@ -175,14 +180,10 @@ const struct cli_command cli_inject = {
         "FILE is YAML or JSON that holds a " CLI_INJECT_KINDS ";\n"
         "- is standard input. All else in it is kept, and a pod that has the agent is left\n"
         "alone. Every reclaimd.io/ annotation is checked. The exit status is 1 if it is refused,\n"
-        "and 2 for misuse or a file that cannot be read.\n\n"
-        "Flags:\n"
-        "  -f, --filename FILE    the manifest\n"
-        "      --image IMAGE      reclaimd's image; else RECLAIM_IMAGE, else " DEFAULT_IMAGE "\n"
-        "  -c, --container NAME   the job's container, if a pod has several\n"
-        "      --sidecar          run the agent beside the job, as for a RayJob\n\n"
-        "Examples:\n"
-        "  kubectl reclaim inject -f job.yaml --image REGISTRY/" DEFAULT_IMAGE
-        " | kubectl create -f -\n",
+        "and 2 for misuse or a file that cannot be read.\n\n",
+    .examples = "Examples:\n"
+                "  kubectl reclaim inject -f job.yaml --image REGISTRY/" DEFAULT_IMAGE
+                " | kubectl create -f -\n",
     .run = run,
+    .flags = flags,
 };

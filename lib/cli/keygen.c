@@ -39,7 +39,7 @@ static bool write_pair(const struct archive_key *key, const char *private_path,
 
 static enum cli_status run(int argc, char **argv)
 {
-    if (cli_next_flag(&cli_keygen, argc, argv, "", (const struct option[]){{0}}) != CLI_FLAGS_END)
+    if (cli_next_flag(&cli_keygen, argc, argv) != CLI_FLAGS_END)
         return CLI_TROUBLE;
     if (argc - optind != 1 || !*argv[optind])
         return cli_misuse(&cli_keygen, "give one PATH, to which .key and .pub are added");
@@ -70,8 +70,9 @@ const struct cli_command cli_keygen = {
     .help = "Usage:\n"
             "  kubectl reclaim keygen PATH\n\n"
             "It writes the Ed25519 private key to PATH.key and the public one to PATH.pub, and\n"
-            "overwrites neither. It needs no cluster.\n\n"
-            "Example:\n"
-            "  kubectl reclaim keygen seal-2027\n",
+            "overwrites neither. It needs no cluster.\n\n",
+    .examples = "Example:\n"
+                "  kubectl reclaim keygen seal-2027\n",
     .run = run,
+    .operand = "PATH",
 };

@@ -2,11 +2,10 @@
  *
  * A command declares flags of its own as a table over a struct of its own:
  *
- *     struct wishes { const char *month; bool draft; cli_words sources; };
- *     static const struct cli_flag flags[] = {
- *         {"month", cli_set_text, offsetof(struct wishes, month), 'm'},
- *         {"draft", cli_set_true, offsetof(struct wishes, draft), 0},
- *         {"source", cli_add_word, offsetof(struct wishes, sources), 0},
+ *     struct wishes { const char *month; bool draft; };
+ *     static const struct flag flags[] = {
+ *         {"month", "DATE", "which to bill", 'm', CLI_SET(cli_set_text, wishes, month)},
+ *         {"draft", NULL, "send nothing", CLI_SET(cli_set_true, wishes, draft)},
  *         {0},
  *     };
  *     ... = {.act = act, .flags = flags, .own_size = sizeof(struct wishes)};
@@ -31,28 +30,13 @@ enum cli_takes {
 
 typedef LIST(const char *) cli_words;
 
-/* One use of a flag. */
-struct cli_given {
-    const char *value;   /* argv's, and never empty; NULL for cli_set_true */
-    void *field;         /* where it goes */
-    struct arena *arena; /* lasts as long as the session */
-};
+#define CLI_SET(setter, holder, member) .set = (setter), .field = offsetof(struct holder, member)
 
-/* The error need not name the flag. Only cli_set_true takes no value. */
-typedef bool cli_setter(struct cli_given given, struct error *error);
-
-cli_setter cli_set_true;     /* a bool */
-cli_setter cli_set_text;     /* a const char *; the last one counts */
-cli_setter cli_set_duration; /* a duration_ms */
-cli_setter cli_set_reason;   /* a const char *, short enough for an annotation */
-cli_setter cli_add_word;     /* a cli_words, for a flag that may be repeated */
-
-struct cli_flag {
-    const char *name; /* NULL ends a table */
-    cli_setter *set;
-    size_t field; /* its offset */
-    char letter;  /* or 0 */
-};
+flag_setter cli_set_true;     /* a bool */
+flag_setter cli_set_text;     /* a const char *; the last one counts */
+flag_setter cli_set_duration; /* a duration_ms */
+flag_setter cli_set_reason;   /* a const char *, short enough for an annotation */
+flag_setter cli_add_word;     /* a cli_words, for a flag that may be repeated */
 
 /* Strings are argv's, never empty, and NULL if they were not given. */
 struct cli_options {
@@ -71,5 +55,7 @@ bool cli_read_options(const struct cli_command *command, int argc, char **argv, 
 /* How many arguments are taken up by the shared flag that `argument` begins; 0 if it is none. */
 int cli_shared_flag_words(const char *argument);
 
-/* With the flags that it shares with others. Shell completion reads this too. */
+/* Its own flags and then those that it shares with others, as a table in `arena`. */
+const struct flag *cli_all_flags(const struct cli_command *command, struct arena *arena);
+
 void cli_print_help(FILE *stream, const struct cli_command *command);

@@ -11,8 +11,9 @@ static enum cli_status act(struct cli_session *session)
     return cli_switch_selected(session, wishes->reason ?: "paused by an operator");
 }
 
-static const struct cli_flag flags[] = {
-    {"reason", cli_set_reason, offsetof(struct wishes, reason), 0},
+static const struct flag flags[] = {
+    {"reason", "TEXT", "why, for status and doctor to show",
+     CLI_SET(cli_set_reason, wishes, reason)},
     {0},
 };
 
@@ -23,11 +24,9 @@ const struct cli_command cli_pause = {
             "  kubectl reclaim pause [COHORT] [--reason TEXT]\n\n"
             "Without a COHORT, it pauses every cohort. Running work runs on, and owned work still\n"
             "starts where there is room. An owner whose quota is lent waits, and may miss its\n"
-            "promise. A pause lasts, through restarts too, until kubectl reclaim resume.\n\n"
-            "Flags:\n"
-            "      --reason TEXT   why, for status and doctor to show\n\n"
-            "Example:\n"
-            "  kubectl reclaim pause fleet --reason 'checkpoint store is down'\n",
+            "promise. A pause lasts, through restarts too, until kubectl reclaim resume.\n\n",
+    .examples = "Example:\n"
+                "  kubectl reclaim pause fleet --reason 'checkpoint store is down'\n",
     .act = act,
     .flags = flags,
     .own_size = sizeof(struct wishes),

@@ -2,17 +2,23 @@
 
 #include <signal.h>
 
-#define FIELD(name) offsetof(struct cli_pilot_wishes, name)
-
-static const struct cli_flag flags[] = {
-    {"filename", cli_set_text, FIELD(path), 'f'},
-    {"namespace", cli_set_text, FIELD(ns), 'n'},
-    {"drill", cli_set_true, FIELD(drill), 0},
-    {"cleanup", cli_set_true, FIELD(cleanup), 0},
-    {"check", cli_set_true, FIELD(check), 0},
-    {"dry-run", cli_set_true, FIELD(dry_run), 0},
-    {"yes", cli_set_true, FIELD(yes), 'y'},
-    {"timeout", cli_set_duration, FIELD(timeout), 0},
+static const struct flag flags[] = {
+    {"filename", "FILE", "the scenario, or with --drill the manifest of a Job", 'f',
+     CLI_SET(cli_set_text, cli_pilot_wishes, path)},
+    {"drill", NULL, "recall a copy of that Job once, to test its recipe",
+     CLI_SET(cli_set_true, cli_pilot_wishes, drill)},
+    {"namespace", "NAME", "for --drill, if the manifest names none", 'n',
+     CLI_SET(cli_set_text, cli_pilot_wishes, ns)},
+    {"cleanup", NULL, "delete what pilots have left, as after SIGKILL",
+     CLI_SET(cli_set_true, cli_pilot_wishes, cleanup)},
+    {"check", NULL, "only check the scenario, without a cluster",
+     CLI_SET(cli_set_true, cli_pilot_wishes, check)},
+    {"dry-run", NULL, "check the pool too, and say what would be done",
+     CLI_SET(cli_set_true, cli_pilot_wishes, dry_run)},
+    {"yes", NULL, "do not ask; needed without a terminal", 'y',
+     CLI_SET(cli_set_true, cli_pilot_wishes, yes)},
+    {"timeout", "DURATION", "the longest wait for each stage of a round, or for a drill",
+     CLI_SET(cli_set_duration, cli_pilot_wishes, timeout)},
     {0},
 };
 
@@ -71,19 +77,10 @@ const struct cli_command cli_pilot = {
         "that has no other work, and reports for each class whether its promise held. It says\n"
         "what it will create and asks first, and deletes its Jobs at the end, on Ctrl-C too.\n"
         "The exit status is 1 if a promise was missed or could not be judged, or a recipe was\n"
-        "not proven, and 2 if the pilot did not begin or had to stop.\n\n"
-        "Flags:\n"
-        "  -f, --filename FILE      the scenario, or with --drill the manifest of a Job\n"
-        "      --drill              recall a copy of that Job once, to test its recipe\n"
-        "  -n, --namespace NAME     for --drill, if the manifest names none\n"
-        "      --cleanup            delete what pilots have left, as after SIGKILL\n"
-        "      --check              only check the scenario, without a cluster\n"
-        "      --dry-run            check the pool too, and say what would be done\n"
-        "  -y, --yes                do not ask; needed without a terminal\n"
-        "      --timeout DURATION   the longest wait for each stage of a round, or for a drill\n\n"
-        "Examples:\n"
-        "  kubectl reclaim pilot -f deploy/examples/pilot.yaml\n"
-        "  kubectl reclaim pilot --drill -f job.yaml -n team-b\n",
+        "not proven, and 2 if the pilot did not begin or had to stop.\n\n",
+    .examples = "Examples:\n"
+                "  kubectl reclaim pilot -f deploy/examples/pilot.yaml\n"
+                "  kubectl reclaim pilot --drill -f job.yaml -n team-b\n",
     .act = act,
     .takes = CLI_TAKES_OPERANDS | CLI_TAKES_NO_CLIENT,
     .flags = flags,

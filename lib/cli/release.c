@@ -51,25 +51,23 @@ static enum cli_status act(struct cli_session *session)
     return cli_journal_close(&journal);
 }
 
-static const struct cli_flag flags[] = {
-    {"timeout", cli_set_duration, offsetof(struct wishes, timeout), 0},
+static const struct flag flags[] = {
+    {"timeout", "DURATION", "how long to wait for evictions under way; 30s by default",
+     CLI_SET(cli_set_duration, wishes, timeout)},
     {0},
 };
 
 const struct cli_command cli_release = {
     .name = "release",
     .summary = "End every hold and fence, even with reclaimd down",
-    .help =
-        "Usage:\n"
-        "  kubectl reclaim release [COHORT] [--timeout DURATION]\n\n"
-        "It reactivates the workloads that reclaimd deactivated, and no others, and restores\n"
-        "each lendingLimit that reclaimd lowered. Without a COHORT, it does so everywhere. A\n"
-        "reclaimd that runs puts back those that it still needs.\n"
-        "The exit status is 1 if any is left.\n\n"
-        "Flags:\n"
-        "      --timeout DURATION   how long to wait for evictions under way; 30s by default\n\n"
-        "Example:\n"
-        "  kubectl reclaim release fleet\n",
+    .help = "Usage:\n"
+            "  kubectl reclaim release [COHORT] [--timeout DURATION]\n\n"
+            "It reactivates the workloads that reclaimd deactivated, and no others, and restores\n"
+            "each lendingLimit that reclaimd lowered. Without a COHORT, it does so everywhere. A\n"
+            "reclaimd that runs puts back those that it still needs.\n"
+            "The exit status is 1 if any is left.\n\n",
+    .examples = "Example:\n"
+                "  kubectl reclaim release fleet\n",
     .act = act,
     .flags = flags,
     .own_size = sizeof(struct wishes),

@@ -16,7 +16,7 @@ struct wishes {
     bool itemized;
 };
 
-static bool set_form(struct cli_given given, struct error *error)
+static bool set_form(struct flag_given given, struct error *error)
 {
     static const char *const names[] = {"table", "json", "yaml", "csv", "html", "svg"};
     int index = text_index(given.value, names, COUNT_OF(names));
@@ -28,7 +28,7 @@ static bool set_form(struct cli_given given, struct error *error)
     return true;
 }
 
-static bool set_misses(struct cli_given given, struct error *error)
+static bool set_misses(struct flag_given given, struct error *error)
 {
     unsigned long count = strtoul(given.value, NULL, 10);
 
@@ -123,15 +123,22 @@ static enum cli_status act(struct cli_session *session)
                                              wishes->form == FORM_SVG);
 }
 
-static const struct cli_flag flags[] = {
+static const struct flag flags[] = {
     CLI_EVIDENCE_FLAGS,
-    {"no-cluster", cli_set_true, offsetof(struct wishes, evidence.no_cluster), 0},
-    {"tenant", cli_set_text, offsetof(struct wishes, tenant), 0},
-    {"queue", cli_set_text, offsetof(struct wishes, queue), 0},
-    {"account", cli_set_text, offsetof(struct wishes, account), 0},
-    {"output", set_form, offsetof(struct wishes, form), 'o'},
-    {"itemized", cli_set_true, offsetof(struct wishes, itemized), 0},
-    {"misses", set_misses, offsetof(struct wishes, misses), 0},
+    {"no-cluster", NULL, "read only what --archive names",
+     CLI_SET(cli_set_true, wishes, evidence.no_cluster)},
+    {"tenant", "NAME", "only this ClusterQueue, or the queues of this account",
+     CLI_SET(cli_set_text, wishes, tenant)},
+    {"queue", "NAME", "only this ClusterQueue, even if an account has its name",
+     CLI_SET(cli_set_text, wishes, queue)},
+    {"account", "NAME", "only this account, even if a ClusterQueue has its name",
+     CLI_SET(cli_set_text, wishes, account)},
+    {"output", "table|json|yaml|csv|html|svg", "csv is for invoices, and svg is the plot", 'o',
+     CLI_SET(set_form, wishes, form)},
+    {"itemized", NULL, "with -o csv, a row for each run and credit",
+     CLI_SET(cli_set_true, wishes, itemized)},
+    {"misses", "COUNT", "how many misses to list with their timelines (default 200)",
+     CLI_SET(set_misses, wishes, misses)},
     {0},
 };
 
@@ -142,14 +149,9 @@ const struct cli_command cli_report = {
         "Usage:\n"
         "  kubectl reclaim report [COHORT] [flags]\n\n"
         "It reads all namespaces, or your own if you may read no others. The exit status is 1 if\n"
-        "some receipts could not be read or may be missing, so that the figures are incomplete.\n\n"
-        "Flags:\n" CLI_EVIDENCE_HELP "      --no-cluster         read only what --archive names\n"
-        "      --tenant NAME        only this ClusterQueue, or the queues of this account\n"
-        "      --queue NAME         only this ClusterQueue, even if an account has its name\n"
-        "      --account NAME       only this account, even if a ClusterQueue has its name\n"
-        "  -o, --output table|json|yaml|csv|html|svg   csv is for invoices, and svg is the plot\n"
-        "      --itemized           with -o csv, a row for each run and credit\n"
-        "      --misses COUNT       how many misses to list with their timelines (default 200)\n\n"
+        "some receipts could not be read or may be missing, so that the figures are "
+        "incomplete.\n\n",
+    .examples =
         "Examples:\n"
         "  kubectl reclaim report --from 30d -o html > report.html\n"
         "  kubectl reclaim report --from 2027-03 --to 2027-04 --archive s3://receipts -o csv\n",

@@ -12,8 +12,8 @@ const struct cli_command cli_resume = {
         "Usage:\n"
         "  kubectl reclaim resume [COHORT]\n\n"
         "Without a COHORT, it resumes every cohort that is paused. Work that is recalled again\n"
-        "gets a whole new notice. The count for maxRecalledPerHour starts again from zero.\n\n"
-        "Example:\n"
-        "  kubectl reclaim resume fleet\n",
+        "gets a whole new notice. The count for maxRecalledPerHour starts again from zero.\n\n",
+    .examples = "Example:\n"
+                "  kubectl reclaim resume fleet\n",
     .act = act,
 };

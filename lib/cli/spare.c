@@ -87,9 +87,9 @@ static const char *find_misuse(const struct cli_options *options)
     return NULL;
 }
 
-static const struct cli_flag flags[] = {
-    {"reason", cli_set_reason, offsetof(struct wishes, reason), 0},
-    {"undo", cli_set_true, offsetof(struct wishes, undo), 0},
+static const struct flag flags[] = {
+    {"reason", "TEXT", "why, for explain to show", CLI_SET(cli_set_reason, wishes, reason)},
+    {"undo", NULL, "let it be recalled again", CLI_SET(cli_set_true, wishes, undo)},
     {0},
 };
 
@@ -100,13 +100,10 @@ const struct cli_command cli_spare = {
             "  kubectl reclaim spare JOB [-n NAMESPACE] [--reason TEXT | --undo]\n\n"
             "JOB is named as for explain. Its notice, if it has one, is withdrawn. An owner then\n"
             "gets other victims, or waits and may miss its promise.\n"
-            "The exit status is 1 if there is no such job, or its eviction came first.\n\n"
-            "Flags:\n"
-            "      --reason TEXT   why, for explain to show\n"
-            "      --undo          let it be recalled again\n\n"
-            "Examples:\n"
-            "  kubectl reclaim spare train -n team-b --reason 'ten minutes from done'\n"
-            "  kubectl reclaim spare train -n team-b --undo\n",
+            "The exit status is 1 if there is no such job, or its eviction came first.\n\n",
+    .examples = "Examples:\n"
+                "  kubectl reclaim spare train -n team-b --reason 'ten minutes from done'\n"
+                "  kubectl reclaim spare train -n team-b --undo\n",
     .act = act,
     .takes = CLI_TAKES_JOB | CLI_TAKES_WORK,
     .flags = flags,

@@ -253,10 +253,10 @@ const struct cli_command cli_status = {
             "  kubectl reclaim status [COHORT] [-n NAMESPACE | -A]\n\n"
             "With a COHORT, it shows that cohort's work in every namespace, unless -n is given.\n"
             "With a tenant's rights, it shows the work of one namespace, and says what it cannot\n"
-            "see.\n\n"
-            "Examples:\n"
-            "  kubectl reclaim status -A\n"
-            "  kubectl reclaim status -n team-b -o json\n",
+            "see.\n\n",
+    .examples = "Examples:\n"
+                "  kubectl reclaim status -A\n"
+                "  kubectl reclaim status -n team-b -o json\n",
     .act = act,
     .takes = CLI_TAKES_WORK,
 };

@@ -132,10 +132,11 @@ static enum cli_status act(struct cli_session *session)
     return measure(session, &evidence, options, &list);
 }
 
-static const struct cli_flag flags[] = {
+static const struct flag flags[] = {
+    {"filename", "FILE", "take the policy from a file, and read no cluster", 'f',
+     CLI_SET(cli_set_text, wishes, file)},
+    {"class", "NAME", "only this class", CLI_SET(cli_set_text, wishes, class_name)},
     CLI_EVIDENCE_FLAGS,
-    {"filename", cli_set_text, offsetof(struct wishes, file), 'f'},
-    {"class", cli_set_text, offsetof(struct wishes, class_name), 0},
     {0},
 };
 
@@ -144,13 +145,10 @@ const struct cli_command cli_terms = {
     .summary = "Print each class's rules as Markdown, beside its measured record",
     .help = "Usage:\n"
             "  kubectl reclaim terms [COHORT] [flags]\n\n"
-            "The rules are those of the policy in force. The text names no tenant.\n\n"
-            "Flags:\n"
-            "  -f, --filename FILE      take the policy from a file, and read no cluster\n"
-            "      --class NAME         only this class\n" CLI_EVIDENCE_HELP "\n"
-            "Examples:\n"
-            "  kubectl reclaim terms --from 90d > terms.md\n"
-            "  kubectl reclaim terms -f policy.yaml --class burst\n",
+            "The rules are those of the policy in force. The text names no tenant.\n\n",
+    .examples = "Examples:\n"
+                "  kubectl reclaim terms --from 90d > terms.md\n"
+                "  kubectl reclaim terms -f policy.yaml --class burst\n",
     .act = act,
     .takes = CLI_TAKES_WORK | CLI_TAKES_NO_CLIENT,
     .flags = flags,

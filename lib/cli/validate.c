@@ -5,6 +5,14 @@
 #include "policy/json.h"
 #include "policy/parse.h"
 
+enum { FILENAME, OUTPUT };
+
+static const struct flag flags[] = {
+    [FILENAME] = {"filename", "FILE", "another way to give FILE", 'f'},
+    [OUTPUT] = {"output", "json", "print the verdict as in the reclaimd.io/status annotation", 'o'},
+    {0},
+};
+
 struct request {
     const char *path;
     bool as_json;
@@ -30,12 +38,10 @@ static bool set_output(struct request *request, const char *format)
 
 static bool read_request(int argc, char **argv, struct request *request)
 {
-    static const struct option flags[] = {
-        {"filename", required_argument, NULL, 'f'}, {"output", required_argument, NULL, 'o'}, {0}};
     int flag;
 
-    while ((flag = cli_next_flag(&cli_validate, argc, argv, "f:o:", flags)) != CLI_FLAGS_END)
-        if (flag == CLI_FLAG_BAD || !(flag == 'f' ? set_path : set_output)(request, optarg))
+    while ((flag = cli_next_flag(&cli_validate, argc, argv)) != CLI_FLAGS_END)
+        if (flag == CLI_FLAG_BAD || !(flag == FILENAME ? set_path : set_output)(request, optarg))
             return false;
     for (int i = optind; i < argc; i++)
         if (!set_path(request, argv[i]))
@@ -118,12 +124,12 @@ const struct cli_command cli_validate = {
         "  kubectl reclaim validate FILE [-o json]\n\n"
         "FILE is a bare policy, or YAML or JSON that holds its ConfigMap; - is standard input.\n"
         "The exit status is 0 if it is accepted, 1 if it is refused, and 2 for misuse or a\n"
-        "file that cannot be read.\n\n"
-        "Flags:\n"
-        "  -f, --filename FILE   another way to give FILE\n"
-        "  -o, --output json     print the verdict as in the reclaimd.io/status annotation\n\n"
+        "file that cannot be read.\n\n",
+    .examples =
         "Examples:\n"
         "  kubectl reclaim validate policy.yaml\n"
         "  kubectl get configmaps -A -l " POLICY_LABEL " -o yaml | kubectl reclaim validate -\n",
     .run = run,
+    .flags = flags,
+    .operand = "FILE",
 };

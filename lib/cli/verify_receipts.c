@@ -11,7 +11,7 @@ struct wishes {
     struct archive_name expected;
 };
 
-static bool set_sequence(struct cli_given given, struct error *error)
+static bool set_sequence(struct flag_given given, struct error *error)
 {
     int64_t number = strtoll(given.value, NULL, 10);
 
@@ -23,17 +23,23 @@ static bool set_sequence(struct cli_given given, struct error *error)
     return true;
 }
 
-static bool set_segment(struct cli_given given, struct error *error)
+static bool set_segment(struct flag_given given, struct error *error)
 {
     return archive_name_parse(basename(given.value), given.field) ||
            error_set(error, "\"%s\" is no segment's name, NUMBER-DIGEST.jsonl", given.value);
 }
 
-static const struct cli_flag flags[] = {
-    {"public-key", cli_add_word, offsetof(struct wishes, keys), 0},
-    {"allow-unsealed", cli_set_true, offsetof(struct wishes, allow_unsealed), 0},
-    {"first-segment", set_sequence, offsetof(struct wishes, first), 0},
-    {"expect-segment", set_segment, offsetof(struct wishes, expected), 0},
+static const struct flag flags[] = {
+    {"public-key", "FILE", "one or more Ed25519 public keys in PEM; may be repeated",
+     CLI_SET(cli_add_word, wishes, keys)},
+    {"allow-unsealed", NULL, "count receipts that have no seal yet, and do not fail",
+     CLI_SET(cli_set_true, wishes, allow_unsealed)},
+    {"first-segment", "NUMBER", "the segments before this one were deleted on purpose",
+     CLI_SET(set_sequence, wishes, first)},
+    {"expect-segment", "NAME",
+     "fail without this one, such as the newest of an earlier\n"
+     "check; nothing else shows that an archive's end was cut off",
+     CLI_SET(set_segment, wishes, expected)},
     {0},
 };
 
@@ -155,17 +161,11 @@ const struct cli_command cli_verify_receipts = {
         "A PATH is an exported file, - for standard input, or an archive: a folder or\n"
         "s3://BUCKET/PREFIX. None of these needs a cluster. With no PATH, it checks the finished\n"
         "receipts in the cluster, and only counts those that are not archived yet. It names each\n"
-        "fault and its place, and the exit status is then 1.\n\n"
-        "Flags:\n"
-        "      --public-key FILE       one or more Ed25519 public keys in PEM; may be repeated\n"
-        "      --allow-unsealed        count receipts that have no seal yet, and do not fail\n"
-        "      --first-segment NUMBER  the segments before this one were deleted on purpose\n"
-        "      --expect-segment NAME   fail without this one, such as the newest of an earlier\n"
-        "                              check; nothing else shows that an archive's end was cut "
-        "off\n\n"
-        "Example:\n"
-        "  kubectl reclaim verify-receipts --public-key seal.pub acme.jsonl\n",
+        "fault and its place, and the exit status is then 1.\n\n",
+    .examples = "Example:\n"
+                "  kubectl reclaim verify-receipts --public-key seal.pub acme.jsonl\n",
     .act = act,
+    .operand = "PATH",
     .takes = CLI_TAKES_WORK | CLI_TAKES_OPERANDS | CLI_TAKES_NO_COHORT | CLI_TAKES_NO_CLIENT,
     .flags = flags,
     .own_size = sizeof(struct wishes),

@@ -58,8 +58,8 @@ FUZZ(words)
     struct supply_query query = {0};
     struct error error;
 
-    for (const struct cli_flag *flag = cli_capacity_flags; flag->name && *text; flag++)
-        flag->set((struct cli_given){text, (char *)&query + flag->field, &arena}, &error);
+    for (const struct flag *flag = cli_capacity_flags; flag->name && *text; flag++)
+        flag->set((struct flag_given){text, (char *)&query + flag->field, &arena}, &error);
     json_decref(agent_devices_own(text, NULL));
     agent_identity_parse(text, &(struct agent_identity){0}, &error);
     agent_address_parse(text, &(struct agent_address){0}, &error);
