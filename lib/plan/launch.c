@@ -123,7 +123,10 @@ void launch_record(struct start *start)
                                      failure->time
                                          ?: GREATER(pod->fault->time ?: cohort->now,
                                                     GREATER(pod->placed_at, pod->started_at)),
-                                     wait.message, wait.owner, wait.node};
+                                     wait.message,
+                                     wait.owner,
+                                     wait.node,
+                                     NULL};
         ARENA_ADD(cohort->arena, &start->events, {"LaunchFailed", wait.message, PLAN_WARNING});
         return;
     }

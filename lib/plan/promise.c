@@ -186,8 +186,8 @@ static struct receipt_failure find_failure(const struct start *start)
                                             "reclaimd was down for %s while it waited",
                                             duration_format(down).text),
                                         .owner = OWNER_CONTROLLER};
-    return (struct receipt_failure){stage, draft->promised_start, wait.message, wait.owner,
-                                    wait.node};
+    return (struct receipt_failure){
+        stage, draft->promised_start, wait.message, wait.owner, wait.node, NULL};
 }
 
 static enum receipt_verdict find_verdict(const struct start *start)
