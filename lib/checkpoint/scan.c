@@ -1,6 +1,8 @@
 #include "checkpoint/scan.h"
 
+#include "base/compare.h"
 #include "base/json.h"
+#include "base/json_lexer.h"
 #include "base/text.h"
 #include "base/unused.h"
 
@@ -12,7 +14,9 @@
 
 struct scan {
     FILE *file;
-    int next; /* read, and not yet used */
+    char block[BUFSIZ];
+    const char *at, *end; /* what is left of it */
+    struct json_lexer lexer;
     char text[CHECKPOINT_SCAN_TEXT_BYTES];
     size_t length;
     const char *key;
@@ -21,41 +25,55 @@ struct scan {
     struct error *error;
 };
 
-static void advance(struct scan *scan)
+/* The next byte, or EOF. */
+static int next_byte(struct scan *scan)
 {
-    scan->next = getc_unlocked(scan->file);
-}
-
-static void keep(struct scan *scan)
-{
-    if (scan->length + 1 < sizeof(scan->text))
-        scan->text[scan->length++] = (char)scan->next;
-    scan->text[scan->length] = '\0';
-    advance(scan);
+    if (scan->at == scan->end) {
+        scan->at = scan->block;
+        scan->end = scan->at + fread(scan->block, 1, sizeof(scan->block), scan->file);
+    }
+    return scan->at < scan->end ? (unsigned char)*scan->at : EOF;
 }
 
 static int peek(struct scan *scan)
 {
-    while (scan->next == ' ' || scan->next == '\n' || scan->next == '\r' || scan->next == '\t')
-        advance(scan);
-    return scan->next;
+    while (json_lex_is_space((char)next_byte(scan)))
+        scan->at++;
+    return next_byte(scan);
 }
 
-static bool accept(struct scan *scan, int token)
+static bool accept(struct scan *scan, int mark)
 {
-    if (peek(scan) != token)
-        return false;
-    advance(scan);
-    return true;
+    bool found = peek(scan) == mark;
+
+    scan->at += found;
+    return found;
 }
 
-static bool fail(const struct scan *scan)
+static bool fail(struct scan *scan)
 {
     if (ferror(scan->file))
         return error_errno(scan->error, "cannot read it");
-    return scan->next == EOF ? error_set(scan->error, "truncated: its JSON has no end")
-                             : error_set(scan->error, "it is not JSON at byte %lld",
-                                         (long long)ftello(scan->file) - 1);
+    return next_byte(scan) == EOF
+               ? error_set(scan->error, "truncated: its JSON has no end")
+               : error_set(scan->error, "it is not JSON at byte %lld",
+                           (long long)ftello(scan->file) - (scan->end - scan->at));
+}
+
+/* Adds what the block has of a token to the text. A hole in a file shows as control characters. */
+static bool keep(struct scan *scan)
+{
+    const char *from = scan->at, *to = from;
+
+    json_lex(&scan->lexer, &to, scan->end);
+    while (from < to && (unsigned char)*from >= ' ')
+        from++;
+
+    size_t size = LESSER((size_t)(from - scan->at), sizeof(scan->text) - 1 - scan->length);
+    *(char *)mempcpy(scan->text + scan->length, scan->at, size) = '\0';
+    scan->length += size;
+    scan->at = from;
+    return from == to;
 }
 
 /* Takes the quotes off the text. Escapes are rare enough to leave to jansson. */
@@ -74,13 +92,10 @@ static bool read_string(struct scan *scan)
     if (peek(scan) != '"')
         return fail(scan);
     scan->length = 0;
-    for (keep(scan); scan->next != '"'; keep(scan)) {
-        if (scan->next == '\\')
-            keep(scan);
-        if (scan->next < ' ')
+    do
+        if (next_byte(scan) == EOF || !keep(scan))
             return fail(scan);
-    }
-    keep(scan);
+    while (scan->lexer.in_string);
     unquote(scan);
     return true;
 }
@@ -92,7 +107,7 @@ static bool read_word(struct scan *scan)
     char *end;
 
     scan->length = 0;
-    while (isalnum(scan->next) || scan->next == '-' || scan->next == '+' || scan->next == '.')
+    while (json_lex_is_word((char)next_byte(scan)))
         keep(scan);
     if (scan->length == 0)
         return fail(scan);
@@ -109,7 +124,7 @@ static bool read_value(struct scan *scan, int level, bool wanted)
                (!wanted || scan->take(scan->context, scan->text, scan->error));
     if (level == MAX_LEVELS)
         return error_set(scan->error, "its JSON is over %d levels deep", MAX_LEVELS);
-    advance(scan);
+    scan->at++;
     if (accept(scan, last))
         return true;
     do {
@@ -124,8 +139,7 @@ static bool read_value(struct scan *scan, int level, bool wanted)
 bool checkpoint_scan_json(FILE *file, const char *key, checkpoint_scan_take *take, void *context,
                           struct error *error)
 {
-    struct scan scan = {
-        .file = file, .next = ' ', .key = key, .take = take, .context = context, .error = error};
+    struct scan scan = {.file = file, .key = key, .take = take, .context = context, .error = error};
 
     if (peek(&scan) != '{')
         return fail(&scan);

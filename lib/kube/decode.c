@@ -1,10 +1,10 @@
 #include "kube/decode.h"
 
+#include "base/json_lexer.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "http/buffer.h"
 
-#include <ctype.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,47 +12,18 @@
 #define MAX_DEPTH 1000
 #define ESCAPE_BYTES 6 /* \uXXXX */
 
-static bool in_word(char c)
-{
-    return isalnum((unsigned char)c) || c == '-' || c == '+' || c == '.';
-}
-
-/* A token is a string, a bare word such as a number, or any other single byte. */
-static const char *skip_token(const char *at, const char *end)
-{
-    if (*at == '"') {
-        for (at++; at < end && *at != '"'; at++)
-            at += *at == '\\' && at + 1 < end;
-        return at < end ? at + 1 : end;
-    }
-    if (!in_word(*at))
-        return at + 1;
-    while (at < end && in_word(*at))
-        at++;
-    return at;
-}
-
-static int nesting(char c)
-{
-    return (c == '{' || c == '[') - (c == '}' || c == ']');
-}
-
 static const char *skip_value(const char *at, const char *end)
 {
-    int depth = 0;
+    struct json_lexer lexer = {0};
 
-    while (at < end) {
-        depth += nesting(*at);
-        at = skip_token(at, end);
-        if (depth <= 0)
-            break;
-    }
-    return at;
+    if (at < end)
+        json_lex(&lexer, &at, end);
+    return json_lex_until(&lexer, at, end, 0);
 }
 
 static const char *skip_space(const char *at, const char *end)
 {
-    while (at < end && isspace((unsigned char)*at))
+    while (at < end && json_lex_is_space(*at))
         at++;
     return at;
 }
@@ -112,21 +83,21 @@ static char *repair(struct kube_span text)
 {
     const char *end = text.data + text.size;
     struct http_buffer out = {0};
-    int depth = 0;
+    struct json_lexer lexer = {0};
 
-    for (const char *at = text.data, *next; at < end; at = next) {
-        next = skip_token(at, end);
-        if (*at == '"') {
+    for (const char *at = text.data, *next = at; at < end; at = next) {
+        enum json_token_kind kind = json_lex(&lexer, &next, end);
+
+        if (kind == JSON_TOKEN_STRING) {
             while (at < next)
                 at += repair_character(&out, at, next);
-        } else if (in_word(*at)) {
+        } else if (kind == JSON_TOKEN_WORD) {
             repair_word(&out, at, next - at);
-        } else if (depth + nesting(*at) > MAX_DEPTH) {
+        } else if (lexer.depth > MAX_DEPTH) {
             emit(&out, "null");
-            next = skip_value(at, end);
+            next = json_lex_until(&lexer, next, end, MAX_DEPTH);
         } else {
-            depth += nesting(*at);
-            http_buffer_add(&out, at, 1);
+            http_buffer_add(&out, at, next - at);
         }
     }
     AUTO_FREE char *repaired = http_buffer_take(&out);

@@ -2,10 +2,9 @@
  * memory of one item. Private to lib/kube. */
 #pragma once
 
+#include "base/json_lexer.h"
 #include "http/buffer.h"
 #include "kube/decode.h"
-
-#include <stdbool.h>
 
 /* Set the first three fields, and zero the rest. */
 struct kube_split {
@@ -15,8 +14,8 @@ struct kube_split {
 
     struct http_buffer rest; /* all but the items and spaces: a list with an empty array */
     struct http_buffer item;
-    int depth;
-    bool in_array, in_item, in_string, escaped;
+    struct json_lexer lexer;
+    bool in_array, in_item;
 };
 
 #define KUBE_SPLIT_TOO_LARGE "an object in the answer is larger than the limit of 32 MiB"

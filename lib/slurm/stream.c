@@ -1,6 +1,7 @@
 #include "slurm/stream.h"
 
 #include "base/json.h"
+#include "base/json_lexer.h"
 #include "base/text.h"
 #include "http/buffer.h"
 
@@ -18,8 +19,9 @@ struct slurm_stream {
     void *context;
 
     struct http_buffer answer, item; /* the members that are kept of each */
-    size_t depth, key_at;
-    bool in_string, escaped, expects_key, in_key, keeps;
+    struct json_lexer lexer;
+    size_t key_at;
+    bool expects_key, in_key, keeps;
     bool at_list, in_list, had_list, is_whole, is_broken;
 };
 
@@ -77,23 +79,6 @@ static void judge_key(struct slurm_stream *stream)
     stream->in_key = false;
 }
 
-/* Returns how many bytes it took. */
-static size_t read_string(struct slurm_stream *stream, const char *data, size_t size)
-{
-    size_t used = 0;
-
-    while (used < size && stream->in_string) {
-        char c = data[used++];
-
-        stream->in_string = stream->escaped || c != '"';
-        stream->escaped = !stream->escaped && c == '\\';
-    }
-    put(stream, data, used);
-    if (!stream->in_string && stream->in_key)
-        judge_key(stream);
-    return used;
-}
-
 /* Slurm passes on whatever bytes a user gave it, and one job's name must not hide the job. */
 static json_t *parse_kept(struct http_buffer *text)
 {
@@ -107,22 +92,22 @@ static json_t *parse_kept(struct http_buffer *text)
     return object ?: json_loads(repaired, flags, NULL);
 }
 
-static void open_bracket(struct slurm_stream *stream, char bracket)
+/* In these, `depth` is that before the token. */
+static void open_bracket(struct slurm_stream *stream, char bracket, int depth)
 {
-    if (stream->depth == (stream->in_list ? IN_LIST : OUTSIDE)) {
+    if (depth == (stream->in_list ? IN_LIST : OUTSIDE)) {
         stream->is_broken |= bracket != '{' || stream->is_whole;
         kept(stream)->size = 0;
         http_buffer_add(kept(stream), "{", 1);
         stream->expects_key = true;
-    } else if (stream->depth == IN_ANSWER && stream->at_list && bracket == '[') {
+    } else if (depth == IN_ANSWER && stream->at_list && bracket == '[') {
         stream->in_list = stream->had_list = true;
     } else {
         put(stream, &bracket, 1);
     }
-    stream->depth++;
 }
 
-static void close_bracket(struct slurm_stream *stream, char bracket, bool among_members)
+static void close_bracket(struct slurm_stream *stream, char bracket, int depth, bool among_members)
 {
     if (among_members && stream->in_list) {
         json_auto_t *item = parse_kept(&stream->item);
@@ -132,29 +117,31 @@ static void close_bracket(struct slurm_stream *stream, char bracket, bool among_
     if (among_members)
         stream->keeps = stream->expects_key = false;
     put(stream, &bracket, 1);
-    stream->in_list &= stream->depth > IN_LIST;
-    stream->is_whole = --stream->depth == OUTSIDE;
+    stream->in_list &= depth > IN_LIST;
+    stream->is_whole = depth == IN_ANSWER;
 }
 
-static void read_mark(struct slurm_stream *stream, char mark)
+static void read_token(struct slurm_stream *stream, enum json_token_kind kind, const char *at,
+                       size_t size, int depth)
 {
-    bool among_members = stream->depth == (stream->in_list ? IN_ITEM : IN_ANSWER);
+    bool among_members = depth == (stream->in_list ? IN_ITEM : IN_ANSWER);
 
-    if (mark == '{' || mark == '[') {
-        open_bracket(stream, mark);
-    } else if (stream->depth == OUTSIDE) {
+    if (stream->lexer.depth > depth) {
+        open_bracket(stream, *at, depth);
+    } else if (depth == OUTSIDE) {
         stream->is_broken = true;
-    } else if (mark == '}' || mark == ']') {
-        close_bracket(stream, mark, among_members);
+    } else if (stream->lexer.depth < depth) {
+        close_bracket(stream, *at, depth, among_members);
     } else {
-        stream->in_string = mark == '"';
-        if (stream->in_string && among_members && stream->expects_key) {
+        if (kind == JSON_TOKEN_STRING && among_members && stream->expects_key) {
             stream->key_at = kept(stream)->size;
             stream->in_key = stream->keeps = true;
             stream->expects_key = false;
         }
-        put(stream, &mark, 1);
-        if (mark == ',' && among_members) {
+        put(stream, at, size);
+        if (stream->in_key && !stream->lexer.in_string)
+            judge_key(stream);
+        if (kind == JSON_TOKEN_MARK && *at == ',' && among_members) {
             stream->keeps = false;
             stream->expects_key = true;
         }
@@ -163,11 +150,12 @@ static void read_mark(struct slurm_stream *stream, char mark)
 
 void slurm_stream_feed(struct slurm_stream *stream, const char *data, size_t size)
 {
-    for (size_t at = 0; at < size && !stream->is_broken;) {
-        if (stream->in_string)
-            at += read_string(stream, data + at, size - at);
-        else if ((unsigned char)data[at++] > ' ')
-            read_mark(stream, data[at - 1]);
+    for (const char *at = data, *next = at; at < data + size && !stream->is_broken; at = next) {
+        int depth = stream->lexer.depth;
+        enum json_token_kind kind = json_lex(&stream->lexer, &next, data + size);
+
+        if (kind != JSON_TOKEN_SPACE)
+            read_token(stream, kind, at, (size_t)(next - at), depth);
     }
 }
 
