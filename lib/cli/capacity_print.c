@@ -85,9 +85,9 @@ static json_t *flatten(const json_t *parents, const char *key)
 }
 
 /* Leaves out the columns that are empty in every row. */
-static void print_table(const struct cli_column *columns, size_t count, const json_t *rows)
+static void print_table(const struct report_column *columns, size_t count, const json_t *rows)
 {
-    AUTO_LIST LIST(struct cli_column) filled = {0};
+    AUTO_LIST LIST(struct report_column) filled = {0};
 
     for (size_t i = 0; i < count; i++) {
         bool any = false;
@@ -100,20 +100,20 @@ static void print_table(const struct cli_column *columns, size_t count, const js
     if (!filled.count)
         return;
     putchar('\n');
-    cli_print_table(filled.items, filled.count, rows);
+    report_table_print(stdout, filled.items, filled.count, rows, NULL);
 }
 
 static void print_devices(struct cli_session *session, const json_t *rows)
 {
-    static const struct cli_column columns[] = {{"CLASS", "class"},
-                                                {"TENANT", "tenant"},
-                                                {"FLAVOR", "flavor"},
-                                                {"UNIT", "unit"},
-                                                {"ADVERTISED", "advertised"},
-                                                {"VALIDATED", "validated"},
-                                                {"PROVEN", "proven"},
-                                                {"IDLE", "idle"},
-                                                {"WITHIN QUOTA", "withinQuota"}};
+    static const struct report_column columns[] = {{"CLASS", .path = "class"},
+                                                   {"TENANT", .path = "tenant"},
+                                                   {"FLAVOR", .path = "flavor"},
+                                                   {"UNIT", .path = "unit"},
+                                                   {"ADVERTISED", .path = "advertised"},
+                                                   {"VALIDATED", .path = "validated"},
+                                                   {"PROVEN", .path = "proven"},
+                                                   {"IDLE", .path = "idle"},
+                                                   {"WITHIN QUOTA", .path = "withinQuota"}};
     json_auto_t *shown = json_deep_copy(rows);
 
     JSON_EACH(row, shown) {
@@ -139,17 +139,17 @@ static bool has_several_resources(const json_t *rows)
 
 static void print_jobs(struct cli_session *session, const json_t *rows, instant_ms now)
 {
-    const struct cli_column columns[] = {
-        {"CLASS", "of.class"},
-        {"TENANT", "of.tenant"},
-        {"FLAVOR", "of.flavor"},
-        {"RESOURCE", has_several_resources(rows) ? "of.resource" : "nothing"},
-        {"SHAPE", "shape"},
-        {"NOW", "now"},
-        {"LIMIT", "limit"},
-        {"WITHIN PROMISE", "withinPromise"},
-        {"AFTER RECALL", "afterRecall"},
-        {"BY", "by"}};
+    const struct report_column columns[] = {
+        {"CLASS", .path = "of.class"},
+        {"TENANT", .path = "of.tenant"},
+        {"FLAVOR", .path = "of.flavor"},
+        {"RESOURCE", .path = has_several_resources(rows) ? "of.resource" : "nothing"},
+        {"SHAPE", .path = "shape"},
+        {"NOW", .path = "now"},
+        {"LIMIT", .path = "limit"},
+        {"WITHIN PROMISE", .path = "withinPromise"},
+        {"AFTER RECALL", .path = "afterRecall"},
+        {"BY", .path = "by"}};
     json_auto_t *jobs = flatten(rows, "jobs");
 
     JSON_EACH(row, jobs) {
@@ -166,15 +166,17 @@ static void print_jobs(struct cli_session *session, const json_t *rows, instant_
 
 static void print_funnel(const json_t *funnels)
 {
-    static const struct cli_column stages[] = {{"CLASS", "class"},
-                                               {"PENDING", "pending"},
-                                               {"ADMITTED", "admitted"},
-                                               {"PLACED", "placed"},
-                                               {"STARTED", "started"}},
-                                   reasons[] = {
-                                       {"CLASS", "of.class"},      {"STUCK AT", "stage"},
-                                       {"WORKLOADS", "workloads"}, {"REASON", "reason"},
-                                       {"OWNER", "owner"},         {"FOR EXAMPLE", "example"}};
+    static const struct report_column stages[] = {{"CLASS", .path = "class"},
+                                                  {"PENDING", .path = "pending"},
+                                                  {"ADMITTED", .path = "admitted"},
+                                                  {"PLACED", .path = "placed"},
+                                                  {"STARTED", .path = "started"}},
+                                      reasons[] = {{"CLASS", .path = "of.class"},
+                                                   {"STUCK AT", .path = "stage"},
+                                                   {"WORKLOADS", .path = "workloads"},
+                                                   {"REASON", .path = "reason"},
+                                                   {"OWNER", .path = "owner"},
+                                                   {"FOR EXAMPLE", .path = "example"}};
     json_auto_t *gaps = flatten(funnels, "gaps");
 
     print_table(stages, COUNT_OF(stages), funnels);

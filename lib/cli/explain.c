@@ -108,10 +108,12 @@ static void print_block(const char *heading, const json_t *lines)
 
 static void print_text(struct cli_session *session, const json_t *answer)
 {
-    static const struct cli_column fields[] = {
-        {"Reason:", "reason"}, {"Why:", "message"},     {"Remedy:", "remedy"},
-        {"Spared:", "spared"}, {"Promise:", "promise"}, {"Queue:", "clusterQueue"},
-        {"Class:", "class"},   {"Terms:", "terms"},     {"Workload:", "workload"},
+    static const struct report_column fields[] = {
+        {"Reason:", .path = "reason"},     {"Why:", .path = "message"},
+        {"Remedy:", .path = "remedy"},     {"Spared:", .path = "spared"},
+        {"Promise:", .path = "promise"},   {"Queue:", .path = "clusterQueue"},
+        {"Class:", .path = "class"},       {"Terms:", .path = "terms"},
+        {"Workload:", .path = "workload"},
     };
 
     cli_print(stdout, "%s %s/%s: %s", jsonx_string(answer, "job.kind"),

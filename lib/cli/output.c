@@ -1,6 +1,5 @@
 #include "cli/output.h"
 
-#include "base/compare.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "base/yaml.h"
@@ -83,45 +82,6 @@ void cli_print_data(enum cli_format format, const json_t *value)
     }
     json_dumpf(value, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII | REAL_DIGITS);
     putchar('\n');
-}
-
-/* A NULL row is the headings. */
-static const char *cell(struct arena *arena, const struct cli_column *column, const json_t *row)
-{
-    const json_t *value = jsonx_at(row, column->path);
-
-    if (!row)
-        return column->heading;
-    if (json_is_integer(value))
-        return arena_printf(arena, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
-    return json_string_value(value) ?: "-";
-}
-
-static void print_row(const struct cli_column *columns, const size_t *widths, size_t count,
-                      const json_t *row)
-{
-    CLEANUP(arena_clear) struct arena arena = {0};
-    const char *line = "";
-
-    for (size_t i = 0; i < count; i++)
-        line = arena_printf(&arena, "%s%-*s", line, i + 1 < count ? (int)widths[i] + 3 : 0,
-                            cell(&arena, &columns[i], row));
-    cli_print(stdout, "%s", line);
-}
-
-void cli_print_table(const struct cli_column *columns, size_t count, const json_t *rows)
-{
-    CLEANUP(arena_clear) struct arena arena = {0};
-    size_t *widths = ARENA_NEW(&arena, size_t, count);
-
-    for (size_t i = 0; i < count; i++) {
-        widths[i] = strlen(columns[i].heading);
-        JSON_EACH(row, rows)
-            widths[i] = GREATER(widths[i], strlen(cell(&arena, &columns[i], row)));
-    }
-    print_row(columns, widths, count, NULL);
-    JSON_EACH(row, rows)
-        print_row(columns, widths, count, row);
 }
 
 void cli_print_field(const char *heading, const char *text)

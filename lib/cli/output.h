@@ -1,22 +1,12 @@
 /* Prints results on standard output, so that nothing in them can drive a terminal. */
 #pragma once
 
-#include "base/arena.h"
-
-#include <jansson.h>
+#include "report/table.h"
 
 enum cli_format { CLI_TEXT, CLI_JSON, CLI_YAML };
 
 /* For CLI_JSON and CLI_YAML. */
 void cli_print_data(enum cli_format format, const json_t *value);
-
-struct cli_column {
-    const char *heading;
-    const char *path; /* of a string or an integer in each row */
-};
-
-/* Aligns an array of objects under headings. A missing value is "-". */
-void cli_print_table(const struct cli_column *columns, size_t count, const json_t *rows);
 
 /* One indented line of a description, or nothing if `text` is NULL. */
 void cli_print_field(const char *heading, const char *text);

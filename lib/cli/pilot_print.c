@@ -3,12 +3,12 @@
 
 #include <inttypes.h>
 
-static void print_section(const struct cli_column *columns, size_t count, const json_t *rows)
+static void print_section(const struct report_column *columns, size_t count, const json_t *rows)
 {
     if (!json_array_size(rows))
         return;
     putchar('\n');
-    cli_print_table(columns, count, rows);
+    report_table_print(stdout, columns, count, rows, NULL);
 }
 
 static json_t *classes_with(const json_t *results, const char *key)
@@ -51,16 +51,16 @@ static void print_allowance(struct cli_session *session, const json_t *class)
 
 static void print_promises(struct cli_session *session, const json_t *results)
 {
-    static const struct cli_column columns[] = {
-        {"CLASS", "class"},
-        {"PROMISE", "verdict"},
-        {"START WITHIN", "promise.startWithin"},
-        {"JOBS", "jobs"},
-        {"KEPT", "promise.kept"},
-        {"MISSED", "promise.missed"},
-        {"SLOWEST", "promise.slowestStart"},
-        {"ALLOWANCE", "promise.startAllowance"},
-        {"SUPPORTED", "promise.supportedAllowance"},
+    static const struct report_column columns[] = {
+        {"CLASS", .path = "class"},
+        {"PROMISE", .path = "verdict"},
+        {"START WITHIN", .path = "promise.startWithin"},
+        {"JOBS", .path = "jobs"},
+        {"KEPT", .path = "promise.kept"},
+        {"MISSED", .path = "promise.missed"},
+        {"SLOWEST", .path = "promise.slowestStart"},
+        {"ALLOWANCE", .path = "promise.startAllowance"},
+        {"SUPPORTED", .path = "promise.supportedAllowance"},
     };
     json_auto_t *rows = classes_with(results, "promise");
 
@@ -71,16 +71,16 @@ static void print_promises(struct cli_session *session, const json_t *results)
 
 static void print_yields(const json_t *results)
 {
-    static const struct cli_column columns[] = {
-        {"CLASS", "class"},
-        {"PROMISE", "verdict"},
-        {"NOTICE", "yield.notice"},
-        {"JOBS", "jobs"},
-        {"STARTED", "started"},
-        {"RECALLS", "yield.recalls"},
-        {"NOTICE KEPT", "yield.noticeKept"},
-        {"VALID CHECKPOINTS", "yield.validCheckpoints"},
-        {"RESUMED", "yield.resumed"},
+    static const struct report_column columns[] = {
+        {"CLASS", .path = "class"},
+        {"PROMISE", .path = "verdict"},
+        {"NOTICE", .path = "yield.notice"},
+        {"JOBS", .path = "jobs"},
+        {"STARTED", .path = "started"},
+        {"RECALLS", .path = "yield.recalls"},
+        {"NOTICE KEPT", .path = "yield.noticeKept"},
+        {"VALID CHECKPOINTS", .path = "yield.validCheckpoints"},
+        {"RESUMED", .path = "yield.resumed"},
     };
     json_auto_t *rows = classes_with(results, "yield");
 
@@ -89,10 +89,14 @@ static void print_yields(const json_t *results)
 
 static void print_figures(const json_t *results)
 {
-    static const struct cli_column columns[] = {
-        {"CLASS", "class"},     {"FIGURE", "figure"}, {"NEIGHBOURS", "neighbours"},
-        {"SAMPLES", "samples"}, {"MIN", "min"},       {"MEDIAN", "median"},
-        {"MAX", "max"},
+    static const struct report_column columns[] = {
+        {"CLASS", .path = "class"},
+        {"FIGURE", .path = "figure"},
+        {"NEIGHBOURS", .path = "neighbours"},
+        {"SAMPLES", .path = "samples"},
+        {"MIN", .path = "min"},
+        {"MEDIAN", .path = "median"},
+        {"MAX", .path = "max"},
     };
     json_auto_t *rows = json_deep_copy(jsonx_at(results, "figures"));
 

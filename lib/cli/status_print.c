@@ -2,12 +2,12 @@
 
 static void print_cohorts(const json_t *cohorts)
 {
-    static const struct cli_column columns[] = {
-        {"COHORT", "name"},          {"MODE", "mode"},
-        {"RUNNING", "work.running"}, {"UNDER NOTICE", "work.underNotice"},
-        {"HELD", "work.held"},       {"WAITING", "work.waiting"}};
+    static const struct report_column columns[] = {
+        {"COHORT", .path = "name"},          {"MODE", .path = "mode"},
+        {"RUNNING", .path = "work.running"}, {"UNDER NOTICE", .path = "work.underNotice"},
+        {"HELD", .path = "work.held"},       {"WAITING", .path = "work.waiting"}};
 
-    cli_print_table(columns, COUNT_OF(columns), cohorts);
+    report_table_print(stdout, columns, COUNT_OF(columns), cohorts, NULL);
     JSON_EACH(cohort, cohorts) {
         const char *name = jsonx_string(cohort, "name");
 
@@ -27,8 +27,9 @@ static void print_cohorts(const json_t *cohorts)
 
 static const char *detail_of(struct cli_session *session, const json_t *row)
 {
-    static const struct cli_column parts[] = {
-        {"", "reason"}, {"evicted by ", "evictAt"}, {"promised by ", "promisedStart"}};
+    static const struct report_column parts[] = {{"", .path = "reason"},
+                                                 {"evicted by ", .path = "evictAt"},
+                                                 {"promised by ", .path = "promisedStart"}};
     const char *detail = jsonx_at(row, "spared") ? "spared" : NULL;
 
     for (size_t i = 0; i < COUNT_OF(parts); i++)
@@ -55,10 +56,11 @@ static void print_messages(const json_t *work)
 
 void cli_status_print(struct cli_session *session, const json_t *answer)
 {
-    static const struct cli_column columns[] = {{"NAMESPACE", "namespace"},    {"JOB", "job.name"},
-                                                {"QUEUE", "clusterQueue"},     {"CLASS", "class"},
-                                                {"ADMITTED AS", "admittedAs"}, {"STATE", "state"},
-                                                {"DETAIL", "detail"}};
+    static const struct report_column columns[] = {
+        {"NAMESPACE", .path = "namespace"},    {"JOB", .path = "job.name"},
+        {"QUEUE", .path = "clusterQueue"},     {"CLASS", .path = "class"},
+        {"ADMITTED AS", .path = "admittedAs"}, {"STATE", .path = "state"},
+        {"DETAIL", .path = "detail"}};
     const json_t *work = jsonx_at(answer, "work");
 
     if (json_array_size(jsonx_at(answer, "cohorts")))
@@ -66,7 +68,7 @@ void cli_status_print(struct cli_session *session, const json_t *answer)
     JSON_EACH(row, work)
         json_object_set_new(row, "detail", jsonx_text(detail_of(session, row)));
     if (json_array_size(work))
-        cli_print_table(columns, COUNT_OF(columns), work);
+        report_table_print(stdout, columns, COUNT_OF(columns), work, NULL);
     else if (session->ns)
         cli_print(stdout, "No work to show in namespace %s%s.", session->ns,
                   jsonx_at(answer, "cohorts") ? "; -A shows all" : "");

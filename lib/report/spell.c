@@ -68,7 +68,9 @@ const char *report_spell(struct arena *arena, enum report_form form, const json_
     const char *text = json_string_value(value);
     instant_ms instant;
 
-    if (!value)
+    if (form == REPORT_PLAIN && json_is_integer(value))
+        return arena_printf(arena, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+    if (!value || (form == REPORT_PLAIN && !text))
         return "-";
     if (text && form == REPORT_TIME && time_parse(text, &instant, NULL))
         return report_spell_time(arena, instant);

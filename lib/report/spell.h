@@ -5,6 +5,7 @@
 #include "base/json.h"
 
 enum report_form {
+    REPORT_PLAIN, /* a string or an integer as it is; anything else is "-" */
     REPORT_TEXT,
     REPORT_COUNT,   /* 12,345 */
     REPORT_AMOUNT,  /* 1,234.5, with more places if it is small */

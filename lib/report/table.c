@@ -10,7 +10,8 @@
 
 static bool is_numeric(const struct report_column *column)
 {
-    return column->form != REPORT_TEXT && column->form != REPORT_TIME;
+    return column->form != REPORT_PLAIN && column->form != REPORT_TEXT &&
+           column->form != REPORT_TIME;
 }
 
 /* A NULL row is the headings. */
@@ -35,9 +36,9 @@ static int characters_in(const char *text)
     return count;
 }
 
-static void widen(int *widths, const struct report_column *columns, const json_t *row)
+static void widen(int *widths, const struct report_column *columns, size_t count, const json_t *row)
 {
-    for (size_t i = 0; columns[i].heading; i++) {
+    for (size_t i = 0; i < count; i++) {
         AUTO_FREE char *text = text_cell(&columns[i], row);
 
         widths[i] = GREATER(widths[i], characters_in(text));
@@ -45,11 +46,11 @@ static void widen(int *widths, const struct report_column *columns, const json_t
 }
 
 static void print_text_row(FILE *out, const int *widths, const struct report_column *columns,
-                           const json_t *row)
+                           size_t count, const json_t *row)
 {
     int owed = 0;
 
-    for (size_t i = 0; columns[i].heading; i++) {
+    for (size_t i = 0; i < count; i++) {
         AUTO_FREE char *text = text_cell(&columns[i], row);
         int spare = widths[i] - characters_in(text), before = is_numeric(&columns[i]) ? spare : 0;
 
@@ -59,29 +60,34 @@ static void print_text_row(FILE *out, const int *widths, const struct report_col
     fputc('\n', out);
 }
 
+void report_table_print(FILE *out, const struct report_column *columns, size_t count,
+                        const json_t *rows, const json_t *total)
+{
+    AUTO_FREE int *widths = mem_alloc(count, sizeof(*widths));
+
+    widen(widths, columns, count, NULL);
+    widen(widths, columns, count, total);
+    JSON_EACH(row, rows)
+        widen(widths, columns, count, row);
+    print_text_row(out, widths, columns, count, NULL);
+    JSON_EACH(row, rows)
+        print_text_row(out, widths, columns, count, row);
+    if (total)
+        print_text_row(out, widths, columns, count, total);
+}
+
 void report_table_text(FILE *out, const struct report_table *table, const json_t *rows,
                        const json_t *total)
 {
+    AUTO_FREE char *title = text_printable(table->title, SIZE_MAX);
     size_t count = 0;
 
     if (!json_array_size(rows))
         return;
     while (table->columns[count].heading)
         count++;
-
-    AUTO_FREE int *widths = mem_alloc(count, sizeof(*widths));
-    widen(widths, table->columns, NULL);
-    widen(widths, table->columns, total);
-    JSON_EACH(row, rows)
-        widen(widths, table->columns, row);
-
-    AUTO_FREE char *title = text_printable(table->title, SIZE_MAX);
     fprintf(out, "\n%s\n", title);
-    print_text_row(out, widths, table->columns, NULL);
-    JSON_EACH(row, rows)
-        print_text_row(out, widths, table->columns, row);
-    if (total)
-        print_text_row(out, widths, table->columns, total);
+    report_table_print(out, table->columns, count, rows, total);
 }
 
 static const char *style_of(const struct report_column *column, const json_t *value)

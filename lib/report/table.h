@@ -19,6 +19,10 @@ struct report_table {
     const struct report_column *columns;
 };
 
+/* Aligns the rows under their headings, with no title. `total` is as below. */
+void report_table_print(FILE *out, const struct report_column *columns, size_t count,
+                        const json_t *rows, const json_t *total);
+
 /* `total` is a last row, or NULL. Both print nothing if there are no rows. */
 void report_table_text(FILE *out, const struct report_table *table, const json_t *rows,
                        const json_t *total);
