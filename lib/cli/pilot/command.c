@@ -1,4 +1,4 @@
-#include "cli/pilot.h"
+#include "cli/pilot/pilot.h"
 
 #include <signal.h>
 

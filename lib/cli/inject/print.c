@@ -1,4 +1,4 @@
-#include "cli/inject_print.h"
+#include "cli/inject/print.h"
 
 #include "base/text.h"
 

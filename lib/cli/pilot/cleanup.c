@@ -1,6 +1,6 @@
 /* `pilot --cleanup` */
 #include "cli/change.h"
-#include "cli/pilot.h"
+#include "cli/pilot/pilot.h"
 #include "kube/list.h"
 #include "pilot/drill.h"
 #include "pilot/manifest.h"

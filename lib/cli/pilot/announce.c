@@ -1,5 +1,5 @@
 /* What a pilot says that it will create, with the risks that it can see. */
-#include "cli/pilot.h"
+#include "cli/pilot/pilot.h"
 #include "kube/list.h"
 #include "pilot/manifest.h"
 

@@ -1,7 +1,7 @@
 /* Adds the agent to one pod, or one template of pods. */
 #pragma once
 
-#include "cli/inject_draft.h"
+#include "cli/inject/draft.h"
 
 struct cli_injection {
     struct arena arena;

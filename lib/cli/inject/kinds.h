@@ -1,7 +1,7 @@
 /* Where each kind of job keeps its pods. */
 #pragma once
 
-#include "cli/inject_pod.h"
+#include "cli/inject/pod.h"
 
 #define CLI_INJECT_KINDS "Job, JobSet, PyTorchJob, RayJob or Pod"
 

@@ -2,7 +2,7 @@
 #include "base/yaml.h"
 #include "cli/cohorts.h"
 #include "cli/leader.h"
-#include "cli/pilot.h"
+#include "cli/pilot/pilot.h"
 #include "pilot/pool.h"
 
 #include <strings.h>

@@ -1,4 +1,4 @@
-#include "cli/inject_draft.h"
+#include "cli/inject/draft.h"
 
 #include "base/text.h"
 

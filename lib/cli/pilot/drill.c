@@ -1,6 +1,6 @@
 /* `pilot --drill -f JOB` */
-#include "cli/pilot.h"
 #include "pilot/drill.h"
+#include "cli/pilot/pilot.h"
 #include "pilot/manifest.h"
 #include "receipt/json.h"
 

@@ -4,7 +4,7 @@
  * else, as one under an anchor can, all is written afresh, without comments and anchors. */
 #pragma once
 
-#include "cli/inject_draft.h"
+#include "cli/inject/draft.h"
 
 struct cli_spliced {
     char *text; /* for the caller to free */

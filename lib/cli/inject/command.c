@@ -1,7 +1,7 @@
-#include "base/text.h"
 #include "cli/command.h"
-#include "cli/inject_kinds.h"
-#include "cli/inject_splice.h"
+#include "base/text.h"
+#include "cli/inject/kinds.h"
+#include "cli/inject/splice.h"
 
 #define DEFAULT_IMAGE "reclaimd:" RECLAIMD_VERSION /* the chart's */
 

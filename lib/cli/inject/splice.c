@@ -1,7 +1,7 @@
-#include "cli/inject_splice.h"
+#include "cli/inject/splice.h"
 
 #include "base/text.h"
-#include "cli/inject_print.h"
+#include "cli/inject/print.h"
 
 struct splicer {
     struct cli_printer printer;

@@ -1,5 +1,5 @@
 /* A scenario's results as text. */
-#include "cli/pilot.h"
+#include "cli/pilot/pilot.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
-#include "cli/inject_kinds.h"
+#include "cli/inject/kinds.h"
 
 #include "base/text.h"
-#include "cli/inject_check.h"
+#include "cli/inject/check.h"
 
 struct place {
     const char *group; /* how its apiVersion starts */

@@ -1,4 +1,4 @@
-#include "cli/inject_check.h"
+#include "cli/inject/check.h"
 
 #include "base/glob.h"
 #include "base/process.h"

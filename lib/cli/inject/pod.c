@@ -1,7 +1,7 @@
-#include "cli/inject_pod.h"
+#include "cli/inject/pod.h"
 
 #include "base/text.h"
-#include "cli/inject_check.h"
+#include "cli/inject/check.h"
 #include "fleet/names.h"
 
 #define AGENT "reclaim-agent" /* the program, its volume and its sidecar */

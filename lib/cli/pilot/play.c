@@ -1,6 +1,6 @@
 /* `pilot -f SCENARIO` */
 #include "base/yaml.h"
-#include "cli/pilot.h"
+#include "cli/pilot/pilot.h"
 #include "pilot/pool.h"
 #include "pilot/results.h"
 #include "pilot/rounds.h"

@@ -1,7 +1,7 @@
 /* Spells drafts as YAML or JSON. What was plain stays so, since 0644 and "0644" differ. */
 #pragma once
 
-#include "cli/inject_draft.h"
+#include "cli/inject/draft.h"
 
 #include <stdio.h>
 

@@ -2,7 +2,7 @@
  * controller that will read them. Each error gives the line and the remedy. */
 #pragma once
 
-#include "cli/inject_pod.h"
+#include "cli/inject/pod.h"
 
 /* An annotation that a tenant may put on a pod template. */
 struct cli_annotation {
