@@ -1,4 +1,5 @@
 #include "agent/stall.h"
+#include "base/glob.h"
 #include "base/text.h"
 #include "checkpoint/checkpoint.h"
 #include "command.h"
@@ -55,11 +56,12 @@ int command_verify(int argc, char **argv)
     static const struct option flags[] = {
         {"output", required_argument, NULL, 'o'},
         {"stall-timeout", required_argument, NULL, 's'},
+        {"checkpoint-pattern", required_argument, NULL, 'p'},
         {"help", no_argument, NULL, 'h'},
         {0},
     };
     struct request request = {.watch = {30 * SECOND_MS, on_stall, &request}};
-    const char *output = "text";
+    const char *output = "text", *pattern = NULL;
     struct error error;
 
     for (int flag; (flag = getopt_long(argc, argv, ":o:h", flags, NULL)) != -1;) {
@@ -67,6 +69,8 @@ int command_verify(int argc, char **argv)
             return command_help();
         if (flag == 'o')
             output = optarg;
+        else if (flag == 'p')
+            pattern = optarg[0] ? optarg : NULL;
         else if (flag != 's')
             return command_bad_flag(flag, argv);
         else if (!command_parse_period(optarg, &request.watch.patience, &error))
@@ -74,12 +78,14 @@ int command_verify(int argc, char **argv)
     }
     if (!text_equal(output, "text") && !text_equal(output, "json"))
         return command_misuse("unknown output \"%s\"; use text or json", output);
+    if (pattern && !glob_check(pattern, &error))
+        return command_misuse("--checkpoint-pattern: %s", error.text);
     if (argc - optind != 1 || !argv[optind][0])
         return command_misuse("verify takes one folder");
     request.path = argv[optind];
     request.as_json = text_equal(output, "json");
     agent_stall_watch(&request.watch);
 
-    struct checkpoint found = checkpoint_find(checkpoint_list(request.path, NULL), TIME_NEVER);
+    struct checkpoint found = checkpoint_find(checkpoint_list(request.path, pattern), TIME_NEVER);
     conclude(&request, &found);
 }

@@ -4,6 +4,8 @@
 #include "base/compare.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "checkpoint/format.h"
+#include "checkpoint/rollback.h"
 
 #include <uthash.h>
 
@@ -12,33 +14,39 @@
 /* Spent on content even when the notice seems over, as it does if the node's clock is ahead. */
 #define LEAST_CONTENT_TIME 200
 #define INVALID_REPORT_GAP SECOND_MS
+#define MAX_AHEAD 16 /* looked at for each new one, of which a copy may bring thousands */
 
 /* In a hash table: a long run leaves millions, and each look asks for thousands. */
 struct agent_sighting {
-    struct file_mark {
-        int64_t size, seconds, nanoseconds;
-    } mark;
+    uint64_t mark;           /* a hash of a size and a time, or of a path */
     duration_ms first, last; /* when it was seen */
     bool old;
     UT_hash_handle hh;
 };
 
-static struct agent_sighting *sight(struct agent_scout *scout, const struct checkpoint_file *file,
-                                    duration_ms now)
+static struct agent_sighting *sight(struct agent_scout *scout, uint64_t mark, duration_ms now)
 {
-    struct file_mark mark = {file->size, file->modified.tv_sec, file->modified.tv_nsec};
-    uint64_t moment = (uint64_t)mark.seconds << 30 | (uint64_t)mark.nanoseconds;
-    unsigned hash = (unsigned)hash_number(hash_number(HASH_START, moment), (uint64_t)mark.size);
     struct agent_sighting *sighting;
 
-    HASH_FIND_BYHASHVALUE(hh, scout->sightings, &mark, sizeof(mark), hash, sighting);
+    HASH_FIND_BYHASHVALUE(hh, scout->sightings, &mark, sizeof(mark), (unsigned)mark, sighting);
     if (!sighting) {
         sighting = mem_alloc(1, sizeof(*sighting));
         *sighting = (struct agent_sighting){.mark = mark, .first = now};
-        HASH_ADD_BYHASHVALUE(hh, scout->sightings, mark, sizeof(mark), hash, sighting);
+        HASH_ADD_BYHASHVALUE(hh, scout->sightings, mark, sizeof(mark), (unsigned)mark, sighting);
     }
     sighting->last = now;
     return sighting;
+}
+
+static uint64_t content_mark(const struct checkpoint_file *file)
+{
+    return hash_number(hash_number(HASH_START, (uint64_t)file->modified_ns), (uint64_t)file->size);
+}
+
+static uint64_t path_mark(const struct checkpoint_candidate *candidate,
+                          const struct checkpoint_file *file)
+{
+    return hash_text(hash_text(HASH_START, candidate->folder), file->name);
 }
 
 /* An old one is kept when it vanishes, or a hiccup of the volume would make it new. */
@@ -54,37 +62,108 @@ static void forget_vanished(struct agent_scout *scout, duration_ms now)
     }
 }
 
-static void make_old(struct agent_scout *scout, const struct checkpoint_listing *listing,
-                     size_t first)
+static void make_old(struct agent_scout *scout, const struct checkpoint_candidate *candidate)
 {
-    for (size_t i = first; i < listing->candidates.count; i++)
-        LIST_EACH(file, &listing->candidates.items[i].files)
-            sight(scout, file, 0)->old = true;
+    LIST_EACH(file, &candidate->files) {
+        sight(scout, content_mark(file), 0)->old = true;
+        if (file->is_part)
+            sight(scout, path_mark(candidate, file), 0)->old = true;
+    }
 }
 
+/* Of a candidate's parts. */
 struct novelty {
-    bool is_new;          /* one of its files is */
+    bool is_new;          /* one of them is */
+    bool overwritten;     /* a new one has taken the place of an old one */
     bool settled;         /* none has changed lately */
     const char *old_file; /* or NULL */
+    duration_ms seen_at;  /* when the last of the new ones appeared */
 };
 
 static struct novelty assess(struct agent_scout *scout,
                              const struct checkpoint_candidate *candidate, duration_ms now)
 {
-    struct novelty novelty = {.settled = true};
+    struct novelty novelty = {.settled = true, .seen_at = -1};
 
-    for (size_t i = 0; i < candidate->files.count; i++) {
-        const struct checkpoint_file *file = &candidate->files.items[i];
-        const struct agent_sighting *sighting = sight(scout, file, now);
+    if (candidate->is_aside)
+        return novelty;
+    LIST_EACH(file, &candidate->files) {
+        const struct agent_sighting *sighting = sight(scout, content_mark(file), now);
 
-        if (sighting->old) {
+        if (file->is_part && sighting->old) {
             novelty.old_file = file->name;
-        } else {
+        } else if (file->is_part) {
             novelty.is_new = true;
+            novelty.seen_at = GREATER(novelty.seen_at, sighting->first);
+            novelty.overwritten |= sight(scout, path_mark(candidate, file), now)->old;
             novelty.settled &= now - sighting->first >= AGENT_SCOUT_SETTLE;
         }
     }
+    novelty.settled |= scout->trusting || candidate->format == &checkpoint_manifest;
     return novelty;
+}
+
+/* A fingerprint of the files that are new, or 0 for none. */
+static uint64_t sight_all(struct agent_scout *scout, const struct checkpoint_listing *listing,
+                          duration_ms now)
+{
+    uint64_t news = 0;
+
+    LIST_EACH(candidate, &listing->candidates)
+        LIST_EACH(file, &candidate->files)
+            if (!sight(scout, content_mark(file), now)->old)
+                news += hash_number(path_mark(candidate, file), content_mark(file)) | 1;
+    return news;
+}
+
+static bool is_all_new(struct agent_scout *scout, const struct checkpoint_candidate *candidate,
+                       duration_ms now)
+{
+    struct novelty novelty = assess(scout, candidate, now);
+
+    return novelty.is_new && !novelty.old_file;
+}
+
+/* A save that is new in every part, and behind one of its series that was there before. One that
+ * only gained a file, or was copied in with its time, is none. Returns its time, or 0. */
+static int64_t find_rollback(struct agent_scout *scout, const struct checkpoint_listing *listing,
+                             duration_ms now)
+{
+    LIST_EACH(candidate, &listing->candidates) {
+        if (!candidate->index || candidate->lacks || !is_all_new(scout, candidate, now))
+            continue;
+
+        duration_ms seen_at = assess(scout, candidate, now).seen_at;
+        int64_t began_ns = checkpoint_candidate_span(candidate).first_ns;
+        for (const struct checkpoint_candidate *ahead = listing->candidates.items;
+             ahead < candidate; ahead++) {
+            if (ahead->position.series != candidate->position.series || ahead->is_aside)
+                continue;
+            if (assess(scout, ahead, now).seen_at < seen_at &&
+                checkpoint_candidate_span(ahead).last_ns < began_ns)
+                return began_ns;
+            if (ahead->index >= MAX_AHEAD)
+                break;
+        }
+    }
+    return 0;
+}
+
+/* The first evidence stands, since a job that has resumed may still go back later. One that saves
+ * the offered step again may have started over and come as far, so its later steps show nothing. */
+static void follow_course(struct agent_scout *scout, const struct checkpoint_position *saved,
+                          bool is_whole)
+{
+    int order;
+
+    if (scout->course || !scout->offered ||
+        !checkpoint_position_compare(saved, &scout->offered->position, &order))
+        return;
+    scout->repeated |= order == 0;
+    if (order < 0)
+        scout->course = CHECKPOINT_COURSE_EARLIER;
+    else if (is_whole && !scout->repeated)
+        scout->course = CHECKPOINT_COURSE_LATER;
 }
 
 /* In a folder of its own any file counts. Elsewhere only its own do: the rest may be logs. */
@@ -93,10 +172,13 @@ static char *find_open_file(const struct agent_scout *scout,
 {
     AUTO_FREE char *folder = realpath(candidate->folder, NULL);
 
-    if (folder && !text_equal(folder, candidate->root))
+    if (folder && candidate->owns_folder)
         return agent_process_find_writing(scout->agent, folder);
-    for (size_t i = 0; i < candidate->files.count; i++) {
-        AUTO_FREE char *path = mem_printf("%s/%s", candidate->root, candidate->files.items[i].name);
+    for (size_t i = 0; folder && i < candidate->files.count; i++) {
+        if (!candidate->files.items[i].is_part)
+            continue;
+
+        AUTO_FREE char *path = mem_printf("%s/%s", folder, candidate->files.items[i].name);
         char *open_file = agent_process_find_writing(scout->agent, path);
 
         if (open_file)
@@ -109,8 +191,9 @@ static bool check_finished(const struct agent_scout *scout,
                            const struct checkpoint_candidate *candidate, struct novelty novelty,
                            struct error *error)
 {
-    if (novelty.old_file && scout->under_notice)
-        return error_set(error, "%s/%s: it is older than the notice, unlike the files beside it",
+    if (novelty.old_file && novelty.overwritten && scout->under_notice)
+        return error_set(error,
+                         "%s/%s: it is older than the files beside it, which were overwritten",
                          candidate->folder, novelty.old_file);
 
     AUTO_FREE char *open_file = find_open_file(scout, candidate);
@@ -123,19 +206,24 @@ static struct checkpoint examine(const struct agent_scout *scout,
 {
     duration_ms content_until = GREATER(scout->deadline - REPORT_MARGIN, now + LEAST_CONTENT_TIME);
     /* One that has yet to settle will be examined again, and reading it twice wastes the notice. */
-    bool reads = scout->under_notice && (candidate->marked || novelty.settled);
+    bool reads = scout->under_notice && novelty.settled;
     struct checkpoint result =
         checkpoint_verify(candidate, reads ? content_until : CHECKPOINT_SKIP_CONTENT);
 
-    if (result.verdict == CHECKPOINT_VALID && novelty.is_new && !candidate->marked &&
+    if (result.verdict == CHECKPOINT_VALID && novelty.is_new &&
+        result.proof != CHECKPOINT_PROOF_MANIFEST &&
         !check_finished(scout, candidate, novelty, &result.reason))
         checkpoint_reject(&result);
+    if (result.verdict == CHECKPOINT_VALID && !result.proof &&
+        checkpoint_renames_has(scout->renames, candidate))
+        result.proof = CHECKPOINT_PROOF_RENAMED;
     return result;
 }
 
 static bool report(struct agent_scout *scout, const struct checkpoint *result, duration_ms now)
 {
     scout->reported = *result;
+    scout->reported.course = scout->course;
     scout->reported_at = now;
     return true;
 }
@@ -153,6 +241,18 @@ static bool should_report_invalid(const struct agent_scout *scout, const struct 
             !text_equal(invalid->reason.text, scout->reported.reason.text));
 }
 
+/* Those behind it are done with too, unless they are still to become a rollback. */
+static bool accept(struct agent_scout *scout, const struct checkpoint_listing *listing,
+                   const struct checkpoint_candidate *candidate, const struct checkpoint *result,
+                   duration_ms now)
+{
+    for (; candidate < listing->candidates.items + listing->candidates.count; candidate++)
+        if (!candidate->is_aside)
+            make_old(scout, candidate);
+    follow_course(scout, &result->position, true);
+    return report(scout, result, now);
+}
+
 /* Goes from the newest until it meets a valid one, or has passed all `new_count` new ones. */
 static bool judge(struct agent_scout *scout, const struct checkpoint_listing *listing,
                   size_t new_count, duration_ms now)
@@ -163,18 +263,23 @@ static bool judge(struct agent_scout *scout, const struct checkpoint_listing *li
     for (size_t i = 0; i < listing->candidates.count && new_count; i++) {
         const struct checkpoint_candidate *candidate = &listing->candidates.items[i];
         struct novelty novelty = assess(scout, candidate, now);
-        struct checkpoint result = examine(scout, candidate, novelty, now);
 
+        if (candidate->is_aside)
+            continue;
+
+        struct checkpoint result = examine(scout, candidate, novelty, now);
         new_count -= novelty.is_new;
+        if (novelty.is_new)
+            scout->fruitless = 0;
         if (result.verdict != CHECKPOINT_VALID) {
+            scout->has_unfinished |= novelty.is_new;
             /* One that is still changing is most likely being written, which is no fault yet. */
             if (novelty.is_new && (novelty.settled || last_chance) && !invalid.path[0])
                 invalid = result;
-        } else if (candidate->marked || novelty.settled) {
-            make_old(scout, listing, i);
-            if (novelty.is_new)
-                return report(scout, &result, now);
+        } else if (!novelty.is_new) {
             break;
+        } else if (novelty.settled) {
+            return accept(scout, listing, candidate, &result, now);
         } else {
             scout->settling = true;
         }
@@ -182,39 +287,100 @@ static bool judge(struct agent_scout *scout, const struct checkpoint_listing *li
     return should_report_invalid(scout, &invalid, now) && report(scout, &invalid, now);
 }
 
+static bool judge_news(struct agent_scout *scout, struct checkpoint_listing *listing,
+                       duration_ms now)
+{
+    int64_t rollback_ns = find_rollback(scout, listing, now);
+    struct error unnoted = {0};
+    size_t new_count = 0;
+
+    if (rollback_ns) {
+        checkpoint_rollbacks_add(listing, rollback_ns, &unnoted);
+        checkpoint_listing_sort(listing);
+    }
+    LIST_EACH(candidate, &listing->candidates) {
+        new_count += assess(scout, candidate, now).is_new;
+        if (is_all_new(scout, candidate, now))
+            follow_course(scout, &candidate->position, false);
+    }
+    if (!judge(scout, listing, new_count, now))
+        return false;
+    if (scout->reported.verdict == CHECKPOINT_VALID)
+        scout->reported.reason = unnoted;
+    return true;
+}
+
+/* A tracker or a last small file may follow a save that was valid without it. */
+static bool find_late_proof(struct agent_scout *scout, const struct checkpoint_listing *listing,
+                            duration_ms now)
+{
+    LIST_EACH(candidate, &listing->candidates) {
+        if (!text_equal(candidate->path, scout->reported.path) ||
+            assess(scout, candidate, now).is_new)
+            continue;
+
+        struct checkpoint again = examine(scout, candidate, (struct novelty){.is_new = true}, now);
+        scout->reported.proof = again.proof;
+        return again.proof;
+    }
+    return false;
+}
+
 void agent_scout_begin(struct agent_scout *scout, const struct checkpoint_listing *listing)
 {
-    make_old(scout, listing, 0);
+    LIST_EACH(candidate, &listing->candidates)
+        make_old(scout, candidate);
+    checkpoint_renames_listen(&scout->renames, listing);
 }
 
 bool agent_scout_look(struct agent_scout *scout, duration_ms now)
 {
     AUTO_LISTING struct checkpoint_listing *listing =
         checkpoint_list(scout->folder, scout->pattern);
-    size_t new_count = 0;
+    uint64_t news = sight_all(scout, listing, now);
+    bool has_news = news && news != scout->fruitless;
+    bool seeks_proof = scout->under_notice && scout->reported.verdict == CHECKPOINT_VALID &&
+                       !scout->reported.proof && now - scout->sought_at >= AGENT_SCOUT_SETTLE;
 
-    LIST_EACH(candidate, &listing->candidates)
-        new_count += assess(scout, candidate, now).is_new;
+    checkpoint_renames_listen(&scout->renames, listing);
     forget_vanished(scout, now);
-    scout->settling = false;
-    if (!new_count)
+    scout->settling = scout->has_unfinished = false;
+    scout->fruitless = news;
+    if (!has_news && !seeks_proof)
         return false;
     checkpoint_listing_sort(listing);
-    return judge(scout, listing, new_count, now);
+    if (has_news && judge_news(scout, listing, now))
+        return true;
+    scout->sought_at = seeks_proof ? now : scout->sought_at;
+    return seeks_proof && find_late_proof(scout, listing, now);
+}
+
+/* Whether one of two paths is the other or lies within it. */
+static bool overlap(const char *path, const char *other)
+{
+    AUTO_FREE char *a = realpath(path, NULL);
+    AUTO_FREE char *b = realpath(other, NULL);
+
+    return a && b &&
+           (text_equal(a, b) || checkpoint_is_beneath(a, b) || checkpoint_is_beneath(b, a));
 }
 
 bool agent_scout_take_word(struct agent_scout *scout, const char *path, duration_ms now)
 {
+    scout->trusting = true;
+    scout->fruitless = 0;
     agent_scout_look(scout, now);
-    agent_scout_look(scout, now + AGENT_SCOUT_SETTLE);
-    return scout->reported.verdict == CHECKPOINT_VALID &&
-           (!path || text_starts_with(path, scout->reported.path));
+    scout->trusting = false;
+    /* The job speaks of its latest save, so one that is valid behind a failed one will not do. */
+    return scout->reported.verdict == CHECKPOINT_VALID && !scout->has_unfinished &&
+           (!path || overlap(path, scout->reported.path));
 }
 
 void agent_scout_clear(struct agent_scout *scout)
 {
     struct agent_sighting *each = scout->sightings;
 
+    checkpoint_renames_free(scout->renames);
     HASH_CLEAR(hh, scout->sightings);
     while (each) {
         AUTO_FREE struct agent_sighting *done = each;

@@ -2,13 +2,15 @@
  *
  * "New" owes nothing to any clock: a file is new if no file of that size and modification time was
  * there when the scout began. So a checkpoint that is only renamed stays old. A new one counts
- * only if it is also the one that a restart would resume from.
+ * only if it is also the one that a restart would resume from, so for a lower step the scout
+ * notes a rollback.
  *
- * A checkpoint with no manifest cannot say that it is finished. It is taken to be once it has
- * stayed the same for AGENT_SCOUT_SETTLE and the job has none of it open for writing. */
+ * One with no manifest is reported once it has stayed the same for AGENT_SCOUT_SETTLE and the job
+ * has none of it open for writing. That is no proof; if one follows, it is reported again. */
 #pragma once
 
 #include "checkpoint/checkpoint.h"
+#include "checkpoint/renames.h"
 
 #include <sys/types.h>
 
@@ -26,6 +28,13 @@ struct agent_scout {
 
     struct agent_sighting *sightings;
     bool settling; /* the last look found one that is valid if it stays as it is */
+    struct checkpoint_renames *renames;
+    uint64_t fruitless;  /* the new files of the last look, if no checkpoint was among them */
+    bool has_unfinished; /* the last look passed a new one that is not valid */
+    bool trusting;       /* the job has said that it is done writing */
+    enum checkpoint_course course;
+    bool repeated;         /* the job has saved the offered step again */
+    duration_ms sought_at; /* when it last looked for a late proof */
     struct checkpoint reported;
     duration_ms reported_at;
 };

@@ -1,7 +1,9 @@
 #include "checkpoint/checkpoint.h"
 
 #include "base/json.h"
-#include "checkpoint/survey.h"
+#include "checkpoint/format.h"
+#include "checkpoint/parts.h"
+#include "checkpoint/proof.h"
 
 void checkpoint_reject(struct checkpoint *checkpoint)
 {
@@ -35,13 +37,11 @@ static bool check_structure(struct checkpoint_survey *survey)
     unsigned char raw[DIGEST_BYTES];
 
     EVP_DigestInit(survey->hash, EVP_sha256());
-    if (!candidate->format->verify(survey))
+    if (!(candidate->format ? candidate->format->verify : checkpoint_survey_parts)(survey))
         return false;
     EVP_DigestFinal(survey->hash, raw, NULL);
     snprintf(result->digest, sizeof(result->digest), "sha256:%s", digest_format(raw).text);
-    return !candidate->lacks ||
-           error_set(&result->reason, "%s: unfinished: it has no %s, and others like it do",
-                     candidate->path, candidate->lacks);
+    return checkpoint_prove(survey);
 }
 
 static bool check_content(struct checkpoint_survey *survey, duration_ms until)
@@ -57,18 +57,30 @@ static bool check_content(struct checkpoint_survey *survey, duration_ms until)
     return checkpoint_survey_blame(survey, comparison.damaged->name);
 }
 
+static const char *format_name(const struct checkpoint_candidate *candidate)
+{
+    const char *name = checkpoint_torch.name;
+
+    LIST_EACH(file, &candidate->files) {
+        const struct checkpoint_kind *kind = checkpoint_kind_of(file->name);
+
+        if (file->is_part && kind && kind->name && kind != &checkpoint_torch)
+            name = kind->name;
+    }
+    return candidate->format ? candidate->format->name : name;
+}
+
 struct checkpoint checkpoint_verify(const struct checkpoint_candidate *candidate,
                                     duration_ms content_until)
 {
-    struct checkpoint result = {.verdict = CHECKPOINT_VALID, .step = candidate->step};
+    struct checkpoint result = {
+        .verdict = CHECKPOINT_VALID, .step = candidate->step, .position = candidate->position};
     CLEANUP(survey_clear)
     struct checkpoint_survey survey = {
         .candidate = candidate, .result = &result, .hash = mem_check(EVP_MD_CTX_new())};
 
-    snprintf(result.format, sizeof(result.format), "%s", candidate->format->name);
+    snprintf(result.format, sizeof(result.format), "%s", format_name(candidate));
     snprintf(result.path, sizeof(result.path), "%s", candidate->path);
-    if (candidate->format->fits)
-        result.proof = candidate->marked ? CHECKPOINT_PROOF_MANIFEST : CHECKPOINT_PROOF_MARKER;
     if (!check_structure(&survey) || !check_content(&survey, content_until))
         checkpoint_reject(&result);
     return result;
@@ -81,6 +93,9 @@ struct checkpoint checkpoint_find(struct checkpoint_listing *listing, duration_m
 
     checkpoint_listing_sort(listing);
     LIST_EACH(candidate, &listing->candidates) {
+        if (candidate->is_aside)
+            continue;
+
         struct checkpoint result = checkpoint_verify(candidate, content_until);
 
         if (result.verdict == CHECKPOINT_VALID) {

@@ -4,7 +4,8 @@
  * as long as the volume does, so a caller that must stay responsive uses another process. */
 #pragma once
 
-#include "checkpoint/listing.h"
+#include "base/time.h"
+#include "checkpoint/order.h"
 
 #include <jansson.h>
 #include <limits.h>
@@ -40,6 +41,7 @@ struct checkpoint {
     enum checkpoint_course course; /* set by the scout */
     int64_t step;                  /* or CHECKPOINT_NO_STEP */
     int64_t bytes;                 /* 0 unless valid */
+    struct checkpoint_position position;
     char format[32];
     char digest[80]; /* "sha256:...", or empty unless valid */
     char path[PATH_MAX];

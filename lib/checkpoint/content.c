@@ -1,7 +1,7 @@
 #include "checkpoint/content.h"
 
 #include "base/compare.h"
-#include "checkpoint/format.h"
+#include "checkpoint/candidate.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,13 +1,12 @@
 /* DeepSpeed: a folder of torch.save files, and beside it `latest`, which names the last folder that
  * was finished. Rank 0 writes that without waiting for the others. */
 #include "base/text.h"
-#include "checkpoint/name.h"
-#include "checkpoint/survey.h"
+#include "checkpoint/format.h"
+#include "checkpoint/parts.h"
 
 #include <string.h>
 #include <sys/stat.h>
 
-#define POINTER "latest"
 #define ZERO_RANK "zero_pp_rank_"
 
 static bool is_model(const char *name)
@@ -28,24 +27,17 @@ static bool fits(const struct checkpoint_folder *folder)
 /* A tag need not hold a step. Then a folder was finished if the pointer has moved on since. */
 static bool is_older_than_pointer(const struct checkpoint_candidate *candidate)
 {
-    AUTO_FREE char *path = mem_printf("%s/../" POINTER, candidate->folder);
+    AUTO_FREE char *path = mem_printf("%s/../" CHECKPOINT_POINTER, candidate->folder);
     struct stat pointer;
 
-    if (stat(path, &pointer) < 0)
-        return false;
-    for (size_t i = 0; i < candidate->files.count; i++)
-        if (candidate->files.items[i].modified.tv_sec >= pointer.st_mtime)
-            return false;
-    return true;
+    return stat(path, &pointer) == 0 &&
+           checkpoint_candidate_span(candidate).last_ns < checkpoint_nanoseconds(pointer.st_mtim);
 }
 
-static bool is_covered(const struct checkpoint_candidate *candidate, const char *tag)
+static bool is_before(const struct checkpoint_candidate *candidate, const char *tag)
 {
-    AUTO_FREE char *real = realpath(candidate->folder, NULL);
-    int64_t latest = checkpoint_name_step(tag);
+    int64_t latest = checkpoint_name_read(tag).step;
 
-    if (real && text_equal(basename(real), tag))
-        return true;
     return latest == CHECKPOINT_NO_STEP || candidate->step == CHECKPOINT_NO_STEP
                ? is_older_than_pointer(candidate)
                : candidate->step < latest;
@@ -66,13 +58,18 @@ static bool require_previous_rank(struct checkpoint_survey *survey, const char *
 static bool verify(struct checkpoint_survey *survey)
 {
     const struct checkpoint_candidate *candidate = survey->candidate;
-    AUTO_FREE char *tag = checkpoint_read_pointer(candidate, POINTER, &survey->result->reason);
+    AUTO_FREE char *tag =
+        checkpoint_read_pointer(candidate, CHECKPOINT_POINTER, &survey->result->reason);
+    AUTO_FREE char *real = realpath(candidate->folder, NULL);
     bool has_model = false;
 
     if (!tag)
         return false;
-    if (!is_covered(candidate, tag))
-        return checkpoint_survey_fail(survey, "", "unfinished: " POINTER " names \"%.100s\"", tag);
+    if (real && text_equal(basename(real), tag))
+        survey->marker = "../" CHECKPOINT_POINTER;
+    else if (!is_before(candidate, tag))
+        return checkpoint_survey_fail(survey, "",
+                                      "unfinished: " CHECKPOINT_POINTER " names \"%.100s\"", tag);
     for (size_t i = 0; i < candidate->files.count; i++) {
         has_model |= is_model(candidate->files.items[i].name);
         if (!require_previous_rank(survey, candidate->files.items[i].name))

@@ -3,10 +3,9 @@
  * Ranks that do not coordinate write a __RANK.metadata each. */
 #include "base/compare.h"
 #include "base/text.h"
-#include "checkpoint/name.h"
+#include "base/unused.h"
+#include "checkpoint/kind.h"
 #include "checkpoint/pickle.h"
-#include "checkpoint/survey.h"
-#include "checkpoint/zip.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -18,6 +17,7 @@
 #define SHARD_ENDING ".distcp"
 #define MAX_SHARDS 50000
 #define MAX_SHARD_NAME_BYTES 100
+#define MAX_GLANCED_BYTES (4 * 1024 * 1024)
 /* Some volumes take a file's time from the node that wrote it. */
 #define CLOCK_SLACK_SECONDS 2
 
@@ -116,18 +116,14 @@ static bool check_archives(struct checkpoint_survey *survey, const char *name,
 {
     struct checkpoint_zip zip;
 
-    if (!checkpoint_zip_check(fileno(file), shard->end, survey->hash, &zip,
-                              &survey->result->reason))
+    if (!checkpoint_zip_check_torch(fileno(file), shard->end, survey->hash, &zip,
+                                    &survey->result->reason))
         return checkpoint_survey_blame(survey, name);
     if (zip.archives != shard->items)
         return checkpoint_survey_fail(survey, name,
                                       "it has %" PRId64 " items, and the metadata says %" PRId64,
                                       zip.archives, shard->items);
-    survey->lacks_sums |= zip.lacks_sums;
-    if (zip.has_sums)
-        LIST_ADD(&survey->sums, (struct checkpoint_sum){.name = mem_strdup(name),
-                                                        .size = shard->end,
-                                                        .compare = checkpoint_zip_compare});
+    checkpoint_survey_add_zip(survey, name, shard->end, &zip);
     return true;
 }
 
@@ -193,7 +189,7 @@ static bool exists_beside(const struct checkpoint_survey *survey, const char *na
     return access(path, F_OK) == 0;
 }
 
-bool checkpoint_distributed_survey(struct checkpoint_survey *survey, const char *name)
+static bool survey_file(struct checkpoint_survey *survey, const char *name, int64_t *step UNUSED)
 {
     if (!text_ends_with(name, SHARD_ENDING))
         return survey_metadata(survey, name);
@@ -212,15 +208,26 @@ static bool claims(const char *name)
            (text_starts_with(name, "__") && text_ends_with(name, METADATA));
 }
 
-static bool fits(const struct checkpoint_folder *folder)
+static const void *note_state(void *state, const char *text)
 {
-    return checkpoint_folder_has_any(folder, claims);
+    *(unsigned *)state |= checkpoint_name_tensor_state(text);
+    return NULL;
 }
 
-const struct checkpoint_format checkpoint_distributed = {
-    .name = "torch-distributed",
-    .marker = METADATA,
-    .fits = fits,
+/* The metadata names each tensor. A very large one is taken for a full state's, unread. */
+static bool glance(FILE *file, int64_t size, struct checkpoint_glance *found)
+{
+    struct checkpoint_pickle_reader reader = {.recognise = note_state, .context = &found->state};
+
+    if (size <= MAX_GLANCED_BYTES)
+        return checkpoint_pickle_scan(file, size, &reader, NULL);
+    found->state = CHECKPOINT_FULL;
+    return true;
+}
+
+const struct checkpoint_kind checkpoint_shards = {
+    .state = CHECKPOINT_WEIGHTS,
     .claims = claims,
-    .verify = checkpoint_survey_tree,
+    .glance = glance,
+    .survey = survey_file,
 };

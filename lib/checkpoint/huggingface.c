@@ -1,7 +1,8 @@
 /* What Hugging Face's Trainer writes: weights, optimizer, and trainer_state.json last. */
 #include "base/text.h"
+#include "checkpoint/format.h"
+#include "checkpoint/parts.h"
 #include "checkpoint/scan.h"
-#include "checkpoint/survey.h"
 
 #include <string.h>
 
@@ -12,7 +13,7 @@
 
 static bool is_weights(const char *name)
 {
-    return checkpoint_safetensors.claims(name) || checkpoint_is_index(name) ||
+    return checkpoint_safetensors.claims(name) || checkpoint_index.claims(name) ||
            text_starts_with(name, "pytorch_model") || text_equal(name, "adapter_model.bin") ||
            text_starts_with(name, DEEPSPEED_FOLDER);
 }
@@ -24,7 +25,8 @@ static bool is_optimizer(const char *name)
 
 static bool claims(const char *name)
 {
-    return text_equal(name, STATE) || text_equal(name, INCOMPLETE) || checkpoint_is_loose(name);
+    return text_equal(name, STATE) || text_equal(name, INCOMPLETE) ||
+           checkpoint_is_known_file(name);
 }
 
 static bool fits(const struct checkpoint_folder *folder)

@@ -1,8 +1,8 @@
 /* The index of a sharded model, whose weight_map gives each tensor's file. */
 #include "base/text.h"
-#include "checkpoint/name.h"
+#include "base/unused.h"
+#include "checkpoint/kind.h"
 #include "checkpoint/scan.h"
-#include "checkpoint/survey.h"
 
 struct index {
     struct checkpoint_survey *survey;
@@ -11,7 +11,7 @@ struct index {
     bool lacks_shard;
 };
 
-bool checkpoint_is_index(const char *name)
+static bool claims(const char *name)
 {
     return text_ends_with(name, ".safetensors.index.json") ||
            text_ends_with(name, ".bin.index.json");
@@ -33,7 +33,7 @@ static bool take_shard(void *context, const char *shard, struct error *error)
     return file || checkpoint_survey_blame(index->survey, path);
 }
 
-bool checkpoint_index_survey(struct checkpoint_survey *survey, const char *name)
+static bool survey_file(struct checkpoint_survey *survey, const char *name, int64_t *step UNUSED)
 {
     int64_t size;
     struct index index = {.survey = survey, .name = name};
@@ -49,3 +49,9 @@ bool checkpoint_index_survey(struct checkpoint_survey *survey, const char *name)
         return !index.lacks_shard && checkpoint_survey_blame(survey, name);
     return last_shard || checkpoint_survey_fail(survey, name, "its weight_map names no file");
 }
+
+const struct checkpoint_kind checkpoint_index = {
+    .state = CHECKPOINT_WEIGHTS,
+    .claims = claims,
+    .survey = survey_file,
+};

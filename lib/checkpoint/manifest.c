@@ -3,7 +3,8 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "base/unused.h"
-#include "checkpoint/survey.h"
+#include "checkpoint/format.h"
+#include "checkpoint/kind.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -177,6 +178,7 @@ static bool verify(struct checkpoint_survey *survey)
     if (!load(survey->candidate, survey->hash, &manifest, &survey->result->reason))
         return checkpoint_survey_blame(survey, MANIFEST_NAME);
     survey->result->step = manifest.step;
+    survey->result->proof = CHECKPOINT_PROOF_MANIFEST;
     LIST_EACH(entry, &manifest.entries)
         if (!check_entry(survey, entry))
             return false;
@@ -186,7 +188,6 @@ static bool verify(struct checkpoint_survey *survey)
 const struct checkpoint_format checkpoint_manifest = {
     .name = "manifest",
     .marker = MANIFEST_NAME,
-    .marker_is_final = true,
     .fits = fits,
     .claims = claims,
     .read_step = read_step,

@@ -1,13 +1,12 @@
 /* Megatron: folders iter_NNNNNNN, and beside them a tracker with the last iteration that all ranks
  * finished. A converted model is in the folder `release`, and the tracker then says that. */
 #include "base/text.h"
-#include "checkpoint/name.h"
-#include "checkpoint/survey.h"
+#include "checkpoint/format.h"
+#include "checkpoint/parts.h"
 
 #include <string.h>
 #include <unistd.h>
 
-#define TRACKER "latest_checkpointed_iteration.txt"
 #define RELEASE "release"
 
 static bool is_rank_folder(const char *name)
@@ -17,14 +16,14 @@ static bool is_rank_folder(const char *name)
 
 static bool claims(const char *name)
 {
-    return is_rank_folder(name) || checkpoint_distributed.claims(name) ||
+    return is_rank_folder(name) || checkpoint_shards.claims(name) ||
            text_equal(name, "common.pt") || text_equal(name, "metadata.json");
 }
 
 static bool fits(const struct checkpoint_folder *folder)
 {
     const char *name = basename(folder->path);
-    AUTO_FREE char *tracker = mem_printf("%s/../" TRACKER, folder->path);
+    AUTO_FREE char *tracker = mem_printf("%s/../" CHECKPOINT_TRACKER, folder->path);
 
     if (!text_starts_with(name, "iter_") && !text_equal(name, RELEASE))
         return false;
@@ -51,17 +50,16 @@ static bool require_rank_file(struct checkpoint_survey *survey, const char *name
 static bool verify(struct checkpoint_survey *survey)
 {
     const struct checkpoint_candidate *candidate = survey->candidate;
-    AUTO_FREE char *latest = checkpoint_read_pointer(candidate, TRACKER, &survey->result->reason);
+    AUTO_FREE char *latest =
+        checkpoint_read_pointer(candidate, CHECKPOINT_TRACKER, &survey->result->reason);
 
     if (!latest)
         return false;
 
     bool is_number = !latest[strspn(latest, "0123456789")];
     if (!is_number && !text_equal(latest, RELEASE))
-        return checkpoint_survey_fail(survey, "../" TRACKER,
+        return checkpoint_survey_fail(survey, "../" CHECKPOINT_TRACKER,
                                       "it holds neither a number nor \"" RELEASE "\"");
-    if (candidate->step > (is_number ? checkpoint_name_step(latest) : 0))
-        return checkpoint_survey_fail(survey, "", "unfinished: " TRACKER " says %.20s", latest);
     for (size_t i = 0; i < candidate->files.count; i++) {
         const char *name = candidate->files.items[i].name;
 

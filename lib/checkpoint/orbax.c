@@ -1,8 +1,9 @@
 /* Orbax, by its marks of completion alone. It notes the time of the commit in the step's metadata,
  * and then renames the folder or, where that is not atomic, writes commit_success.txt. */
 #include "base/text.h"
+#include "checkpoint/format.h"
+#include "checkpoint/parts.h"
 #include "checkpoint/scan.h"
-#include "checkpoint/survey.h"
 
 #define METADATA "_CHECKPOINT_METADATA"
 #define SUCCESS "commit_success.txt"
@@ -34,6 +35,7 @@ static bool check_committed(const struct checkpoint_candidate *candidate, struct
 static bool verify(struct checkpoint_survey *survey)
 {
     survey->lacks_sums = true;
+    survey->result->proof = CHECKPOINT_PROOF_MARKER;
     if (!check_committed(survey->candidate, &survey->result->reason))
         return checkpoint_survey_blame(survey, METADATA);
     return checkpoint_survey_tree(survey);
@@ -41,7 +43,6 @@ static bool verify(struct checkpoint_survey *survey)
 
 const struct checkpoint_format checkpoint_orbax = {
     .name = "orbax",
-    .marker = METADATA,
     .fits = fits,
     .claims = claims,
     .verify = verify,

@@ -1,66 +1,155 @@
-/* Which of two checkpoints is the newer. */
+#include "checkpoint/order.h"
+
 #include "base/compare.h"
-#include "checkpoint/format.h"
+#include "checkpoint/shape.h"
 
 #include <string.h>
 
-static int compare_times(struct timespec a, struct timespec b)
-{
-    ORDER_BY(a.tv_sec, b.tv_sec);
-    ORDER_BY(a.tv_nsec, b.tv_nsec);
-    return 0;
-}
+/* Of a series of thousands only the first by name are opened, and a few that differ in size from
+ * the one before, as a full save does among weights. The rest are taken to be like that one. */
+#define FIRST_READ 16
+#define MOST_READ 64
 
-static struct timespec last_modified(const struct checkpoint_candidate *candidate)
-{
-    struct timespec last = {0};
-
-    for (size_t i = 0; i < candidate->files.count; i++)
-        if (compare_times(candidate->files.items[i].modified, last) > 0)
-            last = candidate->files.items[i].modified;
-    return last;
-}
-
-static int oldest_written_first(const void *left, const void *right)
+static int by_series_and_name(const void *left, const void *right)
 {
     const struct checkpoint_candidate *a = left, *b = right;
-    int order = compare_times(last_modified(a), last_modified(b));
+    int order = checkpoint_name_compare_counters(&b->position.name, &a->position.name);
 
+    ORDER_BY(a->position.series, b->position.series);
+    ORDER_BY(b->era, a->era);
     ORDER_BY(order, 0);
-    ORDER_BY(b->step, a->step);
-    return 0;
+    ORDER_BY(b->rank_ns, a->rank_ns);
+    return strcmp(b->path, a->path);
+}
+
+static int by_stated_step(const void *left, const void *right)
+{
+    const struct checkpoint_candidate *a = left, *b = right;
+
+    ORDER_BY(b->era, a->era);
+    ORDER_BY(b->position.stated_step, a->position.stated_step);
+    return by_series_and_name(a, b);
 }
 
 static int newest_first(const void *left, const void *right)
 {
     const struct checkpoint_candidate *a = left, *b = right;
 
-    ORDER_BY(b->rank, a->rank);
-    return compare_times(last_modified(b), last_modified(a)) ?: strcmp(b->path, a->path);
+    ORDER_BY(b->rank_ns, a->rank_ns);
+    ORDER_BY(a->index, b->index);
+    ORDER_BY(b->step, a->step);
+    return strcmp(b->path, a->path);
+}
+
+static double size_of(const struct checkpoint_candidate *candidate)
+{
+    double size = 0;
+
+    LIST_EACH(file, &candidate->files)
+        size += (double)file->size;
+    return size;
+}
+
+static void read_series(struct checkpoint_candidate *series, size_t count)
+{
+    double last = 0;
+
+    for (size_t i = 0, read = 0; i < count && read < MOST_READ; i++) {
+        double size = size_of(&series[i]);
+
+        if (i < FIRST_READ || size > last * 1.1 || size < last / 1.1) {
+            checkpoint_shape_read(&series[i]);
+            last = size;
+            read++;
+        }
+    }
+}
+
+/* Those that state no step keep the places that their names gave them. */
+static void sort_by_stated_step(struct checkpoint_candidate *series, size_t count)
+{
+    AUTO_LIST LIST(struct checkpoint_candidate) stating = {0};
+
+    for (size_t i = 0; i < count; i++)
+        if (series[i].position.stated_step != CHECKPOINT_NO_STEP)
+            LIST_ADD(&stating, series[i]);
+    LIST_SORT(&stating, by_stated_step);
+    for (size_t i = 0, next = 0; next < stating.count; i++)
+        if (series[i].position.stated_step != CHECKPOINT_NO_STEP)
+            series[i] = stating.items[next++];
+}
+
+static void sort_series(struct checkpoint_candidate *series, size_t count)
+{
+    read_series(series, count);
+    sort_by_stated_step(series, count);
+    for (size_t i = 0; i < count; i++) {
+        series[i].index = i;
+        if (series[i].is_read)
+            checkpoint_shape_compare(&series[i], &series[i + 1], count - i - 1);
+    }
+}
+
+/* None ranks later than those ahead of it in its series, so sorting by time keeps their order.
+ * One that will not be named holds none back, and moves up instead. */
+static void rank_by_time(struct checkpoint_listing *listing)
+{
+    int64_t ceiling = INT64_MAX;
+
+    LIST_EACH(candidate, &listing->candidates) {
+        if (candidate->index == 0)
+            ceiling = INT64_MAX;
+        candidate->rank_ns = LESSER(ceiling, checkpoint_candidate_span(candidate).last_ns);
+        if (!candidate->is_aside && !candidate->lacks)
+            ceiling = candidate->rank_ns;
+    }
+    for (size_t i = listing->candidates.count; i--;) {
+        struct checkpoint_candidate *candidate = &listing->candidates.items[i];
+
+        if (candidate->index && !candidate->is_aside)
+            candidate[-1].rank_ns = GREATER(candidate[-1].rank_ns, candidate->rank_ns);
+    }
 }
 
 void checkpoint_listing_sort(struct checkpoint_listing *listing)
 {
-    int64_t highest = CHECKPOINT_NO_STEP, highest_torch = CHECKPOINT_NO_STEP;
+    struct checkpoint_candidate *all = listing->candidates.items;
 
     LIST_EACH(candidate, &listing->candidates) {
-        const struct checkpoint_format *format = candidate->format;
-        int64_t stated = format->read_step ? format->read_step(candidate) : CHECKPOINT_NO_STEP;
+        struct checkpoint_span span = checkpoint_candidate_span(candidate);
 
-        if (stated != CHECKPOINT_NO_STEP)
-            candidate->step = stated;
+        candidate->rank_ns = span.last_ns;
+        candidate->lacks = NULL;
+        candidate->awaits_part = candidate->awaits_file = candidate->has_precedent = false;
+        candidate->era = 0;
+        LIST_EACH(rollback_ns, &listing->rollbacks_ns)
+            candidate->era += span.first_ns >= *rollback_ns;
     }
-    LIST_SORT(&listing->candidates, oldest_written_first);
-    LIST_EACH(candidate, &listing->candidates) {
-        /* Samples and caches are saved with torch.save too, and must not outrank a checkpoint. */
-        bool is_torch = candidate->format == &checkpoint_torch;
-
-        highest = GREATER(highest, candidate->step);
-        if (is_torch)
-            highest_torch = GREATER(highest_torch, candidate->step);
-        candidate->rank = candidate->step;
-        if (candidate->step == CHECKPOINT_NO_STEP)
-            candidate->rank = is_torch ? highest_torch : highest;
+    LIST_SORT(&listing->candidates, by_series_and_name);
+    for (size_t first = 0, end = 0; first < listing->candidates.count; first = end) {
+        while (end < listing->candidates.count &&
+               all[end].position.series == all[first].position.series)
+            end++;
+        sort_series(all + first, end - first);
     }
+    checkpoint_shape_set_aside(listing);
+    rank_by_time(listing);
     LIST_SORT(&listing->candidates, newest_first);
+}
+
+bool checkpoint_position_compare(const struct checkpoint_position *a,
+                                 const struct checkpoint_position *b, int *order)
+{
+    bool named = a->name.pattern == b->name.pattern && a->name.step != CHECKPOINT_NO_STEP;
+    bool stated = a->stated_step != CHECKPOINT_NO_STEP && b->stated_step != CHECKPOINT_NO_STEP;
+    int by_name = named ? checkpoint_name_compare_counters(&a->name, &b->name) : 0;
+    int by_content =
+        stated ? (a->stated_step > b->stated_step) - (a->stated_step < b->stated_step) : 0;
+
+    *order = stated ? by_content : by_name;
+    /* Alone, the 4 of "exp-4" may count runs. */
+    return a->series && b->series &&
+           (stated ||
+            (named && (a->name.certainty == CHECKPOINT_SURE || a->series == b->series))) &&
+           (a->name.certainty != CHECKPOINT_SURE || by_name * by_content >= 0);
 }

@@ -13,6 +13,7 @@
 enum action {
     UNKNOWN,
     PLAIN,
+    NONE,
     BYTES, /* the argument is the length of what follows, as for STRING and LONG */
     STRING,
     LONG,
@@ -38,7 +39,7 @@ static const struct opcode {
     ['('] = {MARK, 0, 0, 0},            /* MARK */
     ['0'] = {PLAIN, 0, 1, 0},           /* POP */
     ['1'] = {PLAIN, 0, TO_MARK, 0},     /* POP_MARK */
-    ['N'] = {PLAIN, 0, 0, 1},           /* NONE */
+    ['N'] = {NONE, 0, 0, 1},            /* NONE */
     [0x88] = {PLAIN, 0, 0, 1},          /* NEWTRUE */
     [0x89] = {PLAIN, 0, 0, 1},          /* NEWFALSE */
     ['K'] = {UNSIGNED, 1, 0, 1},        /* BININT1 */
@@ -187,6 +188,7 @@ static struct checkpoint_pickle_value act(struct scan *scan, enum action action,
 {
     struct checkpoint_pickle_value value = PLACEHOLDER;
 
+    value.is_plain = action == NONE || action == STRING || action == UNSIGNED || action == SIGNED;
     if (action == STRING && argument <= MAX_WORD_BYTES) {
         value.word = read_word(scan, argument);
     } else if (action == LONG && argument <= sizeof(value.count)) {
@@ -217,7 +219,7 @@ static bool pop(struct scan *scan, const struct opcode *opcode)
     if (count > scan->stack.count)
         return false;
     scan->stack.count -= count;
-    if (opcode->action == SET_ITEMS && count)
+    if (opcode->action == SET_ITEMS && count && scan->reader->on_items)
         scan->reader->on_items(scan->reader->context, scan->stack.count == 1,
                                scan->stack.items + scan->stack.count, count);
     return true;

@@ -10,12 +10,13 @@
 struct checkpoint_pickle_value {
     const void *word; /* what `recognise` made of a string, or NULL */
     int64_t count;    /* a whole number from 0 up, or -1 */
+    bool is_plain;    /* None, a string or a number, in which no state is kept */
 };
 
 struct checkpoint_pickle_reader {
     /* What stands for this short string from now on, or NULL if it is of no interest. */
     const void *(*recognise)(void *context, const char *text);
-    /* Some of a dictionary's keys and values, in turns. */
+    /* Some of a dictionary's keys and values, in turns. May be NULL. */
     void (*on_items)(void *context, bool outermost, const struct checkpoint_pickle_value *items,
                      size_t count);
     void *context;

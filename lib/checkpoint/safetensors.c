@@ -5,8 +5,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "base/unused.h"
-#include "checkpoint/name.h"
-#include "checkpoint/survey.h"
+#include "checkpoint/kind.h"
 
 #include <endian.h>
 #include <inttypes.h>
@@ -26,7 +25,7 @@ struct header {
     FILE *file;
     EVP_MD_CTX *hash; /* takes each byte read; may be NULL */
     int64_t left, left_in_entry;
-    int64_t step;
+    struct checkpoint_glance *found;
     LIST(struct range) ranges;
 };
 
@@ -164,7 +163,7 @@ static bool take_metadata(struct header *header, json_t *metadata, struct error 
         if (!json_is_string(value))
             return error_set(error, "its __metadata__.%.64s is not a string", key);
     if (step && !step[strspn(step, "0123456789")])
-        header->step = checkpoint_name_step(step);
+        header->found->step = checkpoint_name_read(step).step;
     return true;
 }
 
@@ -193,6 +192,7 @@ static bool read_entry(struct header *header, int *token, struct error *error)
     } else if (!is_metadata && !take_tensor(header, value, error)) {
         return error_wrap(error, "tensor \"%.100s\"", name);
     }
+    header->found->state |= checkpoint_name_tensor_state(name);
     *token = next_token(header);
     return true;
 }
@@ -241,11 +241,11 @@ static bool check_ranges(struct header *header, int64_t data_bytes, struct error
            error_set(error, "%" PRId64 " stray bytes follow its last tensor", data_bytes - end);
 }
 
-/* Sets `step` if the header states one, even if the file turns out to be damaged. */
-static bool check_file(FILE *file, int64_t size, EVP_MD_CTX *hash, int64_t *step,
+/* Adds what the header says to `found`, even if the file turns out to be damaged. */
+static bool check_file(FILE *file, int64_t size, EVP_MD_CTX *hash, struct checkpoint_glance *found,
                        struct error *error)
 {
-    CLEANUP(header_clear) struct header header = {.file = file, .hash = hash, .step = *step};
+    CLEANUP(header_clear) struct header header = {.file = file, .hash = hash, .found = found};
     uint64_t length;
 
     if (size < LENGTH_BYTES || fread(&length, LENGTH_BYTES, 1, file) != 1)
@@ -261,14 +261,12 @@ static bool check_file(FILE *file, int64_t size, EVP_MD_CTX *hash, int64_t *step
     if (data_bytes < 0)
         return error_set(error, "truncated: it ends within its header of %" PRIu64 " bytes",
                          length);
-    bool parsed = read_entries(&header, error);
-    *step = header.step;
-    return parsed && check_ranges(&header, data_bytes, error);
+    return read_entries(&header, error) && check_ranges(&header, data_bytes, error);
 }
 
 bool checkpoint_safetensors_check(FILE *file, int64_t size, struct error *error)
 {
-    return check_file(file, size, NULL, &(int64_t){CHECKPOINT_NO_STEP}, error);
+    return check_file(file, size, NULL, &(struct checkpoint_glance){0}, error);
 }
 
 static bool claims(const char *file_name)
@@ -276,29 +274,31 @@ static bool claims(const char *file_name)
     return text_ends_with(file_name, ".safetensors");
 }
 
-int64_t checkpoint_safetensors_step(FILE *file, int64_t size)
+static bool glance(FILE *file, int64_t size, struct checkpoint_glance *found)
 {
-    int64_t step = CHECKPOINT_NO_STEP;
-
-    check_file(file, size, NULL, &step, NULL);
-    return step;
+    return check_file(file, size, NULL, found, NULL) || found->state;
 }
 
-bool checkpoint_safetensors_survey(struct checkpoint_survey *survey, const char *name,
-                                   int64_t *step)
+static bool survey_file(struct checkpoint_survey *survey, const char *name, int64_t *step)
 {
-    int64_t size, unwanted = CHECKPOINT_NO_STEP;
+    int64_t size;
+    struct checkpoint_glance found = {.step = CHECKPOINT_NO_STEP};
     AUTO_FILE FILE *file = checkpoint_survey_open(survey, name, &size);
 
     survey->lacks_sums = true;
-    return file &&
-           (check_file(file, size, survey->hash, step ?: &unwanted, &survey->result->reason) ||
-            checkpoint_survey_blame(survey, name));
+    if (!file)
+        return false;
+    if (!check_file(file, size, survey->hash, &found, &survey->result->reason))
+        return checkpoint_survey_blame(survey, name);
+    if (step && found.step != CHECKPOINT_NO_STEP)
+        *step = found.step;
+    return true;
 }
 
-const struct checkpoint_format checkpoint_safetensors = {
+const struct checkpoint_kind checkpoint_safetensors = {
     .name = "safetensors",
+    .state = CHECKPOINT_WEIGHTS,
     .claims = claims,
-    .read_step = checkpoint_loose_step,
-    .verify = checkpoint_survey_files,
+    .glance = glance,
+    .survey = survey_file,
 };

@@ -1,9 +1,9 @@
 /* What torch.save writes, and so Lightning too: a ZIP archive with a pickle and the tensors. */
 #include "base/text.h"
-#include "base/unused.h"
+#include "checkpoint/kind.h"
 #include "checkpoint/pickle.h"
-#include "checkpoint/survey.h"
-#include "checkpoint/zip.h"
+
+#include <string.h>
 
 #define PICKLE_START 0x80
 
@@ -11,38 +11,85 @@
 static const char *const step_keys[] = {"global_step", "global_steps", "step", "iteration",
                                         "iter_num"};
 
-static const void *recognise(void *context UNUSED, const char *text)
-{
-    int index = text_index(text, step_keys, COUNT_OF(step_keys));
+/* What stands for the other keys of interest: the state that each names, at its own index. */
+static const char state_keys[CHECKPOINT_FULL + 1], optimizers_own_key;
 
-    return index < 0 ? NULL : &step_keys[index];
+struct reading {
+    int64_t steps[COUNT_OF(step_keys)];
+    unsigned state;
+    bool is_optimizer; /* and nothing else, though it may name the weights that it belongs to */
+};
+
+static const void *recognise(void *context, const char *text)
+{
+    struct reading *reading = context;
+    int index = text_index(text, step_keys, COUNT_OF(step_keys));
+    unsigned state = checkpoint_name_tensor_state(text);
+
+    reading->state |= state;
+    if (index >= 0)
+        return &step_keys[index];
+    if (text_equal(text, "param_groups"))
+        return &optimizers_own_key;
+    if (state || strchr(text, '.'))
+        return NULL;
+    state = checkpoint_name_state(text) & CHECKPOINT_FULL;
+    if (text_equal(text, "state_dict"))
+        state = CHECKPOINT_WEIGHTS;
+    /* "model_optimizer" is no model. */
+    return state ? &state_keys[state == CHECKPOINT_FULL ? CHECKPOINT_OPTIMIZER : state] : NULL;
 }
 
-static void on_items(void *steps, bool outermost, const struct checkpoint_pickle_value *items,
+static void on_items(void *context, bool outermost, const struct checkpoint_pickle_value *items,
                      size_t count)
 {
-    for (size_t i = 0; outermost && i + 1 < count; i += 2)
-        if (items[i].word)
-            ((int64_t *)steps)[(const char *const *)items[i].word - step_keys] = items[i + 1].count;
+    struct reading *reading = context;
+
+    for (size_t i = 0; outermost && i + 1 < count; i += 2) {
+        reading->is_optimizer |= items[i].word == &optimizers_own_key;
+        for (size_t key = 0; key < COUNT_OF(step_keys); key++)
+            if (items[i].word == &step_keys[key])
+                reading->steps[key] = items[i + 1].count;
+        for (unsigned state = 0; state < COUNT_OF(state_keys); state++)
+            if (items[i].word == &state_keys[state] && !items[i + 1].is_plain)
+                reading->state |= state;
+    }
 }
 
 /* A pickle that cannot be followed only leaves the step unknown: its CRC speaks for it. */
-static void find_step(FILE *file, const struct checkpoint_zip *zip, int64_t *step)
+static bool read_pickle(FILE *file, int64_t offset, int64_t size, struct checkpoint_glance *found)
 {
-    int64_t steps[COUNT_OF(step_keys)];
-    struct checkpoint_pickle_reader reader = {recognise, on_items, steps};
+    struct reading reading = {0};
+    struct checkpoint_pickle_reader reader = {recognise, on_items, &reading};
 
-    for (size_t i = 0; i < COUNT_OF(steps); i++)
-        steps[i] = CHECKPOINT_NO_STEP;
-    if (fseeko(file, zip->pickle_offset, SEEK_SET) ||
-        !checkpoint_pickle_scan(file, zip->pickle_size, &reader, NULL))
-        return;
-    for (size_t i = COUNT_OF(steps); i--;)
-        if (steps[i] >= 0)
-            *step = steps[i];
+    memset(reading.steps, 0xff, sizeof(reading.steps));
+    if (fseeko(file, offset, SEEK_SET) || !checkpoint_pickle_scan(file, size, &reader, NULL))
+        return false;
+    for (size_t i = COUNT_OF(step_keys); i--;)
+        if (reading.steps[i] >= 0)
+            found->step = reading.steps[i];
+    found->state = reading.is_optimizer ? CHECKPOINT_OPTIMIZER : reading.state;
+    if (!reading.is_optimizer &&
+        (found->step != CHECKPOINT_NO_STEP || reading.state & CHECKPOINT_OPTIMIZER))
+        found->state |= CHECKPOINT_PROGRESS;
+    return true;
 }
 
-bool checkpoint_torch_survey(struct checkpoint_survey *survey, const char *name, int64_t *step)
+static bool glance(FILE *file, int64_t size, struct checkpoint_glance *found)
+{
+    struct checkpoint_zip zip;
+    int64_t offset = checkpoint_zip_find_pickle(fileno(file));
+
+    if (offset)
+        return read_pickle(file, offset, size - offset, found);
+    /* In TorchScript the pickle comes later. */
+    if (!checkpoint_zip_check_torch(fileno(file), size, NULL, &zip, NULL))
+        return false;
+    read_pickle(file, zip.pickle_offset, zip.pickle_size, found);
+    return true;
+}
+
+static bool survey_file(struct checkpoint_survey *survey, const char *name, int64_t *step)
 {
     int64_t size;
     struct checkpoint_zip zip;
@@ -53,22 +100,23 @@ bool checkpoint_torch_survey(struct checkpoint_survey *survey, const char *name,
     if (getc(file) == PICKLE_START) {
         /* Where something else vouches for the checkpoint, this is just another file. */
         survey->lacks_sums = true;
-        return survey->candidate->format != &checkpoint_torch ||
+        return survey->candidate->format ||
+               !text_equal(survey->result->format, checkpoint_torch.name) ||
                checkpoint_survey_fail(survey, name,
                                       "it is a bare pickle, which cannot be checked; save it with "
                                       "torch.save's default format, or write a manifest");
     }
-    if (!checkpoint_zip_check(fileno(file), size, survey->hash, &zip, &survey->result->reason))
+    if (!checkpoint_zip_check_torch(fileno(file), size, survey->hash, &zip,
+                                    &survey->result->reason))
         return checkpoint_survey_blame(survey, name);
     if (zip.archives > 1)
         return checkpoint_survey_fail(survey, name, "it is several archives end to end");
-    if (step)
-        find_step(file, &zip, step);
-    survey->lacks_sums |= zip.lacks_sums;
-    if (zip.has_sums)
-        LIST_ADD(&survey->sums, (struct checkpoint_sum){.name = mem_strdup(name),
-                                                        .size = size,
-                                                        .compare = checkpoint_zip_compare});
+
+    struct checkpoint_glance found = {.step = CHECKPOINT_NO_STEP};
+    if (step && read_pickle(file, zip.pickle_offset, zip.pickle_size, &found) &&
+        found.step != CHECKPOINT_NO_STEP)
+        *step = found.step;
+    checkpoint_survey_add_zip(survey, name, size, &zip);
     return true;
 }
 
@@ -85,23 +133,12 @@ static bool claims(const char *name)
     for (size_t i = 0; i < COUNT_OF(bins); i++)
         if (text_starts_with(name, bins[i]) && text_ends_with(name, ".bin"))
             return true;
-    return false;
+    return text_starts_with(name, "random_states_") && text_ends_with(name, ".pkl");
 }
 
-int64_t checkpoint_torch_step(FILE *file, int64_t size)
-{
-    int64_t step = CHECKPOINT_NO_STEP;
-    struct checkpoint_zip zip;
-
-    /* A damaged file may still show its step. */
-    checkpoint_zip_check(fileno(file), size, NULL, &zip, NULL);
-    find_step(file, &zip, &step);
-    return step;
-}
-
-const struct checkpoint_format checkpoint_torch = {
+const struct checkpoint_kind checkpoint_torch = {
     .name = "torch",
     .claims = claims,
-    .read_step = checkpoint_loose_step,
-    .verify = checkpoint_survey_files,
+    .glance = glance,
+    .survey = survey_file,
 };

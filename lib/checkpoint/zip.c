@@ -236,6 +236,7 @@ static bool check_archive(struct walk *walk, const struct archive *archive)
             return false;
         from = record.data + (int64_t)record.size;
         has_version |= text_ends_with(record.name, "/version");
+        walk->found.has_keras_weights |= text_starts_with(record.name, "model.weights.");
         if (text_equal(strchr(record.name, '/'), "/data.pkl")) {
             has_pickle = true;
             walk->found.pickle_offset = record.data;
@@ -244,9 +245,9 @@ static bool check_archive(struct walk *walk, const struct archive *archive)
     }
     if (at != archive->directory_end)
         return error_set(walk->error, "damaged: its ZIP directory is longer than its records");
-    return (has_pickle && has_version) ||
-           error_set(walk->error, "it is a ZIP archive with no %s, so not of torch.save",
-                     has_pickle ? "version" : "data.pkl");
+    if (!has_pickle || !has_version)
+        walk->found.not_torch = has_pickle ? "version" : "data.pkl";
+    return true;
 }
 
 static bool walk_file(struct walk *walk, int64_t end)
@@ -270,6 +271,31 @@ bool checkpoint_zip_check(int fd, int64_t size, EVP_MD_CTX *hash, struct checkpo
 
     *found = walk.found;
     return sound;
+}
+
+bool checkpoint_zip_check_torch(int fd, int64_t size, EVP_MD_CTX *hash,
+                                struct checkpoint_zip *found, struct error *error)
+{
+    return checkpoint_zip_check(fd, size, hash, found, error) &&
+           (!found->not_torch ||
+            error_set(error, "it is a ZIP archive with no %s, so not of torch.save",
+                      found->not_torch));
+}
+
+int64_t checkpoint_zip_find_pickle(int fd)
+{
+    const struct walk walk = {.fd = fd};
+    unsigned char header[HEADER_BYTES] = {0};
+    char name[MAX_NAME_BYTES + 1] = {0};
+
+    if (!read_at(&walk, 0, header, sizeof(header)) || !has_signature(header, 3, 4))
+        return 0;
+
+    size_t name_bytes = number(header + 26, 2);
+    if (number(header + 8, 2) != STORED || name_bytes > MAX_NAME_BYTES ||
+        !read_at(&walk, HEADER_BYTES, name, name_bytes) || !text_ends_with(name, "/data.pkl"))
+        return 0;
+    return (int64_t)(HEADER_BYTES + name_bytes + number(header + 28, 2));
 }
 
 bool checkpoint_zip_compare(const struct checkpoint_sum *sum, int fd,

@@ -122,7 +122,8 @@ def test_a_checkpoint_older_than_the_notice_is_no_answer(agent: Agent, channel: 
     old = agent.checkpoints / "step-1" / "reclaim-manifest.json"
     agent.run([*TRAIN, "--steps=1", "--save-every=1"])
     os.utime(old, (time.time() + 3600,) * 2)
-    agent.start(job("(folder / 'step-2.safetensors').write_bytes(whole[:-1])"))
+    (agent.checkpoints / "step-2").mkdir()
+    agent.start(job("(folder / 'step-2/model.safetensors').write_bytes(whole[:-1])"))
     channel.wait("status.checkpoint", step=1)
 
     for _, obj in channel.api.watch("ReclaimAgent", channel.key[2], timeout=60):

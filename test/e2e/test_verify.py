@@ -57,6 +57,11 @@ def test_a_flipped_bit_is_found_and_passed_over(saved: Path) -> None:
     )
 
 
+def test_a_pattern_picks_the_names_that_count(saved: Path) -> None:
+    assert f"{saved}/step-8\n" in agent("verify", saved, "--checkpoint-pattern=**/*-8").stdout
+    assert "that matches last" in agent("verify", saved, "--checkpoint-pattern=last").stdout
+
+
 def test_without_its_manifest_only_the_structure_is_known(saved: Path) -> None:
     (saved / "step-10" / MANIFEST).unlink()
     found = verify(saved / "step-10", 0)
@@ -113,6 +118,7 @@ def test_a_header_whose_tree_would_not_fit_the_memory_is_checked(tmp_path: Path)
         (["verify", "a", "b"], "takes one folder"),
         (["verify", "a", "-o"], "-o needs a value"),
         (["verify", "a", "-o", "yaml"], "use text or json"),
+        (["verify", "a", "--checkpoint-pattern=/a/*"], "relative to the folder"),
         (["verify", "--deep", "a"], "unknown flag --deep"),
     ],
 )

@@ -86,6 +86,18 @@ def test_other_ways_of_saving_are_valid(samples: Path, kind: str, depth: str) ->
     assert (found["step"], found["depth"]) == (2, depth)
 
 
+def test_a_full_save_is_proven_and_outranks_later_weights(samples: Path) -> None:
+    full, weights = verify(samples / "siblings", 0), verify(samples / "weights", 0)
+    assert (Path(full["path"]).name, full["proof"]) == ("last.pt", "Shape")
+    assert (Path(weights["path"]).name, weights.get("proof")) == ("epoch_2.pt", None)
+
+
+def test_a_trainers_run_is_found_below_the_folder(samples: Path, tmp_path: Path) -> None:
+    run = shutil.copytree(samples / TRAINER.kind, tmp_path / "output/run-name")
+    found = verify(tmp_path, 0)
+    assert (found["path"], found["proof"]) == (str(run / TRAINER.newer), "Marker")
+
+
 def test_the_format_from_before_zip_is_refused_with_the_remedy(samples: Path) -> None:
     assert "state.pt: it is a bare pickle" in verify(samples / "legacy", 1)["reason"]
 

@@ -2,7 +2,7 @@
 #include "fuzz.h"
 
 #include "checkpoint/checkpoint.h"
-#include "checkpoint/survey.h"
+#include "checkpoint/kind.h"
 
 #include <endian.h>
 #include <string.h>

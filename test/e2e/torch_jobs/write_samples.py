@@ -33,6 +33,14 @@ for step in (1, 2):
     dcp.save(state, storage_writer=writer)
     trainer.model.save_pretrained(place("sharded", f"step-{step}"), max_shard_size="8KB")
 
+model = torch.nn.Linear(4, 1)
+whole = {"net": model.state_dict(), "adam": torch.optim.Adam(model.parameters()).state_dict()}
+torch.save(whole, place("siblings", "last.pt"))
+torch.save(model.state_dict(), place("siblings", "best.pt"))
+torch.save(model, place("siblings", "final.pt"))
+torch.save(model(torch.ones(4)), place("siblings", "val_predictions.pt"))
+torch.save(model.state_dict(), place("weights", "epoch_2.pt"))
+
 for protocol in (2, 4, 5):
     torch.save(state, place(f"protocol-{protocol}", "state.pt"), pickle_protocol=protocol)
 torch.save(state, place("legacy", "state.pt"), _use_new_zipfile_serialization=False)

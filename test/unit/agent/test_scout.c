@@ -1,4 +1,4 @@
-#include "../checkpoint/volume.h"
+#include "../checkpoint/archive.h"
 #include "agent/scout.h"
 
 #define LATER AGENT_SCOUT_SETTLE
@@ -25,6 +25,25 @@ static void assert_silent(struct agent_scout *scout, duration_ms from)
 {
     ck_assert_int_eq(look(scout, from), CHECKPOINT_MISSING);
     ck_assert_int_eq(look(scout, from + LATER), CHECKPOINT_MISSING);
+}
+
+/* What is reported once the folder has stayed as it is. */
+static struct checkpoint settle(struct agent_scout *scout)
+{
+    static duration_ms now;
+    bool at_once = agent_scout_look(scout, now += LATER);
+
+    return agent_scout_look(scout, now += LATER) || at_once ? scout->reported
+                                                            : (struct checkpoint){0};
+}
+
+static void assert_answer(struct agent_scout *scout, const char *path, enum checkpoint_proof proof)
+{
+    struct checkpoint answer = settle(scout);
+
+    ck_assert_msg(answer.verdict == CHECKPOINT_VALID, "%s", answer.reason.text);
+    ck_assert_str_eq(answer.path, path);
+    ck_assert_int_eq(answer.proof, proof);
 }
 
 TEST(a_new_manifest_is_reported_at_once_and_only_once_whatever_its_time)
@@ -54,7 +73,7 @@ TEST(an_old_checkpoint_stays_old_when_it_is_renamed_or_comes_back)
     assert_silent(&scout, 2 * LATER);
 }
 
-TEST(a_new_checkpoint_that_a_restart_would_not_use_is_no_answer)
+TEST(a_lower_step_that_is_copied_in_with_its_time_is_no_answer)
 {
     volume_enter();
     volume_save("ckpt/step-9", 9);
@@ -111,11 +130,11 @@ TEST(one_that_the_job_still_writes_is_not_valid)
     volume_write_tensors("ckpt/step-1/model.safetensors", "{" TENSOR "}", 8);
     AUTO_CLOSE int reader = open("ckpt/step-1/model.safetensors", O_RDONLY);
     AUTO_CLOSE int log = creat("ckpt/train.log", 0600);
-    int writer = creat("ckpt/step-1/optimizer.dat", 0600);
+    int writer = creat("ckpt/step-1/replay.dat", 0600);
 
     ck_assert_int_eq(look(&scout, 0), CHECKPOINT_MISSING);
     ck_assert_int_eq(look(&scout, LATER), CHECKPOINT_INVALID);
-    assert_contains(scout.reported.reason.text, "optimizer.dat: the job still has it open");
+    assert_contains(scout.reported.reason.text, "replay.dat: the job still has it open");
     close(writer);
     ck_assert_int_eq(look(&scout, 2 * LATER), CHECKPOINT_VALID);
 }
@@ -158,4 +177,147 @@ TEST(outside_notice_only_valid_structure_is_reported)
     volume_save("ckpt/step-2", 2);
     ck_assert_int_eq(look(&scout, 2 * LATER), CHECKPOINT_VALID);
     ck_assert_int_eq(scout.reported.depth, CHECKPOINT_STRUCTURE);
+}
+
+TEST(neither_best_weights_nor_predictions_answer_a_notice_and_the_full_save_does)
+{
+    volume_enter();
+    archive_write_next("ckpt/last.pt", PICKLE_OF_ALL);
+    AUTO_SCOUT struct agent_scout scout = begin(true);
+
+    archive_write_next("ckpt/best.pt", PICKLE_OF_WEIGHTS);
+    archive_write_next("ckpt/val_predictions.pt", PICKLE_OF_NOTHING);
+    ck_assert_int_eq(settle(&scout).verdict, CHECKPOINT_MISSING);
+    archive_write_next("ckpt/last.pt", PICKLE_OF_ALL);
+    assert_answer(&scout, "ckpt/last.pt", CHECKPOINT_PROOF_SHAPE);
+}
+
+TEST(a_stale_export_beside_a_checkpoint_neither_answers_nor_spoils_the_answer)
+{
+    volume_enter();
+    archive_write_next("ckpt/checkpoint.pt", PICKLE_OF_ALL);
+    archive_write_next("ckpt/grid.pt", PICKLE_OF_NOTHING);
+    AUTO_SCOUT struct agent_scout scout = begin(true);
+
+    archive_write_next("ckpt/model.pt", PICKLE_OF_WEIGHTS);
+    ck_assert_int_eq(settle(&scout).verdict, CHECKPOINT_MISSING);
+    archive_write_next("ckpt/checkpoint.pt", PICKLE_OF_ALL);
+    assert_answer(&scout, "ckpt", CHECKPOINT_PROOF_SHAPE);
+}
+
+TEST(a_first_save_of_several_files_has_no_proof_until_its_marker_comes)
+{
+    volume_enter();
+    AUTO_SCOUT struct agent_scout scout = begin(true);
+
+    volume_write_tensors("ckpt/step_1/model.safetensors", "{}", 0);
+    assert_answer(&scout, "ckpt/step_1", CHECKPOINT_PROOF_NONE);
+    archive_write("ckpt/step_1/optimizer.bin", PICKLE_OF_OPTIMIZER);
+    assert_answer(&scout, "ckpt/step_1", CHECKPOINT_PROOF_NONE);
+    volume_write("ckpt/latest_checkpointed_iteration.txt", "1");
+    assert_answer(&scout, "ckpt/step_1", CHECKPOINT_PROOF_MARKER);
+}
+
+TEST_EACH(a_folder_renamed_into_place_is_proven_and_one_made_in_its_stead_is_not, 2)
+{
+    const char *draft = round ? "ckpt/step-1.tmp" : "./elsewhere";
+    AUTO_FREE char *weights = mem_printf("%s/model.safetensors", draft);
+
+    volume_enter();
+    AUTO_SCOUT struct agent_scout scout = begin(true);
+    volume_write_tensors(weights, "{}", 0);
+    ck_assert(rename(draft, "ckpt/step-1") == 0);
+    assert_answer(&scout, "ckpt/step-1", CHECKPOINT_PROOF_RENAMED);
+
+    ck_assert(unlink("ckpt/step-1/model.safetensors") == 0 && rmdir("ckpt/step-1") == 0);
+    volume_write_tensors("ckpt/step-1/model.safetensors", "{" TENSOR "}", 8);
+    assert_answer(&scout, "ckpt/step-1", CHECKPOINT_PROOF_NONE);
+}
+
+TEST(a_lower_step_written_later_wins_for_the_next_pod_too)
+{
+    volume_enter();
+    archive_write_next("ckpt/step-100.pt", PICKLE_OF_ALL);
+    archive_write_next("ckpt/step-900.pt", PICKLE_OF_ALL);
+    AUTO_SCOUT struct agent_scout scout = begin(true);
+
+    archive_write_next("ckpt/step-150.pt", PICKLE_OF_ALL);
+    volume_assert_valid(900, "ckpt/step-900.pt");
+    assert_answer(&scout, "ckpt/step-150.pt", CHECKPOINT_PROOF_SHAPE);
+    volume_assert_valid(150, "ckpt/step-150.pt");
+
+    /* No agent sees this one. */
+    archive_write_next("ckpt/step-200.pt", PICKLE_OF_ALL);
+    ck_assert(unlink("ckpt/step-150.pt") == 0);
+    volume_assert_valid(200, "ckpt/step-200.pt");
+}
+
+TEST(a_rollback_that_cannot_be_noted_says_so)
+{
+    volume_enter();
+    archive_write_next("ckpt/step-900.pt", PICKLE_OF_ALL);
+    ck_assert(mkdir("ckpt/.reclaim-rollbacks", 0700) == 0);
+    AUTO_SCOUT struct agent_scout scout = begin(true);
+
+    archive_write_next("ckpt/step-150.pt", PICKLE_OF_ALL);
+    assert_answer(&scout, "ckpt/step-150.pt", CHECKPOINT_PROOF_SHAPE);
+    assert_contains(scout.reported.reason.text, ".reclaim-rollbacks cannot be written");
+}
+
+TEST(an_old_step_that_gains_a_file_or_loses_its_optimizer_is_no_rollback)
+{
+    volume_enter();
+    archive_write_next("ckpt/step-1/state.pt", PICKLE_OF_ALL);
+    archive_write_next("ckpt/step-2/state.pt", PICKLE_OF_ALL);
+    archive_write_next("ckpt/step-3/state.pt", PICKLE_OF_ALL);
+    archive_write_next("ckpt/step-4/state.pt", PICKLE_OF_ALL);
+    AUTO_SCOUT struct agent_scout scout = begin(true);
+
+    archive_write_next("ckpt/step-1/export.pt", PICKLE_OF_WEIGHTS);
+    archive_write_next("ckpt/step-2/state.pt", PICKLE_OF_WEIGHTS);
+    ck_assert_int_eq(settle(&scout).verdict, CHECKPOINT_MISSING);
+    volume_assert_valid(4, "ckpt/step-4");
+}
+
+static const struct {
+    const char *first, *second;
+    enum checkpoint_course course;
+} courses[] = {
+    {"ckpt/step-300.pt", NULL, CHECKPOINT_COURSE_LATER},
+    {"ckpt/step-100.pt", NULL, CHECKPOINT_COURSE_EARLIER},
+    {"ckpt/step-100.pt", "ckpt/step-300.pt", CHECKPOINT_COURSE_EARLIER},
+    {"ckpt/step-200.pt", "ckpt/step-300.pt", CHECKPOINT_COURSE_UNKNOWN},
+    {"ckpt/run-b/step-100.pt", NULL, CHECKPOINT_COURSE_EARLIER},
+    {"ckpt/epoch-300.pt", NULL, CHECKPOINT_COURSE_UNKNOWN},
+};
+
+TEST_EACH(what_a_job_saves_shows_whether_it_went_on_from_the_offer, COUNT_OF(courses))
+{
+    volume_enter();
+    archive_write_next("ckpt/step-100.pt", PICKLE_OF_ALL);
+    archive_write_next("ckpt/step-200.pt", PICKLE_OF_ALL);
+    struct checkpoint offered = volume_find("ckpt", TIME_NEVER);
+    AUTO_SCOUT struct agent_scout scout = begin(false);
+
+    scout.offered = &offered;
+    archive_write_next(courses[round].first, PICKLE_OF_ALL);
+    if (courses[round].second)
+        archive_write_next(courses[round].second, PICKLE_OF_ALL);
+    assert_answer(&scout, courses[round].second ?: courses[round].first, CHECKPOINT_PROOF_SHAPE);
+    ck_assert_int_eq(scout.reported.course, courses[round].course);
+}
+
+TEST(the_jobs_word_is_taken_at_once_but_only_for_a_new_and_sound_save)
+{
+    volume_enter();
+    archive_write_next("ckpt/step-1.pt", PICKLE_OF_WEIGHTS);
+    AUTO_SCOUT struct agent_scout scout = begin(true);
+
+    ck_assert(!agent_scout_take_word(&scout, NULL, 0));
+    archive_write_next("ckpt/step-2.pt", PICKLE_OF_WEIGHTS);
+    ck_assert(agent_scout_take_word(&scout, NULL, 0));
+    ck_assert(agent_scout_take_word(&scout, "./ckpt/step-2.pt", 0));
+    ck_assert(!agent_scout_take_word(&scout, "ckpt/step-1.pt", 0));
+    volume_write("ckpt/step-3.pt", "PK");
+    ck_assert(!agent_scout_take_word(&scout, NULL, 0));
 }

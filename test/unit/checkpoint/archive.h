@@ -9,6 +9,15 @@
 #define PICKLE_OF_STEP(byte) \
     "\x80\x04}\x94(\x8c\x05inner\x94}\x94\x8c\x04step\x94K\x09sh\x03K" byte "u."
 #define PICKLE_OF_NOTHING "\x80\x02}."
+/* {"l.weight": []} */
+#define PICKLE_OF_WEIGHTS "\x80\x04}\x8c\x08l.weight]s."
+/* {"state": {}, "param_groups": []} */
+#define PICKLE_OF_OPTIMIZER "\x80\x04}(\x8c\x05state}\x8c\x0cparam_groups]u."
+/* Both, under keys that say nothing, and with no step or with one. */
+#define PICKLE_OF_BOTH_AND(items) \
+    "\x80\x04}(\x8c\x01g}\x8c\x08l.weight]s\x8c\x01h}\x8c\x0cparam_groups]s" items "u."
+#define PICKLE_OF_ALL PICKLE_OF_BOTH_AND("")
+#define PICKLE_OF_ALL_AT(byte) PICKLE_OF_BOTH_AND("\x8c\x04stepK" byte)
 
 static inline void archive_put(FILE *file, uint64_t value, int bytes)
 {
@@ -86,4 +95,13 @@ static inline void archive_write_distributed(const char *folder)
     }
     fputs(".", file);
     fclose(file);
+}
+
+/* Each is a second later than the one before. */
+static inline void archive_write_next(const char *path, const char *pickle)
+{
+    static time_t clock = 1000;
+
+    archive_write(path, pickle);
+    volume_set_time(path, ++clock);
 }

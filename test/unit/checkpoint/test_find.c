@@ -1,19 +1,19 @@
 #include "volume.h"
 
-TEST(the_highest_step_is_the_newest_whatever_its_name_or_time)
+TEST(the_highest_step_of_a_series_is_the_newest_whatever_its_name_or_time)
 {
     volume_enter();
-    volume_save("ckpt/a", 100);
-    volume_save("ckpt/b", 9);
-    volume_set_time("ckpt/b/reclaim-manifest.json", 5000);
-    volume_write_tensors("ckpt/step-20.safetensors", "{}", 0);
-    volume_assert_valid(100, "ckpt/a");
+    volume_save("ckpt/slot-0", 100);
+    volume_save("ckpt/slot-1", 9);
+    volume_set_time("ckpt/slot-1/reclaim-manifest.json", 5000);
+    volume_assert_valid(100, "ckpt/slot-0");
 }
 
 TEST(one_without_a_step_is_placed_by_its_time)
 {
     volume_enter();
-    volume_save("ckpt/step-10", 10);
+    volume_write_tensors("ckpt/step-10/model.safetensors", "{}", 0);
+    volume_set_time("ckpt/step-10/model.safetensors", 10);
     volume_write_tensors("ckpt/final/model.safetensors", "{}", 0);
     volume_set_time("ckpt/final/model.safetensors", 11);
     volume_assert_valid(CHECKPOINT_NO_STEP, "ckpt/final");
@@ -38,6 +38,7 @@ TEST(loose_files_of_one_step_stand_or_fall_together)
 {
     volume_enter();
     volume_write_tensors("ckpt/model-1.safetensors", "{}", 0);
+    volume_write_tensors("ckpt/optimizer-1.safetensors", "{}", 0);
     volume_write_tensors("ckpt/model-2.safetensors", "{}", 0);
     volume_write_tensors("ckpt/optimizer-2.safetensors", "{" TENSOR "}", 1);
     volume_assert_valid(1, "ckpt/model-1.safetensors");
@@ -59,9 +60,16 @@ TEST(a_folder_that_lacks_the_manifest_of_its_neighbours_is_unfinished)
     volume_enter();
     volume_save("ckpt/step-1", 1);
     volume_write_tensors("ckpt/step-2/model.safetensors", "{}", 0);
-    volume_assert_valid(2, "ckpt/step-2");
-    volume_write_tensors("ckpt/step-1/model.safetensors", "{}", 0);
     volume_assert_valid(1, "ckpt/step-1");
+}
+
+TEST(a_manifest_lacks_nothing_that_an_unfinished_lower_step_has)
+{
+    volume_enter();
+    volume_save("ckpt/step-2", 2);
+    volume_write_tensors("ckpt/step-1/model.safetensors", "{}", 0);
+    volume_write_tensors("ckpt/step-1/optimizer.safetensors", "{}", 0);
+    volume_assert_valid(2, "ckpt/step-2");
 }
 
 TEST(a_manifest_speaks_for_its_subfolders)

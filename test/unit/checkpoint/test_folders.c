@@ -187,16 +187,19 @@ TEST(a_step_may_have_nothing_but_parts)
 }
 
 static const char *const runs[][2] = {
-    {"ckpt/run-1", "ckpt/run-1/best/model.pt"},
-    {"ckpt/4711", "ckpt/4711/step-5/model.pt"},
-    {"ckpt/4711", "ckpt/4711/saves/step-5.pt"},
-    {"ckpt/4711", "ckpt/4711/checkpoints/last.ckpt"},
+    {"ckpt/run-1/best/model.pt", "ckpt/run-1/best"},
+    {"ckpt/4711/step-5/model.pt", "ckpt/4711/step-5"},
+    {"ckpt/4711/saves/step-5.pt", "ckpt/4711/saves/step-5.pt"},
+    {"ckpt/4711/checkpoints/last.ckpt", "ckpt/4711/checkpoints/last.ckpt"},
+    {"ckpt/exp-3/model-100.pt", "ckpt/exp-3/model-100.pt"},
+    {"ckpt/exp-3/last.pt", "ckpt/exp-3/last.pt"},
 };
 
 TEST_EACH(a_whole_run_is_not_taken_for_one_step, COUNT_OF(runs))
 {
     volume_enter();
-    ck_assert_int_eq(mkdir(runs[round][0], 0700), 0);
-    archive_write(runs[round][1], PICKLE_OF_NOTHING);
-    ck_assert_int_eq(volume_find("ckpt", TIME_NEVER).verdict, CHECKPOINT_MISSING);
+    archive_write(runs[round][0], PICKLE_OF_NOTHING);
+
+    struct checkpoint found = volume_find("ckpt", TIME_NEVER);
+    ck_assert_str_eq(found.path, runs[round][1]);
 }

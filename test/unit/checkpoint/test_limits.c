@@ -1,5 +1,5 @@
 #include "archive.h"
-#include "checkpoint/survey.h"
+#include "checkpoint/kind.h"
 
 /* A sparse file, so that only a reader that stops at its limit is quick. */
 static void grow(const char *path)

@@ -18,11 +18,18 @@ static const struct {
     {"rank_3.safetensors", -1},
     {"step-99999999999999999999", -1},
     {"latest", -1},
+    {"epoch_4_loss_0.17.pt", 4},
+    {"epoch_4_seed_42.pt", 4},
+    {"model.02-0.53.keras", 2},
+    {"model_lr1e-4.pt", -1},
+    {"resnet50-0676ba61.pth", -1},
+    {"500steps.pt", 500},
+    {"ep2-ba700-rank0.pt", 700},
 };
 
 TEST_EACH(the_step_is_told_from_other_numbers_in_a_name, COUNT_OF(steps))
 {
-    ck_assert_int_eq(checkpoint_name_step(steps[round].name), steps[round].step);
+    ck_assert_int_eq(checkpoint_name_read(steps[round].name).step, steps[round].step);
 }
 
 TEST(shards_form_a_ring)

@@ -83,6 +83,8 @@ TEST(the_step_in_the_metadata_beats_the_name_and_the_depth_is_structure)
     volume_enter();
     volume_write_tensors("ckpt/step-1/model.safetensors", OF_STEP("70"), 8);
     volume_write_tensors("ckpt/step-2/model.safetensors", OF_STEP("soon"), 8);
+    volume_assert_valid(2, "ckpt/step-2");
+    volume_write_tensors("ckpt/step-2/model.safetensors", OF_STEP("60"), 8);
     volume_assert_valid(70, "ckpt/step-1");
     ck_assert_int_eq(volume_find("ckpt", TIME_NEVER).depth, CHECKPOINT_STRUCTURE);
 }

@@ -36,9 +36,11 @@ static inline void volume_enter(void)
 
 static inline FILE *volume_create(const char *path)
 {
-    AUTO_FREE char *parent = mem_strndup(path, (size_t)(strrchr(path, '/') - path));
+    for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
+        AUTO_FREE char *parent = mem_strndup(path, (size_t)(slash - path));
 
-    mkdir(parent, 0700);
+        mkdir(parent, 0700);
+    }
     return mem_check(fopen(path, "w"));
 }
 

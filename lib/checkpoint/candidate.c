@@ -1,16 +1,57 @@
-#include "checkpoint/format.h"
+#include "checkpoint/candidate.h"
 
+#include "base/compare.h"
 #include "base/file.h"
 #include "base/text.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define MAX_POINTER_BYTES 1024
+#define SECOND_NS INT64_C(1000000000)
+#define MAX_SECONDS (INT64_MAX / SECOND_NS / 2) /* leaves room to add to it */
+
+int64_t checkpoint_nanoseconds(struct timespec time)
+{
+    return GREATER(LESSER((int64_t)time.tv_sec, MAX_SECONDS), 0) * SECOND_NS + time.tv_nsec;
+}
+
+struct checkpoint_span checkpoint_candidate_span(const struct checkpoint_candidate *candidate)
+{
+    struct checkpoint_span span = {.first_ns = INT64_MAX};
+
+    LIST_EACH(file, &candidate->files) {
+        if (file->is_part) {
+            span.first_ns = LESSER(span.first_ns, file->modified_ns);
+            span.last_ns = GREATER(span.last_ns, file->modified_ns);
+        }
+    }
+    span.first_ns = LESSER(span.first_ns, span.last_ns);
+    return span;
+}
+
+const struct checkpoint_file *
+checkpoint_candidate_file(const struct checkpoint_candidate *candidate, const char *name)
+{
+    LIST_EACH(file, &candidate->files)
+        if (text_equal(file->name, name))
+            return file;
+    return NULL;
+}
+
+void checkpoint_candidate_clear(struct checkpoint_candidate *candidate)
+{
+    LIST_EACH(file, &candidate->files)
+        free(file->name);
+    free(candidate->files.items);
+    free(candidate->folder);
+    free(candidate->path);
+}
 
 static bool climbs(const char *name)
 {
@@ -19,7 +60,7 @@ static bool climbs(const char *name)
     return name[0] == '/' || strstr(padded, "/../");
 }
 
-static bool is_beneath(const char *path, const char *root)
+bool checkpoint_is_beneath(const char *path, const char *root)
 {
     return text_equal(root, "/") || (text_starts_with(path, root) && path[strlen(root)] == '/');
 }
@@ -37,7 +78,7 @@ static bool locate(const struct checkpoint_candidate *candidate, const char *nam
                                : error_errno(error, "cannot reach it");
     if (!S_ISREG(status.st_mode))
         return error_set(error, "it is not a regular file");
-    if (!is_beneath(real, candidate->root))
+    if (!checkpoint_is_beneath(real, candidate->root))
         return error_set(error, "a link leaves the folder; store the file itself there");
     return true;
 }

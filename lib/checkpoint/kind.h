@@ -1,0 +1,28 @@
+/* The kinds of file that can be checked. To add one, write its file, declare it here and add it to
+ * `kinds` in parts.c. */
+#pragma once
+
+#include "checkpoint/survey.h"
+
+/* What a file says of itself. */
+struct checkpoint_glance {
+    int64_t step; /* or CHECKPOINT_NO_STEP */
+    unsigned state;
+};
+
+struct checkpoint_kind {
+    const char *name; /* as the format of loose files; NULL if the files beside it give that */
+    unsigned state;   /* what it holds, if its name says nothing else */
+    bool (*claims)(const char *file_name);
+    /* Reads no more than a header, so a file that is cut short may still tell. False if it cannot
+     * be told. May be NULL. */
+    bool (*glance)(FILE *file, int64_t size, struct checkpoint_glance *glance);
+    /* Checks the structure. Sets `step` if the file states one, unless it is NULL. */
+    bool (*survey)(struct checkpoint_survey *survey, const char *name, int64_t *step);
+};
+
+extern const struct checkpoint_kind checkpoint_safetensors, checkpoint_torch, checkpoint_keras,
+    checkpoint_hdf5, checkpoint_index, checkpoint_shards;
+
+/* The structure of one safetensors file. The error does not name it. */
+bool checkpoint_safetensors_check(FILE *file, int64_t size, struct error *error);

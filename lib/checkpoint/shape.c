@@ -1,0 +1,225 @@
+#include "checkpoint/shape.h"
+
+#include "base/compare.h"
+#include "base/text.h"
+#include "checkpoint/format.h"
+#include "checkpoint/parts.h"
+
+#include <string.h>
+
+#define MAX_FILES_READ 8
+/* A file is expected if at least half of so many have it. So two saves in a row that were cut short
+ * set no example, nor does an export at every tenth, and a job may still change what it saves. */
+#define PRECEDENTS 3
+
+enum level { NOTHING, SOME, FULL };
+
+static enum level level_of(unsigned state)
+{
+    if ((state & CHECKPOINT_FULL) == CHECKPOINT_FULL)
+        return FULL;
+    return state & (CHECKPOINT_WEIGHTS | CHECKPOINT_PROGRESS | CHECKPOINT_SAVE) ? SOME : NOTHING;
+}
+
+/* False if it cannot be told. */
+static bool read_file(struct checkpoint_candidate *candidate, struct checkpoint_file *file,
+                      const struct checkpoint_kind *kind)
+{
+    struct checkpoint_glance glance = {.step = CHECKPOINT_NO_STEP};
+    int64_t size;
+    AUTO_FILE FILE *stream = checkpoint_open(candidate, file->name, &size, NULL);
+    bool told = stream && kind->glance(stream, size, &glance);
+
+    /* Content outweighs a name such as "sample-run-3.pt". */
+    file->is_part |= (glance.state & CHECKPOINT_FULL) != 0;
+    if (!file->is_part)
+        return true;
+    file->state = (file->state & ~(unsigned)CHECKPOINT_OUTPUT) | glance.state;
+    if (!candidate->format && candidate->position.stated_step == CHECKPOINT_NO_STEP)
+        candidate->position.stated_step = glance.step;
+    return told;
+}
+
+/* Files with no counter are grouped only for lying in one folder. An export or a stray tensor among
+ * them is written at other times, and must not pass for a save or spoil one. */
+static void drop_strays(struct checkpoint_candidate *candidate)
+{
+    enum level best = NOTHING;
+
+    LIST_EACH(file, &candidate->files)
+        best = GREATER(best, file->is_part ? level_of(file->state) : NOTHING);
+    LIST_EACH(file, &candidate->files)
+        if (!file->is_chosen && checkpoint_kind_of(file->name) != &checkpoint_index &&
+            ((best > NOTHING && !file->state) ||
+             (best == FULL && file->state == CHECKPOINT_WEIGHTS)))
+            file->is_part = false;
+}
+
+static int merit(const struct checkpoint_file *file)
+{
+    return file->is_part + 2 * (level_of(file->state) == FULL) + 4 * file->is_chosen;
+}
+
+static void name_by_best_file(struct checkpoint_candidate *candidate)
+{
+    const struct checkpoint_file *best = candidate->files.items;
+
+    LIST_EACH(file, &candidate->files)
+        if (merit(file) > merit(best))
+            best = file;
+    free(candidate->path);
+    candidate->path = mem_printf("%s/%s", candidate->folder, best->name);
+}
+
+void checkpoint_shape_read(struct checkpoint_candidate *candidate)
+{
+    const struct checkpoint_format *format = candidate->format;
+    bool is_full = format && !format->may_be_weights &&
+                   (!format->marker || checkpoint_candidate_file(candidate, format->marker));
+    size_t read = 0;
+
+    if (candidate->is_read)
+        return;
+    candidate->is_read = true;
+    if (format && format->read_step)
+        candidate->position.stated_step = format->read_step(candidate);
+    LIST_EACH(file, &candidate->files) {
+        const struct checkpoint_kind *kind = checkpoint_kind_of(file->name);
+
+        if (!is_full && kind && kind->glance && !text_ends_with(file->name, ".distcp") &&
+            read++ < MAX_FILES_READ)
+            candidate->is_unreadable |= !read_file(candidate, file, kind);
+    }
+    if (!text_equal(candidate->path, candidate->folder))
+        name_by_best_file(candidate);
+    else if (!format && !(candidate->owns_folder && candidate->position.name.certainty))
+        drop_strays(candidate);
+
+    candidate->state = is_full ? CHECKPOINT_FULL : 0;
+    LIST_EACH(file, &candidate->files)
+        if (file->is_part)
+            candidate->state |=
+                file->state |
+                (candidate->position.name.certainty == CHECKPOINT_SURE ? CHECKPOINT_SAVE : 0);
+    if (candidate->position.stated_step != CHECKPOINT_NO_STEP)
+        candidate->step = candidate->position.stated_step;
+}
+
+struct sighting {
+    uint64_t key;
+    size_t holder; /* 0 for the candidate, and then each save before it */
+    const struct checkpoint_file *file;
+};
+
+static int by_key(const void *left, const void *right)
+{
+    const struct sighting *a = left, *b = right;
+
+    ORDER_BY(a->key, b->key);
+    ORDER_BY(a->holder, b->holder);
+    return 0;
+}
+
+static void miss(struct checkpoint_candidate *candidate, const struct checkpoint_file *file,
+                 bool is_marker)
+{
+    const struct checkpoint_format *format = candidate->format;
+
+    candidate->awaits_file = true;
+    candidate->awaits_part |= file->is_part;
+    /* A format knows its own files, and may be saved by fewer ranks than before. */
+    bool may_differ = format && (format->claims(file->name) || strpbrk(file->name, "0123456789"));
+    if (is_marker || (file->is_part && !may_differ && !candidate->lacks))
+        candidate->lacks = file->name;
+}
+
+void checkpoint_shape_compare(struct checkpoint_candidate *candidate,
+                              const struct checkpoint_candidate *earlier, size_t count)
+{
+    AUTO_LIST LIST(struct sighting) all = {0};
+
+    if (candidate->format == &checkpoint_manifest)
+        return;
+    count = LESSER(count, (size_t)PRECEDENTS);
+    for (size_t holder = 0; holder <= count; holder++) {
+        const struct checkpoint_candidate *each = holder ? &earlier[holder - 1] : candidate;
+
+        candidate->has_precedent |= holder && level_of(each->state) == FULL;
+        LIST_EACH(file, &each->files)
+            LIST_ADD(&all, (struct sighting){file->key, holder, file});
+    }
+    LIST_SORT(&all, by_key);
+    for (size_t first = 0, end = 0; first < all.count; first = end) {
+        const struct sighting *sighting = &all.items[first];
+        size_t holders = 0;
+
+        for (; end < all.count && all.items[end].key == sighting->key; end++)
+            holders += end == first || all.items[end].holder != all.items[end - 1].holder;
+        if (sighting->holder && 2 * holders >= count) {
+            const struct checkpoint_format *format = earlier[sighting->holder - 1].format;
+
+            miss(candidate, sighting->file,
+                 format && (!candidate->format || candidate->format == format) &&
+                     text_equal(format->marker, sighting->file->name));
+        }
+    }
+}
+
+static bool has_part(const struct checkpoint_candidate *candidate)
+{
+    LIST_EACH(file, &candidate->files)
+        if (file->is_part)
+            return true;
+    return false;
+}
+
+/* Deep down lie downloaded models and data, so there a name or the content must speak of training.
+ */
+static bool is_stranger(const struct checkpoint_candidate *candidate)
+{
+    return !has_part(candidate) ||
+           (candidate->is_deep && (candidate->position.name.certainty
+                                       ? !candidate->state
+                                       : !(candidate->state & ~(unsigned)CHECKPOINT_WEIGHTS)));
+}
+
+/* Whether the folder that holds one of them also holds the other, however far down. */
+static bool lie_on_one_branch(const char *a, const char *b)
+{
+    return !strncmp(a, b, (size_t)LESSER(basename(a) - a, basename(b) - b));
+}
+
+/* Weights that state their step are a job's own way of saving, which a full checkpoint of some
+ * other run does not put in doubt. */
+static bool has_fuller_sibling(const struct checkpoint_listing *listing,
+                               const struct checkpoint_candidate *candidate, enum level best)
+{
+    if (level_of(candidate->state) >= best)
+        return false;
+    if (candidate->position.stated_step == CHECKPOINT_NO_STEP ||
+        !(candidate->state & CHECKPOINT_WEIGHTS))
+        return true;
+
+    LIST_EACH(other, &listing->candidates)
+        if (level_of(other->state) == FULL && lie_on_one_branch(other->path, candidate->path))
+            return true;
+    return false;
+}
+
+void checkpoint_shape_set_aside(struct checkpoint_listing *listing)
+{
+    enum level best = NOTHING;
+
+    LIST_EACH(candidate, &listing->candidates)
+        if (!is_stranger(candidate))
+            best = GREATER(best, level_of(candidate->state));
+
+    bool last = false;
+    LIST_EACH(candidate, &listing->candidates) {
+        /* One that is unfinished stays, so that its fault is told. */
+        if (candidate->is_read)
+            last = is_stranger(candidate) ||
+                   (!candidate->is_unreadable && has_fuller_sibling(listing, candidate, best));
+        candidate->is_aside = last && !(candidate->lacks && has_part(candidate));
+    }
+}
