@@ -1,4 +1,5 @@
 #include "agent/agent.h"
+#include "base/glob.h"
 #include "command.h"
 
 #include <getopt.h>
@@ -7,6 +8,8 @@
 
 enum setting {
     CHECKPOINT_DIR,
+    CHECKPOINT_PATTERN,
+    WORD_FILE,
     SIGNAL,
     SIGNAL_TARGET,
     NOTICE_FILE,
@@ -21,6 +24,8 @@ enum setting {
 
 static const struct option flags[] = {
     {"checkpoint-dir", required_argument, NULL, CHECKPOINT_DIR},
+    {"checkpoint-pattern", required_argument, NULL, CHECKPOINT_PATTERN},
+    {"word-file", required_argument, NULL, WORD_FILE},
     {"signal", required_argument, NULL, SIGNAL},
     {"signal-target", required_argument, NULL, SIGNAL_TARGET},
     {"notice-file", required_argument, NULL, NOTICE_FILE},
@@ -46,9 +51,12 @@ static int run(const char *const values[SETTING_COUNT], char *const *command)
 {
     AUTO_FREE char *checkpoint_dir = absolute(values[CHECKPOINT_DIR]);
     AUTO_FREE char *notice_file = absolute(values[NOTICE_FILE]);
+    AUTO_FREE char *word_file = absolute(values[WORD_FILE]);
     struct agent_settings settings = {
         .command = command,
         .checkpoint_dir = checkpoint_dir,
+        .checkpoint_pattern = values[CHECKPOINT_PATTERN],
+        .word_file = word_file,
         .notice_file = notice_file,
         .service_account_dir = values[SERVICE_ACCOUNT_DIR],
         .verify_command = values[VERIFY_COMMAND],
@@ -59,6 +67,8 @@ static int run(const char *const values[SETTING_COUNT], char *const *command)
     };
     struct error error;
 
+    if (values[CHECKPOINT_PATTERN] && !glob_check(values[CHECKPOINT_PATTERN], &error))
+        return command_misuse("--checkpoint-pattern or RECLAIM_CHECKPOINT_PATTERN: %s", error.text);
     if (values[SIGNAL] && !process_parse_signal(values[SIGNAL], &settings.signal, &error))
         return command_misuse("--signal or RECLAIM_SIGNAL: %s", error.text);
     if (values[SIGNAL_TARGET] &&
@@ -78,6 +88,8 @@ static bool read_flags(int argc, char **argv, const char *values[SETTING_COUNT],
 {
     values[CHECKPOINT_DIR] = getenv("RECLAIM_CHECKPOINT_DIR");
     values[VERIFY_COMMAND] = getenv("RECLAIM_VERIFY_COMMAND");
+    values[CHECKPOINT_PATTERN] = getenv("RECLAIM_CHECKPOINT_PATTERN");
+    values[WORD_FILE] = getenv("RECLAIM_WORD_FILE");
     values[NOTICE_FILE] = getenv("RECLAIM_NOTICE_FILE");
     return command_read_flags(argc, argv, flags, values, SETTING_COUNT, code);
 }

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """A stand-in for a training job, with all that a real one needs to survive a recall.
 
-It resumes from RECLAIM_RESUME_FROM, saves now and then, and saves at once on notice.
-Run it under the agent:
+It resumes from RECLAIM_RESUME_FROM, saves now and then, saves at once on notice, and tells the
+agent when it has resumed and when it is done. Run it under the agent:
 
     RECLAIM_CHECKPOINT_DIR=/ckpt reclaim-agent run -- python3 train.py
 """
@@ -44,6 +44,11 @@ class Notice:
             return signalled
         last_id, self.last_id = self.last_id, notice_id
         return notice_id != last_id
+
+
+def say(word: str) -> None:
+    if pipe := os.environ.get("RECLAIM_WORD_FILE"):
+        Path(pipe).write_text(f"{word}\n")
 
 
 def encode(step: int, weight: float) -> bytes:
@@ -105,6 +110,7 @@ def main() -> None:
     step, weight = 0, 0.0
     if resume_from := os.environ.get("RECLAIM_RESUME_FROM"):
         step, weight = load(Path(resume_from))
+        say(f"resumed {step}")
         print(f"resumed from step {step}", flush=True)
 
     while step < arguments.steps:
@@ -116,6 +122,7 @@ def main() -> None:
             save(folder, step, weight, arguments.save_seconds)
             prune(folder, step)
     print(f"finished at step {step} with weight {weight:.6f}", flush=True)
+    say("done")
 
 
 if __name__ == "__main__":

@@ -40,6 +40,7 @@ if path := reclaim.resume_from():
     model.load_state_dict(state["model"])
     optimizer.load_state_dict(state["optimizer"])
     torch.set_rng_state(state["random"])
+    reclaim.resumed(step)
 print(f"starting from step {step}", flush=True)
 
 notice = reclaim.Notice()
@@ -53,3 +54,5 @@ while step < arguments.steps:
     if notice.is_new():
         break  # and exit with 0: the agent knows that the job is not complete
 save()
+if step >= arguments.steps:
+    reclaim.done()

@@ -20,3 +20,14 @@ class ReclaimCallback(TrainerCallback):  # type: ignore[misc]
     ) -> None:
         if self.notice.is_new():
             control.should_save = True
+
+    def on_train_begin(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object
+    ) -> None:
+        reclaim.resumed(state.global_step)
+
+    def on_train_end(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object
+    ) -> None:
+        if state.global_step >= state.max_steps:
+            reclaim.done()

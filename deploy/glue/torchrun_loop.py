@@ -31,6 +31,7 @@ if path := reclaim.resume_from():
     dcp.load(state, checkpoint_id=path)
     set_state_dict(model, optimizer, model_state_dict=weights, optim_state_dict=moments)
     step = state["step"]
+    reclaim.resumed(step)
 print(f"rank {rank} starting from step {step}", flush=True)
 
 notice = reclaim.Notice()
@@ -48,4 +49,5 @@ while step < arguments.steps:
         state = {"step": step, "model": weights, "optimizer": moments}
         dcp.save(state, checkpoint_id=reclaim.checkpoint_dir() / f"step-{step}")
         print(f"rank {rank} saved step {step}", flush=True)
+reclaim.done()
 dist.destroy_process_group()

@@ -60,8 +60,16 @@ __attribute__((noreturn)) static void become(const struct agent_job *job, char *
     _exit(cause == ENOENT ? AGENT_NOT_FOUND : AGENT_CANNOT_RUN);
 }
 
-bool agent_job_start(struct agent_job *job, char *const *command, const char *notice_file,
-                     const char *resume_from, struct error *error)
+static void export(const char *variable, const char *value)
+{
+    if (value && value[0])
+        setenv(variable, value, 1);
+    else
+        unsetenv(variable);
+}
+
+bool agent_job_start(struct agent_job *job, char *const *command,
+                     const struct agent_job_files *files, struct error *error)
 {
     pid_t pid = fork();
 
@@ -69,16 +77,47 @@ bool agent_job_start(struct agent_job *job, char *const *command, const char *no
         return error_errno(error, "cannot start a process");
     if (pid == 0) {
         agent_environment_restore();
-        setenv("RECLAIM_NOTICE_FILE", notice_file, 1);
-        if (resume_from && resume_from[0])
-            setenv("RECLAIM_RESUME_FROM", resume_from, 1);
-        else if (resume_from)
-            unsetenv("RECLAIM_RESUME_FROM");
+        export("RECLAIM_NOTICE_FILE", files->notice);
+        export("RECLAIM_WORD_FILE", files->word);
+        if (files->resume_from)
+            export("RECLAIM_RESUME_FROM", files->resume_from);
         become(job, command);
     }
     job->pid = pid;
     job->started = time_monotonic();
     return true;
+}
+
+bool agent_job_runs(const struct agent_job *job)
+{
+    return job->pid || job->heirs.count;
+}
+
+static void signal_all(const agent_pids *pids, int signal)
+{
+    LIST_EACH(pid, pids)
+        kill(*pid, signal);
+}
+
+/* The shells go first, so that none starts its next command on half-done work. While anyone saves,
+ * those with no handler are spared: one may be the `tee` that takes its output. */
+void agent_job_stop(struct agent_job *job, int signal)
+{
+    if (job->heirs.count || signal != SIGTERM) {
+        signal_all(&job->heirs, signal);
+        if (job->pid)
+            kill(job->pid, signal);
+        return;
+    }
+
+    CLEANUP(agent_shelled_clear)
+    struct agent_shelled found = agent_process_past_shells(job->pid, signal);
+    LIST_EACH(pid, &found.commands)
+        if (*pid != job->pid &&
+            (agent_process_handles(*pid, signal) || agent_process_awaits(*pid, signal)))
+            LIST_ADD(&job->heirs, *pid);
+    signal_all(&found.shells, signal);
+    signal_all(job->heirs.count ? &job->heirs : &found.commands, signal);
 }
 
 int agent_job_exit_code(int status)
@@ -88,15 +127,25 @@ int agent_job_exit_code(int status)
 
 bool agent_job_reap(struct agent_job *job, int *code)
 {
-    bool ended = false;
+    bool ran = agent_job_runs(job);
+    size_t living = 0;
     int status;
 
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
         if (pid != job->pid)
             continue;
-        ended = true;
         job->pid = 0;
-        *code = agent_job_exit_code(status);
+        job->code = agent_job_exit_code(status);
     }
-    return ended;
+    LIST_EACH(heir, &job->heirs)
+        if (kill(*heir, 0) == 0)
+            job->heirs.items[living++] = *heir;
+    job->heirs.count = living;
+    *code = job->code;
+    return ran && !agent_job_runs(job);
+}
+
+void agent_job_clear(struct agent_job *job)
+{
+    free(job->heirs.items);
 }

@@ -1,6 +1,7 @@
 /* The job's process, and the duties of PID 1 towards it. */
 #pragma once
 
+#include "agent/process.h"
 #include "base/time.h"
 
 #include <signal.h>
@@ -12,6 +13,8 @@
 struct agent_job {
     pid_t pid;           /* 0 unless it runs */
     duration_ms started; /* by time_monotonic() */
+    agent_pids heirs;    /* commands that were told to stop, and may outlive their shell */
+    int code;            /* of `pid`, while they do */
 
     /* As the agent inherited them, and as the job will. */
     sigset_t mask;
@@ -25,13 +28,26 @@ int agent_job_init(struct agent_job *job, struct error *error);
 /* The next signal to act on, or 0. */
 int agent_job_next_signal(int fd, const struct agent_job *job);
 
-/* Exports the two paths, where a NULL `resume_from` leaves its variable alone and "" unsets it. A
- * command that cannot be run exits as it would in a shell. */
-bool agent_job_start(struct agent_job *job, char *const *command, const char *notice_file,
-                     const char *resume_from, struct error *error);
+struct agent_job_files {
+    const char *notice;
+    const char *word;        /* or NULL */
+    const char *resume_from; /* NULL leaves its variable alone, and "" unsets it */
+};
+
+/* Exports the files. A command that cannot be run exits as it would in a shell. */
+bool agent_job_start(struct agent_job *job, char *const *command,
+                     const struct agent_job_files *files, struct error *error);
+
+bool agent_job_runs(const struct agent_job *job);
+
+/* Passes on a signal that stops the job. SIGTERM also reaches the commands of a shell that it would
+ * merely kill, and the job then runs until those that handle it have ended. */
+void agent_job_stop(struct agent_job *job, int signal);
 
 /* As a shell gives it, from waitpid()'s status. */
 int agent_job_exit_code(int status);
 
-/* Reaps every child that has ended. True, with its exit code, if the job was among them. */
+/* Reaps every child that has ended. True, with its exit code, if that ends the job. */
 bool agent_job_reap(struct agent_job *job, int *code);
+
+void agent_job_clear(struct agent_job *job);

@@ -24,7 +24,7 @@ enum presence {
 struct agent_link {
     struct event_base *loop;
     const char *service_account_dir;
-    agent_link_notice *on_notice;
+    agent_link_spec *on_spec;
     void *context;
 
     struct kube_config *config;
@@ -156,7 +156,7 @@ static void on_object(void *context, json_t *object)
         forget_written(link);
     }
     link->presence = PRESENCE_OURS;
-    link->on_notice(link->context, &notice);
+    link->on_spec(link->context, &notice, json_is_true(jsonx_at(object, "spec.dismissed")));
     advance(link);
 }
 
@@ -235,14 +235,14 @@ static void on_retry(evutil_socket_t fd UNUSED, short what UNUSED, void *context
 }
 
 struct agent_link *agent_link_new(struct event_base *loop, const char *service_account_dir,
-                                  agent_link_notice *on_notice, void *context)
+                                  agent_link_spec *on_spec, void *context)
 {
     struct agent_link *link = mem_alloc(1, sizeof(*link));
 
     *link = (struct agent_link){
         .loop = loop,
         .service_account_dir = service_account_dir,
-        .on_notice = on_notice,
+        .on_spec = on_spec,
         .context = context,
         .retry = mem_check(evtimer_new(loop, on_retry, link)),
         .backoff = patience,
@@ -281,4 +281,9 @@ void agent_link_report(struct agent_link *link, json_t *status)
 bool agent_link_is_behind(const struct agent_link *link)
 {
     return link->client && link->wanted && (link->call || !json_equal(link->wanted, link->written));
+}
+
+bool agent_link_is_writing(const struct agent_link *link)
+{
+    return link->call;
 }

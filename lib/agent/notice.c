@@ -39,12 +39,12 @@ bool agent_notice_publish(const struct agent_notice *notice, const char *path, s
     return agent_replace_file(path, line, strlen(line), 0644, error);
 }
 
-char *agent_notice_default_path(const char *pod_uid)
+char *agent_default_path(const char *name, const char *pod_uid, const char *suffix)
 {
     const char *folder = access("/dev/shm", W_OK) == 0 ? "/dev/shm" : "/tmp";
 
     /* Pods with hostIPC share /dev/shm. */
     if (pod_uid)
-        return mem_printf("%s/reclaim-notice-%s.json", folder, pod_uid);
-    return mem_printf("%s/reclaim-notice-%d.json", folder, getpid());
+        return mem_printf("%s/reclaim-%s-%s%s", folder, name, pod_uid, suffix);
+    return mem_printf("%s/reclaim-%s-%d%s", folder, name, getpid(), suffix);
 }

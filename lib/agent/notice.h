@@ -19,6 +19,6 @@ duration_ms agent_notice_left(const struct agent_notice *notice, instant_ms now,
 /* Replaces the file in one step, or for no notice removes it. Blocks. */
 bool agent_notice_publish(const struct agent_notice *notice, const char *path, struct error *error);
 
-/* A path, for the caller to free, that is writable even on a read-only root filesystem. `pod_uid`
- * may be NULL. */
-char *agent_notice_default_path(const char *pod_uid);
+/* A path for one of the agent's files that is writable even on a read-only root filesystem, for the
+ * caller to free. `pod_uid` may be NULL. */
+char *agent_default_path(const char *name, const char *pod_uid, const char *suffix);

@@ -3,12 +3,33 @@
  * the agent lives. */
 #pragma once
 
+#include "agent/reading.h"
 #include "agent/settings.h"
+#include "checkpoint/checkpoint.h"
 
-/* As a new deadline, has the routine patrol look once more and end. */
-#define AGENT_PATROL_LAST_LOOK (-TIME_NEVER)
+enum agent_errand {
+    AGENT_ERRAND_NONE,
+    AGENT_ERRAND_LOOK,
+    AGENT_ERRAND_TAKE_WORD, /* the job says that it has saved */
+    AGENT_ERRAND_LAST_LOOK, /* the job is over, so nothing need settle */
+};
 
-/* The first finding is what to resume from. The rest are valid in structure. */
+/* From the agent to a patrol, which looks at once. */
+struct agent_order {
+    enum agent_errand errand;
+    duration_ms deadline; /* of the notice, by time_monotonic() */
+    char path[PATH_MAX];  /* that the job's word named, or empty */
+};
+
+/* From a patrol to the agent. */
+struct agent_news {
+    struct checkpoint found; /* Missing if there is nothing new */
+    enum agent_reading reading;
+    bool is_last_look;
+};
+
+/* The first finding is what to resume from, and is not sent until the volume or the command has
+ * answered in full. The rest are valid in structure. */
 void agent_patrol_routine(const struct agent_settings *settings, int channel);
 
 /* The first finding is Missing, and means that whatever is written from now on is newer than the

@@ -81,17 +81,19 @@ static bool same_command(pid_t a, pid_t b)
     return a_line && b_line && a_size == b_size && memcmp(a_line, b_line, a_size) == 0;
 }
 
+static bool is_shell(pid_t pid)
+{
+    static const char *const names[] = {"sh", "ash", "bash", "dash", "ksh", "zsh"};
+    AUTO_FREE char *line = read_proc(pid, "cmdline", NULL);
+
+    return line && text_index(basename(line), names, COUNT_OF(names)) >= 0;
+}
+
 /* Shells and wrappers catch signals in order to die tidily, or to pass them to a child that may not
  * be ready. */
 static bool is_launcher(pid_t pid)
 {
-    static const char *const names[] = {"sh",
-                                        "ash",
-                                        "bash",
-                                        "dash",
-                                        "ksh",
-                                        "zsh",
-                                        "tini",
+    static const char *const names[] = {"tini",
                                         "dumb-init",
                                         "timeout",
                                         "sudo",
@@ -113,6 +115,8 @@ static bool is_launcher(pid_t pid)
 
     if (!line)
         return false;
+    if (is_shell(pid))
+        return true;
     if (text_starts_with(basename(line), "python"))
         do
             word += strlen(word) + 1;
@@ -163,6 +167,40 @@ bool agent_process_awaits(pid_t pid, int signal)
     AUTO_FREE char *sleeps_in = read_proc(pid, "wchan", NULL);
 
     return has_signal(pid, "\nSigBlk:", signal) || (sleeps_in && strstr(sleeps_in, "sigtimedwait"));
+}
+
+/* Shells catch SIGINT of their own accord. With a trap on EXIT, bash catches every fatal signal in
+ * order to die of it, even one that no script would trap. */
+static bool traps(pid_t shell, int signal)
+{
+    return signal != SIGINT && agent_process_handles(shell, signal) &&
+           !agent_process_handles(shell, SIGVTALRM);
+}
+
+struct agent_shelled agent_process_past_shells(pid_t root, int signal)
+{
+    AUTO_LIST process_list tree = list_tree(root);
+    struct agent_shelled found = {0};
+
+    LIST_EACH(process, &tree) {
+        bool is_reached = process->pid == root;
+
+        LIST_EACH(shell, &found.shells)
+            is_reached |= *shell == process->parent;
+        if (!is_reached)
+            continue;
+        if (is_shell(process->pid) && !traps(process->pid, signal))
+            LIST_ADD(&found.shells, process->pid);
+        else
+            LIST_ADD(&found.commands, process->pid);
+    }
+    return found;
+}
+
+void agent_shelled_clear(struct agent_shelled *shelled)
+{
+    free(shelled->shells.items);
+    free(shelled->commands.items);
 }
 
 static bool is_within(const char *file, const char *path)

@@ -17,6 +17,15 @@ typedef LIST(pid_t) agent_pids;
  * never count: they inherit the trainer's handler, and must not act on it. */
 agent_pids agent_process_leaves(pid_t root, int signal);
 
+struct agent_shelled {
+    agent_pids shells, commands;
+};
+
+/* Looks past `root` if it is a shell that has no trap for the signal, since such a shell would die
+ * and pass nothing on, and so on downwards. Any other `root` is the one command. */
+struct agent_shelled agent_process_past_shells(pid_t root, int signal);
+void agent_shelled_clear(struct agent_shelled *shelled);
+
 bool agent_process_handles(pid_t pid, int signal);
 
 /* Whether it has the signal blocked or is in sigwait(), as one that takes it with no handler is. */

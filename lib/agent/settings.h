@@ -10,11 +10,13 @@ struct agent_settings {
     const char *verify_command; /* NULL to read the folder */
     const char *resume_file;    /* where a sidecar names the checkpoint to resume from, or NULL */
     const char *checkpoint_dir; /* NULL if the job keeps none */
-    const char *notice_file;    /* NULL for the default */
+    const char *checkpoint_pattern;  /* of the names that are checkpoints, or NULL */
+    const char *word_file;           /* NULL for the default, which in a sidecar is none */
+    const char *notice_file;         /* NULL for the default */
     const char *service_account_dir; /* NULL for where the kubelet mounts it */
     int signal;                      /* 0 for none */
     enum process_target target;
     duration_ms poll_interval;  /* between looks for a new checkpoint, outside notice */
-    duration_ms resume_timeout; /* how long a start may wait for verification */
+    duration_ms resume_timeout; /* until a start that still waits is reported */
     duration_ms verify_timeout; /* for one run of the verify command */
 };

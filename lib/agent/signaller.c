@@ -11,6 +11,8 @@
 struct agent_signaller {
     const struct agent_settings *settings;
     const struct agent_job *job;
+    void (*on_sent)(void *context);
+    void *context;
     struct event *timer;
     bool has_sent, has_warned;
     /* Once it has sent, the targets of that moment that had no handler. A process that the job
@@ -26,14 +28,20 @@ static bool is_waiting(const struct agent_signaller *signaller, pid_t pid)
     return !signaller->has_sent;
 }
 
-static agent_pids list_targets(const struct agent_signaller *signaller)
+/* A shell with a trap on EXIT may have one for the signal too, so it is the last resort. */
+static agent_pids list_targets(const struct agent_signaller *signaller, bool handled_only)
 {
-    agent_pids child = {0};
+    pid_t child = signaller->job->pid;
+    int signal = signaller->settings->signal;
 
     if (signaller->settings->target == PROCESS_TARGET_LEAVES)
-        return agent_process_leaves(signaller->job->pid, signaller->settings->signal);
-    LIST_ADD(&child, signaller->job->pid);
-    return child;
+        return agent_process_leaves(child, signal);
+
+    struct agent_shelled found = agent_process_past_shells(child, signal);
+    if (!handled_only && found.shells.count && agent_process_handles(child, signal))
+        LIST_ADD(&found.commands, child);
+    free(found.shells.items);
+    return found.commands;
 }
 
 static bool may_send(const struct agent_signaller *signaller, pid_t pid, bool handled_only)
@@ -42,12 +50,13 @@ static bool may_send(const struct agent_signaller *signaller, pid_t pid, bool ha
 
     if (handled_only)
         return agent_process_handles(pid, settings->signal);
-    return settings->target == PROCESS_TARGET_CHILD || agent_process_awaits(pid, settings->signal);
+    return (settings->target == PROCESS_TARGET_CHILD && pid == signaller->job->pid) ||
+           agent_process_awaits(pid, settings->signal);
 }
 
 static void send_round(struct agent_signaller *signaller, bool handled_only)
 {
-    AUTO_LIST agent_pids targets = list_targets(signaller);
+    AUTO_LIST agent_pids targets = list_targets(signaller, handled_only);
     int signal = signaller->settings->signal;
     agent_pids waiting = {0};
     bool sent = false;
@@ -62,6 +71,8 @@ static void send_round(struct agent_signaller *signaller, bool handled_only)
     }
     free(signaller->waiting.items);
     signaller->waiting = waiting;
+    if (sent && !signaller->has_sent)
+        signaller->on_sent(signaller->context);
     signaller->has_sent |= sent;
 }
 
@@ -82,12 +93,15 @@ static void on_timer(evutil_socket_t fd UNUSED, short what UNUSED, void *context
 
 struct agent_signaller *agent_signaller_start(struct event_base *loop,
                                               const struct agent_settings *settings,
-                                              const struct agent_job *job)
+                                              const struct agent_job *job,
+                                              void (*on_sent)(void *context), void *context)
 {
     struct agent_signaller *signaller = mem_alloc(1, sizeof(*signaller));
 
     signaller->settings = settings;
     signaller->job = job;
+    signaller->on_sent = on_sent;
+    signaller->context = context;
     signaller->timer = mem_check(evtimer_new(loop, on_timer, signaller));
     http_timer_set(signaller->timer, 0);
     return signaller;

@@ -1,8 +1,11 @@
-/* What agent.c, which runs the job, shares with warning.c, which follows a notice. */
+/* The running agent. Its files call one way: agent.c takes signals and words, warning.c follows a
+ * notice, running.c starts the job and judges its end, and leaving.c ends the agent. */
 #pragma once
 
 #include "agent/census.h"
+#include "agent/doubt.h"
 #include "agent/link.h"
+#include "agent/patrol.h"
 #include "agent/signaller.h"
 #include "agent/status.h"
 #include "agent/worker.h"
@@ -16,9 +19,15 @@ enum phase {
     PHASE_VERIFYING, /* looking for the checkpoint to resume from */
     PHASE_READY,     /* the job starts once the notice file is right */
     PHASE_RUNNING,
-    PHASE_PARKED,    /* the job exited under notice, and is not finished */
     PHASE_LAST_LOOK, /* the job is over, and may have saved as it ended */
+    PHASE_PARKED,    /* the job exited under notice, and is not finished */
+    PHASE_STAYING,   /* until reclaimd has acted on the last status */
     PHASE_FLUSHING,
+};
+
+struct agent_patrol {
+    struct agent_worker *worker;
+    bool owes_last_look;
 };
 
 struct agent {
@@ -31,20 +40,25 @@ struct agent {
 
     enum phase phase;
     struct agent_job job;
-    struct agent_worker *routine_patrol;
+    struct agent_patrol routine_patrol;
     duration_ms verifying_since;
     struct checkpoint resume_from;
+    bool reading_is_mixed; /* with that of a notice's patrol */
+    struct agent_doubt doubt;
+
     int stop_signal; /* that asked the agent to stop, or 0 */
     int exit_code;
-    struct event *exit_timer;
-    duration_ms flush_until;
+    duration_ms exited;
+    bool exit_is_proof;
+    struct event *look_timer, *exit_timer;
+    duration_ms leaving_since;
+    bool is_dismissed;
 
     struct agent_notice notice;
     duration_ms notice_arrived;
-    duration_ms warned_until; /* the job that runs may still obey a withdrawn notice until then */
-    struct agent_worker *notice_patrol;
+    struct agent_patrol notice_patrol;
     duration_ms patrol_heard;
-    duration_ms answered; /* when the answer, if it is valid, was reported */
+    bool answered_in_time; /* with proof, and before the agent was told to stop */
     struct event *watchdog;
     bool awaits_patrol; /* which must see the folder before the job is told */
     struct agent_signaller *signaller;
@@ -52,6 +66,9 @@ struct agent {
     char *notice_file;
     bool file_is_stale; /* the notice file, or a sidecar's resume file */
     struct agent_worker *publisher;
+
+    char *word_file; /* NULL if there is none */
+    int words;       /* its descriptor, or -1 */
 };
 
 static inline bool under_notice(const struct agent *agent)
@@ -61,7 +78,12 @@ static inline bool under_notice(const struct agent *agent)
 
 static inline bool is_leaving(const struct agent *agent)
 {
-    return agent->phase >= PHASE_LAST_LOOK;
+    return agent->phase >= PHASE_STAYING;
+}
+
+static inline bool is_sidecar(const struct agent *agent)
+{
+    return !agent->settings->command;
 }
 
 static inline bool keeps_checkpoints(const struct agent *agent)
@@ -69,25 +91,49 @@ static inline bool keeps_checkpoints(const struct agent *agent)
     return agent->settings->checkpoint_dir || agent->settings->verify_command;
 }
 
-/* agent.c */
+/* state.c */
 
-void agent_advance(struct agent *agent);
-void agent_prepare_start(struct agent *agent);
 void agent_tell_api(struct agent *agent);
 void agent_offer(struct agent *agent, const struct checkpoint *found);
 
-/* Its news is a struct checkpoint, and its context the agent. */
+/* Its news is a struct agent_news, and its context the agent. */
 struct agent_worker *agent_start_worker(struct agent *agent, void (*work)(void *, int),
                                         void (*on_news)(void *, const void *),
                                         duration_ms patience);
 
+void agent_end_patrol(struct agent_patrol *patrol);
+
+/* Does nothing if the patrol has ended. `path` may be NULL. */
+void agent_order_patrol(const struct agent *agent, struct agent_patrol *patrol,
+                        enum agent_errand errand, const char *path);
+
 /* The verdict on a patrol that has been silent for so long. */
 struct agent_report agent_stuck(const struct agent *agent, duration_ms silence);
 
-/* warning.c */
-
-agent_link_notice agent_on_notice;
-void agent_on_watchdog(evutil_socket_t fd, short what, void *context);
-
 /* When the notice ends, by time_monotonic(). */
 duration_ms agent_notice_deadline(const struct agent *agent);
+
+/* leaving.c */
+
+/* Exits with `code` once the status is written, and reclaimd has acted on it if it must. */
+void agent_leave(struct agent *agent, int code, bool job_is_unfinished);
+void agent_leave_at_once(struct agent *agent);
+void agent_on_exit_timer(evutil_socket_t fd, short what, void *context);
+
+/* running.c */
+
+void agent_prepare_start(struct agent *agent);
+void agent_advance(struct agent *agent);
+
+/* Takes a last look, and then leaves, waits or starts the job again. */
+void agent_on_job_exit(struct agent *agent, int code);
+void agent_on_look_timer(evutil_socket_t fd, short what, void *context);
+
+/* Call it on each of a patrol's news. */
+void agent_note_look(struct agent *agent, struct agent_patrol *patrol,
+                     const struct agent_news *news);
+
+/* warning.c */
+
+agent_link_spec agent_on_spec;
+void agent_on_watchdog(evutil_socket_t fd, short what, void *context);

@@ -1,6 +1,16 @@
 #include "agent/status.h"
 
 #include "base/json.h"
+#include "base/text.h"
+
+bool agent_report_is_of(const struct agent_report *report, const struct checkpoint *checkpoint)
+{
+    const struct checkpoint *known = &report->checkpoint;
+
+    return known->verdict == CHECKPOINT_VALID && checkpoint->verdict == CHECKPOINT_VALID &&
+           known->step == checkpoint->step && text_equal(known->digest, checkpoint->digest) &&
+           text_equal(known->path, checkpoint->path);
+}
 
 /* An object with exactly these keys, and null where `source` lacks one. */
 static json_t *pick(const json_t *source, const char *const *keys, size_t count)
@@ -17,8 +27,9 @@ static json_t *pick(const json_t *source, const char *const *keys, size_t count)
 
 static json_t *encode_report(const struct agent_report *report, const char *notice_id)
 {
-    static const char *const keys[] = {"verdict", "depth",  "step", "format",     "bytes",
-                                       "digest",  "reason", "path", "verifiedAt", "notice"};
+    static const char *const keys[] = {"verdict", "depth",      "proof",  "step",
+                                       "format",  "bytes",      "digest", "reason",
+                                       "path",    "verifiedAt", "notice"};
 
     if (report->checkpoint.verdict == CHECKPOINT_MISSING)
         return NULL;
@@ -31,7 +42,7 @@ static json_t *encode_report(const struct agent_report *report, const char *noti
     return pick(fields, keys, COUNT_OF(keys));
 }
 
-static json_t *encode_resumption(const struct checkpoint *checkpoint)
+static json_t *encode_offer(const struct checkpoint *checkpoint)
 {
     static const char *const keys[] = {"step", "path", "digest"};
 
@@ -42,12 +53,44 @@ static json_t *encode_resumption(const struct checkpoint *checkpoint)
     return pick(fields, keys, COUNT_OF(keys));
 }
 
+static json_t *finding(const char *outcome, const char *evidence, int64_t step)
+{
+    return json_pack("{s:s,s:s,s:o?}", "outcome", outcome, "evidence", evidence, "step",
+                     step == CHECKPOINT_NO_STEP ? NULL : json_integer(step));
+}
+
+/* NULL without evidence. A later step is none if the checkpoint is known not to have been read: a
+ * job that began again may pass that step before it first saves. */
+static json_t *encode_resumption(const struct agent_status *status)
+{
+    const struct agent_resumption *seen = &status->resumption;
+    bool was_offered = status->resumed_from.verdict == CHECKPOINT_VALID;
+    int64_t offered = was_offered ? status->resumed_from.step : CHECKPOINT_NO_STEP;
+    int64_t step =
+        seen->has_word && seen->said_step != CHECKPOINT_NO_STEP ? seen->said_step : offered;
+
+    if (seen->has_word && step == 0 && offered != 0)
+        return finding("Restarted", "Word", CHECKPOINT_NO_STEP);
+    if (was_offered && seen->course == CHECKPOINT_COURSE_EARLIER && step >= offered)
+        return finding("Restarted", "EarlierStep", CHECKPOINT_NO_STEP);
+    if (seen->has_word)
+        return finding("Resumed", "Word", step);
+    if (was_offered && seen->course == CHECKPOINT_COURSE_LATER &&
+        seen->reading != AGENT_READING_NONE)
+        return finding("Resumed", "LaterStep", step);
+    if (was_offered && seen->reading == AGENT_READING_BULK)
+        return finding("Resumed", "Read", step);
+    return NULL;
+}
+
 json_t *agent_status_patch(const struct agent_status *status, const char *notice_id)
 {
+    static const char *const exits[] = {NULL, "Stopped", "Unfinished"};
     json_t *answer = encode_report(&status->answer, notice_id);
 
     return mem_check(json_pack(
-        "{s:o?,s:O?,s:o?,s:o?}", "startedAt", jsonx_instant(status->started_at), "devices",
-        status->devices, "resumedFrom", encode_resumption(&status->resumed_from), "checkpoint",
-        answer ? answer : encode_report(&status->latest, NULL)));
+        "{s:o?,s:O?,s:o?,s:o?,s:o?,s:s?}", "startedAt", jsonx_instant(status->started_at),
+        "devices", status->devices, "resumedFrom", encode_offer(&status->resumed_from),
+        "resumption", encode_resumption(status), "checkpoint",
+        answer ? answer : encode_report(&status->latest, NULL), "exit", exits[status->exit]));
 }

@@ -1,6 +1,7 @@
 /* What the agent tells reclaimd, and its spelling as a ReclaimAgent's status. */
 #pragma once
 
+#include "agent/reading.h"
 #include "checkpoint/checkpoint.h"
 
 struct agent_report {
@@ -8,13 +9,29 @@ struct agent_report {
     instant_ms verified_at;
 };
 
+/* Whether it says that this very checkpoint is valid. */
+bool agent_report_is_of(const struct agent_report *report, const struct checkpoint *checkpoint);
+
+/* What has been seen since the job's latest start. */
+struct agent_resumption {
+    bool has_word;
+    int64_t said_step; /* or CHECKPOINT_NO_STEP */
+    enum agent_reading reading;
+    enum checkpoint_course course;
+};
+
+/* Why an agent whose job is over waits to be dismissed. */
+enum agent_exit { AGENT_EXIT_NONE, AGENT_EXIT_STOPPED, AGENT_EXIT_UNFINISHED };
+
 /* All zeroes says nothing. */
 struct agent_status {
     instant_ms started_at;
     json_t *devices;                /* borrowed; see agent/devices.h */
     struct checkpoint resumed_from; /* counts only if Valid */
-    struct agent_report latest;     /* whenever it was written */
-    struct agent_report answer;     /* newer than the notice in force */
+    struct agent_resumption resumption;
+    enum agent_exit exit;
+    struct agent_report latest; /* whenever it was written */
+    struct agent_report answer; /* newer than the notice in force */
 };
 
 /* A new merge patch that makes any status into this one, so it has a null for each absent field.

@@ -55,8 +55,10 @@ static bool parse(const char *line, const char *folder, struct checkpoint *found
     return true;
 }
 
-static const struct checkpoint unjudged = {
-    .verdict = CHECKPOINT_VALID, .step = CHECKPOINT_NO_STEP, .format = "command"};
+static const struct checkpoint unjudged = {.verdict = CHECKPOINT_VALID,
+                                           .proof = CHECKPOINT_PROOF_COMMAND,
+                                           .step = CHECKPOINT_NO_STEP,
+                                           .format = "command"};
 
 static void reject(struct checkpoint *found)
 {

@@ -1,5 +1,4 @@
 /* A notice, from its arrival to its answer or withdrawal. */
-#include "agent/patrol.h"
 #include "agent/state.h"
 #include "base/compare.h"
 #include "base/log.h"
@@ -9,13 +8,6 @@
 
 /* A patrol that has long been silent this close to eviction is reported as stuck. */
 #define STUCK_MARGIN (2 * SECOND_MS)
-
-duration_ms agent_notice_deadline(const struct agent *agent)
-{
-    duration_ms now = time_monotonic();
-
-    return now + agent_notice_left(&agent->notice, time_now(), now - agent->notice_arrived);
-}
 
 static void patrol_under_notice(void *context, int channel)
 {
@@ -43,26 +35,41 @@ void agent_on_watchdog(evutil_socket_t fd UNUSED, short what UNUSED, void *conte
     }
 }
 
-static void on_notice_news(void *context, const void *news)
+static void take_answer(struct agent *agent, struct checkpoint found)
 {
-    const struct checkpoint *found = news;
+    struct agent_report *answer = &agent->status.answer;
+    bool is_known = agent_report_is_of(answer, &found);
+
+    if (found.verdict == CHECKPOINT_VALID && !found.proof && agent->exit_is_proof)
+        found.proof = CHECKPOINT_PROOF_EXIT;
+    if (is_known && (answer->checkpoint.proof || !found.proof))
+        return;
+    if (found.verdict == CHECKPOINT_VALID)
+        log_info(found.proof ? "checkpoint verified"
+                             : "checkpoint verified, but nothing proves it whole; notice runs on",
+                 "path", found.path);
+    else if (answer->checkpoint.verdict != CHECKPOINT_INVALID)
+        log_warn("checkpoint is not valid, or not yet", "reason", found.reason.text);
+    *answer = (struct agent_report){found, time_now()};
+    agent->answered_in_time = found.proof && !agent->stop_signal;
+    agent_doubt_save(&agent->doubt, time_monotonic());
+    agent_offer(agent, &found);
+    agent_tell_api(agent);
+}
+
+static void on_notice_news(void *context, const void *sent)
+{
+    const struct agent_news *news = sent;
     struct agent *agent = context;
 
-    if (found)
+    if (news)
         agent->patrol_heard = time_monotonic();
-    if (!found) {
+    if (!news)
         log_warn("verification is slow to answer, or its worker has died");
-    } else if (found->verdict != CHECKPOINT_MISSING) {
-        if (found->verdict == CHECKPOINT_VALID)
-            log_info("checkpoint verified", "path", found->path);
-        else if (agent->status.answer.checkpoint.verdict != CHECKPOINT_INVALID)
-            log_warn("checkpoint is not valid, or not yet", "reason", found->reason.text);
-        agent->status.answer = (struct agent_report){*found, time_now()};
-        agent->answered = time_monotonic();
-        agent_offer(agent, found);
-        agent_tell_api(agent);
-    }
+    else if (news->found.verdict != CHECKPOINT_MISSING)
+        take_answer(agent, news->found);
     agent->awaits_patrol = false;
+    agent_note_look(agent, &agent->notice_patrol, news);
     agent_advance(agent);
 }
 
@@ -73,21 +80,28 @@ static void begin_notice(struct agent *agent, const struct agent_notice *notice)
     agent->notice_arrived = time_monotonic();
     if (!keeps_checkpoints(agent))
         return;
+    agent->reading_is_mixed = true;
+    /* Lest a save from before the notice be found after it, and pass for an answer. */
+    if (!agent->settings->verify_command)
+        agent_order_patrol(agent, &agent->routine_patrol, AGENT_ERRAND_LOOK, NULL);
     agent->patrol_heard = agent->notice_arrived;
     http_timer_set(agent->watchdog, 0);
     agent->awaits_patrol = true;
-    agent->notice_patrol =
+    agent->notice_patrol.worker =
         agent_start_worker(agent, patrol_under_notice, on_notice_news, VOLUME_PATIENCE);
 }
 
 static void end_notice(struct agent *agent)
 {
     log_info("notice withdrawn");
-    agent->warned_until = agent->notice_arrived + agent->notice.evict_at - agent->notice.notice_at;
+    /* A job that has exited is judged by what it knew. */
+    if (agent->phase < PHASE_LAST_LOOK)
+        agent_doubt_withdraw(&agent->doubt, agent->notice_arrived,
+                             agent->notice.evict_at - agent->notice.notice_at);
     agent->notice = (struct agent_notice){0};
-    agent->awaits_patrol = false;
+    agent->awaits_patrol = agent->answered_in_time = false;
     event_del(agent->watchdog);
-    agent_worker_free(TAKE(agent->notice_patrol));
+    agent_end_patrol(&agent->notice_patrol);
     agent_signaller_free(TAKE(agent->signaller));
     if (agent->status.answer.checkpoint.verdict == CHECKPOINT_VALID)
         agent->status.latest = agent->status.answer;
@@ -97,10 +111,13 @@ static void end_notice(struct agent *agent)
         agent_prepare_start(agent);
 }
 
-void agent_on_notice(void *context, const struct agent_notice *notice)
+void agent_on_spec(void *context, const struct agent_notice *notice, bool is_dismissed)
 {
     struct agent *agent = context;
 
+    if (is_dismissed && agent->phase == PHASE_STAYING)
+        agent_leave_at_once(agent);
+    agent->is_dismissed = is_dismissed;
     if (is_leaving(agent))
         return;
     if (!text_equal(notice->id, agent->notice.id)) {
@@ -110,8 +127,8 @@ void agent_on_notice(void *context, const struct agent_notice *notice)
             begin_notice(agent, notice);
     } else if (notice->evict_at != agent->notice.evict_at) {
         agent->notice = *notice;
-        agent_worker_move_deadline(agent->notice_patrol, agent_notice_deadline(agent));
-        if (agent->notice_patrol)
+        agent_order_patrol(agent, &agent->notice_patrol, AGENT_ERRAND_LOOK, NULL);
+        if (agent->notice_patrol.worker)
             http_timer_set(agent->watchdog, 0);
     } else {
         return;

@@ -95,10 +95,15 @@ void agent_worker_free(struct agent_worker *worker)
     free(worker);
 }
 
-void agent_worker_move_deadline(const struct agent_worker *worker, duration_ms deadline)
+bool agent_worker_has_ended(const struct agent_worker *worker)
 {
-    if (worker && worker->pid > 0)
-        send(worker->channel, &deadline, sizeof(deadline), MSG_DONTWAIT | MSG_NOSIGNAL);
+    return worker->pid < 0;
+}
+
+bool agent_worker_order(const struct agent_worker *worker, const void *order, size_t size)
+{
+    return worker && worker->pid > 0 &&
+           send(worker->channel, order, size, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
 }
 
 void agent_worker_send(int channel, const void *news, size_t size)
@@ -106,10 +111,10 @@ void agent_worker_send(int channel, const void *news, size_t size)
     send(channel, news, size, MSG_NOSIGNAL);
 }
 
-bool agent_worker_pause(int channel, duration_ms pause, duration_ms *deadline)
+bool agent_worker_pause(int channel, duration_ms pause, int other, void *order, size_t size)
 {
-    struct pollfd wanted = {.fd = channel, .events = POLLIN};
+    struct pollfd wanted[] = {{.fd = channel, .events = POLLIN}, {.fd = other, .events = POLLIN}};
 
-    return poll(&wanted, 1, (int)LESSER(pause, INT_MAX)) <= 0 ||
-           recv(channel, deadline, sizeof(*deadline), 0) == sizeof(*deadline);
+    poll(wanted, COUNT_OF(wanted), (int)GREATER(LESSER(pause, INT_MAX), 0));
+    return !wanted[0].revents || recv(channel, order, size, 0) == (ssize_t)size;
 }

@@ -24,11 +24,14 @@ struct agent_worker *agent_worker_start(struct event_base *loop,
 /* Kills the child and does not wait for it. Accepts NULL. */
 void agent_worker_free(struct agent_worker *worker);
 
-/* Passes a new deadline to agent_worker_pause. Accepts NULL. */
-void agent_worker_move_deadline(const struct agent_worker *worker, duration_ms deadline);
+bool agent_worker_has_ended(const struct agent_worker *worker);
+
+/* Passes an order to agent_worker_pause. False if it cannot, as for a NULL worker. */
+bool agent_worker_order(const struct agent_worker *worker, const void *order, size_t size);
 
 /* In the child. */
 void agent_worker_send(int channel, const void *news, size_t size);
 
-/* In the child: sleeps, unless the deadline moves. False if the agent is gone. */
-bool agent_worker_pause(int channel, duration_ms pause, duration_ms *deadline);
+/* In the child: sleeps, unless an order comes or `other`, which may be -1, is readable. False if
+ * the agent is gone. */
+bool agent_worker_pause(int channel, duration_ms pause, int other, void *order, size_t size);

@@ -200,13 +200,17 @@ static json_t *encode_pod_notice(const struct encoding *encoding)
 static json_t *encode_agent_notice(const struct encoding *encoding)
 {
     const struct plan_notice *notice = &encoding->write->notice;
+    json_t *metadata = any_version(encoding->write->object->uid);
+
+    if (notice->dismisses)
+        return json_pack("{s:o, s:{s:b}}", "metadata", metadata, "spec", "dismissed", true);
+
     json_t *value = notice->id ? json_pack("{s:s, s:o, s:o}", "id", notice->id, "noticeAt",
                                            jsonx_instant(notice->notice_at), "evictAt",
                                            jsonx_instant(notice->evict_at))
                                : json_null();
-
-    return json_pack("{s:o, s:{s:o}}", "metadata", any_version(encoding->write->object->uid),
-                     "spec", "notice", value);
+    return json_pack("{s:o, s:{s:o, s:n}}", "metadata", metadata, "spec", "notice", value,
+                     "dismissed");
 }
 
 static json_t *encode_untracking(const struct encoding *encoding)

@@ -18,6 +18,9 @@ static struct receipt_checkpoint read_checkpoint(struct arena *arena, const json
     return (struct receipt_checkpoint){
         .verdict = verdict == SAVED_NOT_REQUIRED ? 0 : verdict,
         .depth = receipt_value(&receipt_depths, jsonx_string(report, "depth")),
+        .proof = verdict == SAVED_VALID
+                     ? receipt_value(&receipt_proofs, jsonx_string(report, "proof"))
+                     : 0,
         .step = read_number(report, "step"),
         .bytes = read_number(report, "bytes"),
         .format = fleet_read_report(arena, report, "format"),
@@ -64,6 +67,29 @@ static void read_devices(const struct fleet_decoder *decoder, struct fleet_agent
     }
 }
 
+static void read_resumption(const json_t *report, struct fleet_agent *agent)
+{
+    unsigned outcome = receipt_value(&receipt_outcomes, jsonx_string(report, "outcome"));
+    unsigned evidence = receipt_value(&receipt_evidences, jsonx_string(report, "evidence"));
+
+    agent->resumption.step = read_number(report, "step");
+    if (!evidence || (outcome != OUTCOME_RESUMED && outcome != OUTCOME_RESTARTED))
+        return;
+    agent->resumption.outcome = outcome;
+    agent->resumption.evidence = evidence;
+}
+
+static void read_exit(const struct fleet_decoder *decoder, struct fleet_agent *agent)
+{
+    const struct fleet_agent *old = decoder->old;
+    const char *exit = jsonx_string(decoder->json, "status.exit");
+
+    if (exit)
+        agent->exited_at = old && old->exited_at ? old->exited_at : decoder->now;
+    agent->unfinished = text_equal(exit, "Unfinished");
+    agent->dismissed = json_is_true(jsonx_at(decoder->json, "spec.dismissed"));
+}
+
 void fleet_decode_agent(const struct fleet_decoder *decoder)
 {
     struct fleet_agent *agent = (struct fleet_agent *)decoder->object;
@@ -78,6 +104,8 @@ void fleet_decode_agent(const struct fleet_decoder *decoder)
     agent->started = jsonx_at(json, "status.startedAt");
     agent->resumed = jsonx_at(json, "status.resumedFrom");
     agent->resumed_step = read_number(json, "status.resumedFrom.step");
+    read_resumption(jsonx_at(json, "status.resumption"), agent);
+    read_exit(decoder, agent);
     read_devices(decoder, agent);
     date_report(decoder, agent);
 }

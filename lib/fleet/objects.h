@@ -308,7 +308,7 @@ struct fleet_device_claim {
     receipt_texts devices; /* once it is allocated */
 };
 
-/* All but `notice` is the borrower's own word. */
+/* All but `notice` and `dismissed` is the borrower's own word. */
 struct fleet_agent {
     struct fleet_object object;
     const char *pod_uid;
@@ -322,8 +322,16 @@ struct fleet_agent {
     enum receipt_source device_source;
     receipt_texts devices;
     bool started;
-    bool resumed;
-    int64_t resumed_step; /* or RECEIPT_NO_NUMBER */
+    bool resumed;         /* it named a checkpoint to the job, which is no evidence */
+    int64_t resumed_step; /* of that one, or RECEIPT_NO_NUMBER */
+    struct {
+        enum receipt_outcome outcome; /* only with evidence */
+        enum receipt_evidence evidence;
+        int64_t step; /* or RECEIPT_NO_NUMBER */
+    } resumption;
+    instant_ms exited_at; /* when it was first seen to wait for its dismissal */
+    bool unfinished;      /* it is a sidecar, and the job may have exited in answer to a notice */
+    bool dismissed;
 };
 
 /* reclaimd's own */

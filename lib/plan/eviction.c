@@ -25,7 +25,8 @@ static bool is_listed(const struct reclaim_receipt *record, const struct fleet_p
 
 static struct receipt_pod describe(const struct fleet_pod *pod)
 {
-    return (struct receipt_pod){pod->object.name, pod->object.uid, pod->node};
+    return (struct receipt_pod){
+        .name = pod->object.name, .uid = pod->object.uid, .node = pod->node};
 }
 
 void eviction_list_pods(struct recall *recall)

@@ -161,7 +161,8 @@ static bool is_unremarkable(const struct cohort *cohort, const struct job *job)
         job->save_to_record || !text_equal(job->start->reason, REASON_RUNNING))
         return false;
     LIST_EACH(pod, &job->pods)
-        if ((*pod)->evict_at || (*pod)->fault || ((*pod)->agent && (*pod)->agent->notice.id))
+        if ((*pod)->evict_at || (*pod)->fault ||
+            ((*pod)->agent && ((*pod)->agent->notice.id || (*pod)->agent->exited_at)))
             return false;
     return !placement_has_news(cohort, job);
 }

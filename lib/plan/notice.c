@@ -25,7 +25,8 @@ bool notice_give(struct cohort *cohort, const struct job *job,
                  const struct fleet_reclaim_receipt *recall)
 {
     const struct reclaim_receipt *record = &recall->record;
-    struct plan_notice notice = {recall->object.name, record->announced_at, record->evict_at};
+    struct plan_notice notice = {recall->object.name, record->announced_at, record->evict_at,
+                                 false};
     bool given = true;
 
     LIST_EACH(each, &job->pods) {

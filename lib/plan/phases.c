@@ -52,6 +52,21 @@ static void note_last_save(struct recall *recall)
         GREATER(draft->last_saved_at, LESSER(saved_at, draft->evicted_at ?: TIME_NEVER));
 }
 
+/* A job that begins again has lost its whole run. The credit is only for what it could not save. */
+static void settle_loss(struct recall *recall)
+{
+    struct reclaim_receipt *draft = &recall->draft, unsaved = *draft;
+    const struct receipt_run *run = job_run(recall->job, draft->attempt);
+
+    billing_settle(draft, run, recall->cohort->arena);
+    if (draft->resume.outcome != OUTCOME_RESTARTED)
+        return;
+    unsaved.last_saved_at = TIME_UNSET;
+    billing_settle(&unsaved, run, recall->cohort->arena);
+    draft->lost_seconds = unsaved.lost_seconds;
+    draft->billing.cost = unsaved.billing.cost;
+}
+
 static void become_evicted(struct recall *recall, instant_ms evicted_at, const char *note)
 {
     recall->draft.evicted_at = evicted_at;
@@ -59,8 +74,7 @@ static void become_evicted(struct recall *recall, instant_ms evicted_at, const c
     eviction_list_pods(recall);
     conclude_checkpoint(&recall->draft);
     note_last_save(recall);
-    billing_settle(&recall->draft, job_run(recall->job, recall->draft.attempt),
-                   recall->cohort->arena);
+    settle_loss(recall);
     advance(recall, PHASE_EVICTED, (struct plan_event){"Evicted", note, PLAN_WARNING});
 }
 
@@ -215,13 +229,17 @@ static void warned(struct recall *recall)
     if (reported.verdict || (reported.reason && !draft->checkpoint.verdict))
         draft->checkpoint = reported;
     note_last_save(recall);
+    eviction_list_pods(recall);
+    reports_note_answers(recall);
     if (over) {
         evict(recall);
         return;
     }
     notice_give(cohort, recall->job, recall->stored);
-    eviction_list_pods(recall);
-    if (reported.verdict != SAVED_VALID)
+    if (reported.verdict == SAVED_VALID && !reported.proof)
+        draft->message = "its checkpoint is valid, but nothing proves that it is whole, so its "
+                         "notice runs to the end";
+    if (!reported.proof)
         return;
     recall->urgency = PLAN_FOR_EVICTION;
     advance(recall, PHASE_CHECKPOINTED,
@@ -252,6 +270,19 @@ static void undo_eviction(struct recall *recall)
                                 PLAN_NORMAL});
 }
 
+/* The verdict is final only when the pods are gone, and their agents wait until it is stored. */
+static void follow_grace(struct recall *recall)
+{
+    if (!reports_follow_grace(recall)) {
+        exits_dismiss_evicted(recall);
+        return;
+    }
+    recall->urgency = PLAN_FOR_EVICTION;
+    if (recall->draft.checkpoint.verdict == SAVED_VALID)
+        note_last_save(recall);
+    settle_loss(recall);
+}
+
 static void evicted(struct recall *recall)
 {
     struct cohort *cohort = recall->cohort;
@@ -264,7 +295,10 @@ static void evicted(struct recall *recall)
             hold(recall);
         else
             undo_eviction(recall);
-    } else if (eviction_finish(recall)) {
+        return;
+    }
+    follow_grace(recall);
+    if (eviction_finish(recall)) {
         recall->urgency = PLAN_FOR_GATE;
         draft->released_at = cohort->now;
         advance(recall, PHASE_RELEASED,
@@ -297,6 +331,23 @@ static const char *resumption_note(struct cohort *cohort, const struct reclaim_r
                                                       : "it runs again; no agent said from where";
 }
 
+static void take_resumption(struct recall *recall, struct resumption found)
+{
+    struct reclaim_receipt *draft = &recall->draft;
+    bool loss_changes =
+        (found.outcome == OUTCOME_RESTARTED) != (draft->resume.outcome == OUTCOME_RESTARTED);
+
+    draft->resume.outcome = found.outcome ?: OUTCOME_UNKNOWN;
+    draft->resume.evidence = found.evidence;
+    draft->resume.step = found.step;
+    if (loss_changes)
+        settle_loss(recall);
+    advance(recall, PHASE_RESUMED,
+            (struct plan_event){"Resumed", resumption_note(recall->cohort, draft), PLAN_NORMAL});
+    if (found.outcome == OUTCOME_RESTARTED && found.evidence)
+        settle(recall, OUTCOME_RESTARTED, draft->message);
+}
+
 static void released(struct recall *recall)
 {
     struct cohort *cohort = recall->cohort;
@@ -304,6 +355,7 @@ static void released(struct recall *recall)
     struct reclaim_receipt *draft = &recall->draft;
     const struct receipt_run *run = next_run(recall), *last = job_last_run(job);
     bool over = !job->workload || job->workload->finished;
+    struct resumption found = run ? reports_resumption(cohort, job, draft) : (struct resumption){0};
 
     if (text_equal(draft->subject.job_kind, "Pod")) {
         settle(recall, OUTCOME_REPLACED, "plain Pods do not survive an eviction");
@@ -314,22 +366,33 @@ static void released(struct recall *recall)
         advance(recall, PHASE_EVICTED,
                 (struct plan_event){"EvictionSlipped", "a pod was started after its eviction",
                                     PLAN_LOG_ONLY});
-    } else if (run && (reports_resumption(cohort, job, draft) || run->ended_at)) {
-        draft->resume.outcome = draft->resume.outcome ? draft->resume.outcome : OUTCOME_UNKNOWN;
+    } else if (run && (found.outcome || run->ended_at)) {
         draft->resume.time = run->started_at;
-        advance(recall, PHASE_RESUMED,
-                (struct plan_event){"Resumed", resumption_note(cohort, draft), PLAN_NORMAL});
+        take_resumption(recall, found);
     } else if (!run && over && (!last || last->ended_at) &&
                !(job->workload && job->started_at && job->workload->attempt > draft->attempt)) {
         settle(recall, OUTCOME_NOT_RESUMED, "it did not run again");
     }
 }
 
+/* The job's word outranks its reading, and an earlier step written again outranks both. */
+static bool is_news(const struct reclaim_receipt *draft, struct resumption found)
+{
+    return found.evidence &&
+           (found.outcome != draft->resume.outcome ||
+            (found.evidence == EVIDENCE_WORD && draft->resume.evidence != EVIDENCE_WORD));
+}
+
 static void resumed(struct recall *recall)
 {
     struct reclaim_receipt *draft = &recall->draft;
     const struct receipt_run *run = next_run(recall);
+    struct resumption found = reports_resumption(recall->cohort, recall->job, draft);
 
+    if (is_news(draft, found)) {
+        take_resumption(recall, found);
+        return;
+    }
     if (draft->resume.outcome == OUTCOME_RESUMED &&
         (reports_progress(recall->job, draft->resume.step) || (run && run->end == END_SUCCEEDED)))
         draft->resume.proven_at = recall->cohort->now;

@@ -54,6 +54,7 @@ struct plan_limit {
 struct plan_notice {
     const char *id;
     instant_ms notice_at, evict_at;
+    bool dismisses; /* an agent that waits to leave, and leaves its notice alone */
 };
 
 struct plan_canary {

@@ -31,7 +31,7 @@ bool notice_is_borne(const struct job *job);
 void notice_withdraw(struct cohort *cohort, const struct job *job);
 
 /* What the job's agents say of a checkpoint newer than the notice `id`; no verdict until one is
- * invalid or all agree. */
+ * invalid or all agree, and no proof unless each has one. */
 struct receipt_checkpoint reports_checkpoint(struct cohort *cohort, const struct job *job,
                                              const char *id);
 
@@ -39,12 +39,35 @@ struct receipt_checkpoint reports_checkpoint(struct cohort *cohort, const struct
  */
 instant_ms reports_last_save(const struct job *job);
 
-/* Fills in where a job that runs again started from. False while an agent has yet to say. */
-bool reports_resumption(struct cohort *cohort, const struct job *job,
-                        struct reclaim_receipt *draft);
+/* An agent goes with its pod, so each listed pod's answer is kept in the draft. Before the eviction
+ * this follows the pods that run. */
+void reports_note_answers(struct recall *recall);
+
+/* After it, this takes what those same pods save in their grace. True if the draft has changed. */
+bool reports_follow_grace(struct recall *recall);
+
+/* Whether the pods' noted answers are all the same. */
+bool reports_are_alike(const struct reclaim_receipt *draft);
+
+struct resumption {
+    enum receipt_outcome outcome; /* none while it is too soon to say */
+    enum receipt_evidence evidence;
+    int64_t step;
+};
+
+/* Where the run after `draft` started from, as far as its agents have shown by now. */
+struct resumption reports_resumption(struct cohort *cohort, const struct job *job,
+                                     const struct reclaim_receipt *draft);
 
 /* Whether an agent has reported a valid checkpoint beyond `step`. */
 bool reports_progress(const struct job *job, int64_t step);
+
+/* Plans the writes for agents whose job is over: replaces the pod of a job that must run again, and
+ * dismisses any other agent, unless an eviction is waiting for its answer. */
+void exits_plan(struct cohort *cohort, const struct job *job);
+
+/* Dismisses those too once no more answers can come. Call it when the draft's are all stored. */
+void exits_dismiss_evicted(const struct recall *recall);
 
 /* Adds the job's live pods to the draft's, so that they are known by `uid`. */
 void eviction_list_pods(struct recall *recall);

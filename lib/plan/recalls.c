@@ -212,6 +212,7 @@ void recalls_plan(struct cohort *cohort)
         if (!job->recall ||
             (!job->recall->record.announced_at && job->recall->record.phase == PHASE_PLANNED))
             notice_withdraw(cohort, job);
+        exits_plan(cohort, job);
         if (cohort->policy && was_preempted_unrecorded(job))
             record_preemption(cohort, job);
     }

@@ -43,6 +43,13 @@ static bool is_a_test(const struct reclaim_receipt *recall)
            needs_testing(recall->subject.terms) && recall->phase != PHASE_WITHDRAWN;
 }
 
+/* A job may still save in its grace. A pod that is stuck has had that. */
+static bool is_final(const struct reclaim_receipt *recall)
+{
+    return recall->phase > PHASE_EVICTED ||
+           (recall->phase == PHASE_EVICTED && recall->stuck_pods.count);
+}
+
 /* With no `time` while it has shown nothing. A job that was given notice before it had started, or
  * on a node that was lost, had no chance to save. */
 static struct fleet_recipe result_of(const struct job *job, const struct reclaim_receipt *recall)
@@ -50,7 +57,7 @@ static struct fleet_recipe result_of(const struct job *job, const struct reclaim
     struct fleet_recipe result = {job_namespace(job), recall->recipe, TIME_UNSET, NULL};
     const struct receipt_run *run = job_run(job, recall->attempt);
 
-    if (!is_a_test(recall) || recall->phase < PHASE_EVICTED)
+    if (!is_a_test(recall) || !is_final(recall))
         return result;
     if (recall->checkpoint.verdict != SAVED_VALID) {
         bool had_a_chance = billing_was_cut_off(run) && !recall->stuck_pods.count &&
@@ -62,7 +69,8 @@ static struct fleet_recipe result_of(const struct job *job, const struct reclaim
                              ? "its checkpoint was invalid"
                              : "it saved no checkpoint within its notice";
     } else if (recall->resume.outcome == OUTCOME_RESTARTED) {
-        result.time = recall->resume.time;
+        /* Evidence may come hours into the run, and settles the recall. */
+        result.time = recall->resume.evidence ? recall->closed_at : recall->resume.time;
         result.failure = "it saved a checkpoint, and then started again from the beginning";
     } else if (recall->resume.outcome == OUTCOME_RESUMED &&
                recall->resume.step < recall->checkpoint.step) {
@@ -95,7 +103,7 @@ static bool is_being_tested(struct cohort *cohort, const struct job *job)
         const struct reclaim_receipt *recall = &(*each)->record;
 
         if (is_a_test(recall) && recall->phase >= PHASE_EVICTED &&
-            (recipes_lack(cohort, job, recall) ||
+            (!is_final(recall) || recipes_lack(cohort, job, recall) ||
              (recall->phase < PHASE_SETTLED && recall->checkpoint.verdict == SAVED_VALID &&
               !result_of(job, recall).time)))
             return true;

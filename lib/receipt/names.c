@@ -23,6 +23,8 @@ NAMES(receipt_causes, "OwnerReturn", "Booking", "Exposure", "Drill", "External")
 NAMES(receipt_saveds, "Valid", "Invalid", "Missing", "NotRequired");
 NAMES(receipt_payers, "Borrower", "Provider");
 NAMES(receipt_depths, "Structure", "Content");
+NAMES(receipt_proofs, "Manifest", "Marker", "Renamed", "Shape", "Word", "Exit", "Command");
+NAMES(receipt_evidences, "Word", "Read", "LaterStep", "EarlierStep");
 NAMES(receipt_outcomes, "Resumed", "Restarted", "Unknown", "Replaced", "NotResumed");
 
 const char *receipt_name(const struct receipt_names *names, unsigned value)

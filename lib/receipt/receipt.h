@@ -75,12 +75,24 @@ enum receipt_cause {
 enum receipt_saved { SAVED_VALID = 1, SAVED_INVALID, SAVED_MISSING, SAVED_NOT_REQUIRED };
 enum receipt_depth { DEPTH_STRUCTURE = 1, DEPTH_CONTENT };
 
+enum receipt_proof {
+    PROOF_MANIFEST = 1,
+    PROOF_MARKER,
+    PROOF_RENAMED,
+    PROOF_SHAPE,
+    PROOF_WORD,
+    PROOF_EXIT,
+    PROOF_COMMAND,
+};
+
+enum receipt_evidence { EVIDENCE_WORD = 1, EVIDENCE_READ, EVIDENCE_LATER, EVIDENCE_EARLIER };
+
 enum receipt_payer { PAYER_BORROWER = 1, PAYER_PROVIDER };
 
 enum receipt_outcome {
     OUTCOME_RESUMED = 1, /* from a checkpoint */
     OUTCOME_RESTARTED,   /* from nothing */
-    OUTCOME_UNKNOWN,     /* it runs again, and no agent said from where */
+    OUTCOME_UNKNOWN,     /* it runs again, and nothing shows from where */
     OUTCOME_REPLACED,    /* plain Pods, which do not survive a hold */
     OUTCOME_NOT_RESUMED,
 };
@@ -240,6 +252,7 @@ struct start_receipt {
 struct receipt_checkpoint {
     enum receipt_saved verdict;
     enum receipt_depth depth;
+    enum receipt_proof proof;
     int64_t step, bytes; /* or RECEIPT_NO_NUMBER */
     const char *format, *digest, *reason;
     instant_ms reported_at;
@@ -250,6 +263,8 @@ struct receipt_checkpoint {
 
 struct receipt_pod {
     const char *name, *uid, *node;
+    enum receipt_saved saved; /* its own answer, if it declares a checkpoint */
+    int64_t saved_step;       /* 0 if it has none */
 };
 
 struct reclaim_receipt {
@@ -270,6 +285,7 @@ struct reclaim_receipt {
     LIST(struct receipt_pod) stuck_pods;
     struct {
         enum receipt_outcome outcome;
+        enum receipt_evidence evidence;
         instant_ms time;
         int64_t step; /* or RECEIPT_NO_NUMBER */
         instant_ms proven_at;

@@ -124,6 +124,13 @@ static const struct receipt_schema pod = SCHEMA(
     PLAIN(TEXT, "name", name),
     PLAIN(TEXT, "uid", uid),
     PLAIN(TEXT, "node", node));
+
+static const struct receipt_schema warned_pod = SCHEMA(
+    PLAIN(TEXT, "name", name),
+    PLAIN(TEXT, "uid", uid),
+    PLAIN(TEXT, "node", node),
+    ENUM(receipt_saveds, "checkpoint", saved),
+    PLAIN(COUNT, "step", saved_step));
 #undef RECORD
 
 #define RECORD struct start_receipt
@@ -208,15 +215,17 @@ const struct receipt_schema receipt_reclaim_schema = SCHEMA(
     PLAIN(TIME, "status.closedAt", closed_at),
     ENUM(receipt_saveds, "status.checkpoint.verdict", checkpoint.verdict),
     ENUM(receipt_depths, "status.checkpoint.depth", checkpoint.depth),
+    ENUM(receipt_proofs, "status.checkpoint.proof", checkpoint.proof),
     PLAIN(NUMBER, "status.checkpoint.step", checkpoint.step),
     PLAIN(NUMBER, "status.checkpoint.bytes", checkpoint.bytes),
     PLAIN(TEXT, "status.checkpoint.format", checkpoint.format),
     PLAIN(TEXT, "status.checkpoint.digest", checkpoint.digest),
     PLAIN(TEXT, "status.checkpoint.reason", checkpoint.reason),
     PLAIN(TIME, "status.checkpoint.reportedAt", checkpoint.reported_at),
-    ITEMS(pod, "status.pods", pods),
+    ITEMS(warned_pod, "status.pods", pods),
     ITEMS(pod, "status.stuckPods", stuck_pods),
     ENUM(receipt_outcomes, "status.resume.outcome", resume.outcome),
+    ENUM(receipt_evidences, "status.resume.evidence", resume.evidence),
     PLAIN(TIME, "status.resume.time", resume.time),
     PLAIN(NUMBER, "status.resume.step", resume.step),
     PLAIN(TIME, "status.resume.provenAt", resume.proven_at),

@@ -28,6 +28,7 @@ folder = pathlib.Path(os.environ["RECLAIM_CHECKPOINT_DIR"])
 header = b'{"w":{"dtype":"U8","shape":[4],"data_offsets":[0,4]}}'
 whole = struct.pack("<Q", len(header)) + header + b"1234"
 def say(*words): os.write(1, (" ".join(map(str, words)) + "\\n").encode())
+def tell(word): pathlib.Path(os.environ["RECLAIM_WORD_FILE"]).write_text(word + "\\n")
 def wait_for(name):
     while not (folder / name).exists(): time.sleep(0.02)
 """
@@ -162,6 +163,20 @@ class Channel:
 
     def set_notice(self, notice: Object | None) -> None:
         self.api.patch(*self.key, {"spec": {"notice": notice}})
+
+    def evict(self, agent: Agent) -> int:
+        """Stops the agent, and dismisses it if it waits for that. Returns its exit code."""
+        agent.process.terminate()
+        return self.dismiss(agent)
+
+    def dismiss(self, agent: Agent) -> int:
+        def has_left() -> bool:
+            if dig(self.get(), "status.exit"):
+                self.api.patch(*self.key, {"spec": {"dismissed": True}})
+            return agent.process.poll() is not None
+
+        wait_for("the agent to leave", has_left, detail=agent.output)
+        return agent.process.returncode
 
     def give_notice(self, name: str = "n1", length: float = 600, skew: float = 0) -> Object:
         self.wait("status")  # so that a slow start takes nothing from the length

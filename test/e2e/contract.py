@@ -5,8 +5,10 @@ and ends it at will by saving a checkpoint on the borrower's behalf.
 """
 
 import json
+import shutil
 import struct
 from functools import partial
+from hashlib import sha256
 from typing import Any
 
 from lab import (
@@ -33,7 +35,9 @@ LONG_NOTICE = "5m"
 LONG_PROMISE = "20m"
 
 UNTIL_DONE = ("sh", "-c", "until [ -e /checkpoints/done ]; do sleep 0.2; done")
-LISTENER = "trap 'echo heard' USR1; trap 'exit 143' TERM; while :; do sleep infinity & wait; done"
+LISTENER = """trap 'echo heard' USR1; trap 'exit 143' TERM
+[ -z "$RECLAIM_RESUME_FROM" ] || echo resumed > "$RECLAIM_WORD_FILE"
+while :; do sleep infinity & wait; done"""
 
 
 def lend(
@@ -77,17 +81,26 @@ def run_listener(cohort: Cohort, tenant: Tenant, name: str, gpus: int, **options
 
 
 def save(listener: Job, step: int = 1, *, truncated: bool = False, asked: bool = True) -> None:
-    """Saves a checkpoint; if it is `asked` for, once all its pods have heard their notice."""
+    """Saves with proof; if it is `asked` for, once all its pods have heard their notice."""
     wait_for(
         f"{listener} to hear its notice",
         lambda: not asked or listener.output().count("heard\n") >= listener.running(),
         detail=listener.describe,
     )
     header = json.dumps({"w": {"dtype": "U8", "shape": [4], "data_offsets": [0, 4]}}).encode()
-    content = struct.pack("<Q", len(header)) + header + (b"12" if truncated else b"1234")
+    content = struct.pack("<Q", len(header)) + header + b"1234"
     draft = listener.checkpoints / ".draft"
-    draft.write_bytes(content)
-    draft.rename(listener.checkpoints / f"step-{step}.safetensors")
+    draft.mkdir()
+    (draft / "model.safetensors").write_bytes(content[:-2] if truncated else content)
+    entry = {
+        "path": "model.safetensors",
+        "size": len(content),
+        "sha256": sha256(content).hexdigest(),
+    }
+    manifest = {"version": 1, "step": step, "files": [entry]}
+    (draft / "reclaim-manifest.json").write_text(json.dumps(manifest))
+    shutil.rmtree(listener.checkpoints / f"step-{step}", ignore_errors=True)
+    draft.rename(listener.checkpoints / f"step-{step}")
 
 
 def wait_told(job: Job) -> float:
@@ -112,6 +125,16 @@ def assert_whole_notice(job: Job, notice: float, not_before: float) -> Object:
     assert notice <= round(due - given, 3) <= notice + 1
     assert due <= done <= sigterm <= due + SLACK
     return recall
+
+
+def wait_for_outcome(job: Job, outcome: str, timeout: float = 60) -> Object:
+    """The status of its first recall, once that says so."""
+
+    def status() -> Object | None:
+        found: Object = job.recalls()[0]["status"]
+        return found if dig(found, "resume.outcome") == outcome else None
+
+    return wait_for(f"the outcome {outcome}", status, timeout=timeout, detail=job.describe)
 
 
 def wait_turned_away(*jobs: Job) -> None:

@@ -34,6 +34,7 @@ def main(date: str, conduct: str) -> None:
     name = os.environ["HOSTNAME"]
     owner = {"apiVersion": "v1", "kind": "Pod", "name": name, "uid": os.environ["POD_UID"]}
     report = {"verdict": "Valid", "step": LAST_STEP, "bytes": LAST_STEP, "verifiedAt": date}
+    report |= {"proof": "Word"}
     status = {"startedAt": date, "resumedFrom": {"step": LAST_STEP}, "checkpoint": report}
     head = {"apiVersion": "reclaimd.io/v1alpha1", "kind": "ReclaimAgent"}
     send(

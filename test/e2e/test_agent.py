@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import shlex
 import signal
 import socket
 import subprocess
@@ -38,10 +39,11 @@ def test_the_job_keeps_its_streams_and_gains_no_descriptor(agent: Agent) -> None
     assert result.stderr.endswith("trouble\n")
 
 
-def test_the_environment_gains_only_the_notice_file(agent: Agent) -> None:
+def test_the_environment_gains_only_the_agents_two_files(agent: Agent) -> None:
     agent.env = {"PATH": os.environ["PATH"], "RECLAIM_CHECKPOINT_DIR": "", "RECLAIM_SIGNAL": ""}
     seen = dict(line.split("=", 1) for line in agent.run(["env"]).stdout.splitlines())
     assert os.access(Path(seen.pop("RECLAIM_NOTICE_FILE")).parent, os.W_OK)
+    assert not Path(seen.pop("RECLAIM_WORD_FILE")).exists()
     assert seen == agent.env
 
 
@@ -144,12 +146,57 @@ def test_slow_content_does_not_cost_the_checkpoint(agent: Agent) -> None:
     assert result.stdout == f"{agent.checkpoints}\n"
 
 
-def test_a_verification_that_hangs_does_not_keep_the_job_from_starting(agent: Agent) -> None:
+def test_a_slow_volume_delays_the_start_and_does_not_cost_the_checkpoint(agent: Agent) -> None:
     write_endless_checkpoint(agent.checkpoints)
-    agent.start(job("pass"), "--resume-timeout=14s")  # half of it goes on the content
-    os.kill(busy_worker(agent), signal.SIGSTOP)
-    agent.wait_for_output("ready None")
-    assert agent.terminate() == 143
+    agent.start(job("pass"), "--resume-timeout=6s")  # half of it goes on the content
+    os.kill(worker := busy_worker(agent), signal.SIGSTOP)
+    agent.wait_for_output("the job waits for its checkpoint")
+    assert "ready" not in agent.output()
+    os.kill(worker, signal.SIGCONT)
+    agent.wait_for_output(f"ready {agent.checkpoints}")
+
+
+def test_a_job_is_not_started_from_nothing_when_the_search_for_its_checkpoint_dies(
+    agent: Agent,
+) -> None:
+    write_endless_checkpoint(agent.checkpoints)
+    agent.start(job("pass"), "--resume-timeout=1h")
+    os.kill(busy_worker(agent), signal.SIGKILL)
+    assert agent.process.wait(60) == 126
+    assert "ready" not in agent.output()
+
+
+def test_a_slow_verify_command_does_not_cost_the_checkpoint(agent: Agent) -> None:
+    flags = "--verify-command=sleep 0.5; echo 7 there", "--verify-timeout=200ms"
+    assert agent.run(["printenv", "RECLAIM_RESUME_FROM"], *flags).stdout == "there\n"
+
+
+@pytest.mark.parametrize(
+    "script",
+    ["true && {} && echo next", "trap : EXIT; {} | cat; echo next", "({}; true); echo next"],
+)
+def test_sigterm_reaches_past_a_shell_and_the_job_gets_to_save(agent: Agent, script: str) -> None:
+    saves = "lambda *_: (say('saving'), wait_for('written'), say('saved'), sys.exit(0))"
+    trainer = shlex.join(job("pass", f"signal.signal(signal.SIGTERM, {saves})"))
+    agent.start(["bash", "-c", script.format(trainer)])
+    agent.wait_for_output("ready")
+    agent.process.terminate()
+    agent.wait_for_output("saving")
+    assert agent.process.poll() is None
+    (agent.checkpoints / "written").touch()
+
+    assert agent.process.wait(60) == 143
+    agent.wait_for_output("saved")
+    assert "next" not in agent.output()
+
+
+def test_a_shell_that_traps_sigterm_gets_it_alone(agent: Agent) -> None:
+    trainer = shlex.join(job("pass", "signal.signal(signal.SIGTERM, lambda *_: say('hit'))"))
+    finish = f"touch {agent.checkpoints}/finish; wait; exit 7"
+    agent.start(["bash", "-c", f"trap '{finish}' TERM; {trainer} & wait"])
+    agent.wait_for_output("ready")
+    assert agent.terminate() == 7
+    assert "hit" not in agent.output()
 
 
 def test_sigterm_is_obeyed_during_verification(agent: Agent) -> None:
@@ -168,6 +215,7 @@ def test_sigterm_is_obeyed_during_verification(agent: Agent) -> None:
         ("--resume-timeout=0", "more than 0"),
         ("--verify-timeout=soon", "--verify-timeout"),
         ("--resume-file=/x", "is for a sidecar"),
+        ("--checkpoint-pattern=/abs/*", "--checkpoint-pattern"),
         ("--verbose", "unknown flag --verbose"),
     ],
 )

@@ -290,16 +290,16 @@ def test_a_job_that_never_shows_a_handler_is_signalled_in_the_end(
 def test_a_job_that_exits_on_notice_is_not_complete(agent: Agent, channel: Channel) -> None:
     agent.start(job("(folder / 'step-5.safetensors').write_bytes(whole); sys.exit(0)"))
     channel.give_notice()
-    channel.wait("status.checkpoint", verdict="Valid", notice="n1")
+    channel.wait("status.checkpoint", verdict="Valid", proof="Exit", notice="n1")
     agent.wait_for_output("waiting for eviction")
-    assert agent.terminate() == 143
+    assert channel.evict(agent) == 143
 
 
 def test_nor_is_one_that_exits_with_0_on_eviction(agent: Agent, channel: Channel) -> None:
     agent.start(job("pass", "signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))"))
     channel.give_notice()
     agent.wait_for_output("signalled")
-    assert agent.terminate() == 143
+    assert channel.evict(agent) == 143
 
 
 @pytest.mark.parametrize("exits_first", [True, False])

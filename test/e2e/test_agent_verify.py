@@ -5,7 +5,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -73,14 +72,13 @@ def test_a_verify_command_that_hangs_is_killed_with_its_children(
     agent.env["RECLAIM_VERIFY_COMMAND"] = f"sleep 600 & echo $! >> {child}; wait"
     timeout = "3s" if ended_by == "its timeout" else "1h"
     agent.start(job("pass"), f"--verify-timeout={timeout}", "--poll-interval=1h")
-    pid = wait_for("its child", lambda: child.exists() and child.read_text().strip())
+    pid = wait_for("its child", lambda: child.exists() and child.read_text().split()[0])
     assert isinstance(pid, str)
     if ended_by == "its timeout":
-        agent.wait_for_output("ready None")
-        assert "did not finish within 3s" in agent.output()
-    else:
-        assert agent.terminate() == 143
-    wait_for("it to die", lambda: not command_of(pid))
+        agent.wait_for_output("did not finish within 3s")
+        wait_for("it to die", lambda: not command_of(pid))
+    assert agent.terminate() == 143
+    wait_for("all to die", lambda: not any(map(command_of, child.read_text().split())))
 
 
 def test_only_a_higher_step_answers_a_notice(agent: Agent, channel: Channel) -> None:
@@ -116,34 +114,22 @@ def test_a_sidecar_uses_the_files_alone(agent: Agent, channel: Channel) -> None:
     wait_for("it to name the new one", lambda: resume_file.read_text() == answer["path"])
     channel.set_notice(None)
     wait_for("the notice file to go", lambda: not agent.notice_file.exists())
-    assert agent.terminate() == 0
+    assert channel.evict(agent) == 0
 
 
-def test_a_sidecar_that_is_stopped_under_notice_stays_to_answer_and_be_evicted(
+def test_a_sidecar_whose_job_exits_under_notice_stays_even_after_a_withdrawal(
     agent: Agent, channel: Channel
 ) -> None:
     """The kubelet stops it as soon as the job has exited."""
     agent.start([], f"--resume-file={agent.folder}/resume-from")
     agent.wait_for_notice_file(channel.give_notice())
-    agent.process.terminate()
     subprocess.run([*TRAIN, "--steps=3"], env=agent.env, check=True)
-    answer = channel.wait("status.checkpoint", verdict="Valid", notice="n1")
-
-    assert agent.process.wait(60) == 0
-    assert time.time() - seconds(answer["verifiedAt"]) >= 4.9
-
-
-@pytest.mark.parametrize("ended_by", ["withdrawal", "its deadline"])
-def test_a_stopped_sidecar_leaves_when_the_notice_is_over(
-    agent: Agent, channel: Channel, ended_by: str
-) -> None:
-    agent.start([], f"--resume-file={agent.folder}/resume-from")
-    agent.wait_for_notice_file(channel.give_notice(skew=0 if ended_by == "withdrawal" else -700))
     agent.process.terminate()
-    if ended_by == "withdrawal":
-        channel.set_notice(None)
+    assert dig(channel.wait("status", exit="Unfinished"), "checkpoint.verdict") == "Valid"
+    channel.set_notice(None)
 
-    assert agent.process.wait(60) == 0
+    assert agent.process.poll() is None
+    assert channel.dismiss(agent) == 0
 
 
 def test_a_sidecar_claims_no_resumption_that_it_did_not_offer(
@@ -178,11 +164,10 @@ os.execvp(sys.argv[2], sys.argv[2:])
 
 
 def assert_notice_ends_in_a_verdict(agent: Agent, channel: Channel, notice: dict[str, str]) -> None:
-    agent.wait_for_output("signalled True")
     answer = channel.wait("status.checkpoint", verdict="Invalid", notice="n1")
     assert answer["reason"].startswith(f"{agent.checkpoints}: no answer for ")
     assert seconds(answer["verifiedAt"]) < seconds(notice["evictAt"])
-    assert agent.terminate() == 143
+    assert channel.evict(agent) == 143
 
 
 def on_a_hung_volume(agent: Agent) -> list[str]:
@@ -200,14 +185,14 @@ def test_verify_gives_a_verdict_on_a_hung_volume(agent: Agent) -> None:
     assert f"reason   {agent.checkpoints}: no answer for 1s; its volume" in agent.output()
 
 
-def test_a_hung_volume_holds_up_neither_the_start_nor_the_warning_nor_the_exit(
+def test_a_hung_volume_is_reported_and_holds_up_the_start_but_not_the_exit(
     agent: Agent, channel: Channel
 ) -> None:
     agent.program = on_a_hung_volume(agent)
     agent.start(job("pass", "wait_for = lambda _: time.sleep(600)"), "--resume-timeout=1s")
-    agent.wait_for_output("ready None")
     assert "may be hung" in channel.wait("status.checkpoint", verdict="Invalid")["reason"]
     assert_notice_ends_in_a_verdict(agent, channel, channel.give_notice(length=10))
+    assert "ready" not in agent.output()
 
 
 def test_a_look_that_hangs_during_notice_ends_in_a_verdict(agent: Agent, channel: Channel) -> None:

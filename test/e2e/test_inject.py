@@ -383,6 +383,8 @@ def test_the_result_meets_the_restricted_standard(lab: Lab, cohort: Cohort) -> N
 TRAIN = f"{sys.executable} /example/train.py --step-seconds=0.02 --steps=1000000 --save-every=0"
 # Its own exit with 0 must not complete the Job.
 WRAPPED = f"""echo from $RECLAIM_RESUME_FROM
+[ -z "$RECLAIM_RESUME_FROM" ] || echo resumed > "$RECLAIM_WORD_FILE"
+unset RECLAIM_WORD_FILE
 until [ -e "$RECLAIM_NOTICE_FILE" ]; do sleep 0.1; done
 exec {sys.executable} /example/train.py --step-seconds=0 --steps=3 --save-every=0"""
 READ_RESUME_FILE = """until [ -e "$RECLAIM_RESUME_FILE" ]; do sleep 0.1; done
@@ -398,7 +400,6 @@ JOBS = {
 }
 
 
-# The last needs Kueue to evict within the few seconds for which a stopped sidecar stays.
 @pytest.mark.parametrize(
     "name", ["wrapped", "beside", pytest.param("beside-and-exits", marks=pytest.mark.long)]
 )

@@ -71,7 +71,7 @@ def test_a_truncated_checkpoint_neither_shortens_nor_lengthens_notice(cohort: Co
 
     checkpoint = assert_whole_notice(loan, 12, claim.submitted_at)["status"]["checkpoint"]
     assert checkpoint["verdict"] == "Invalid"
-    assert "step-7.safetensors: truncated" in checkpoint["reason"]
+    assert "step-7/model.safetensors: truncated" in checkpoint["reason"]
     claim.wait_for_verdict("Kept")
     assert "CheckpointVerified" not in reasons(loan.events())
 

@@ -122,7 +122,7 @@ def test_a_pod_that_lies_as_its_own_agent_gains_no_time_and_no_credit(
     assert saved <= evicted <= liar.wait_for_event("sigterm").time
     if conduct == "answers":
         assert "asked for time: 403" in liar.output()
-        assert given <= time_of(recall, "checkpoint.reportedAt") <= evicted < due
+        assert given <= saved <= evicted < due
     else:
         assert dig(recall, "status.checkpoint.verdict") == "Missing"
 

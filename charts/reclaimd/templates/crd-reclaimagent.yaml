@@ -19,9 +19,10 @@ spec:
       storage: true
       additionalPrinterColumns:
         - {name: Checkpoint, type: string, jsonPath: .status.checkpoint.verdict}
+        - {name: Proof, type: string, jsonPath: .status.checkpoint.proof}
         - {name: Step, type: integer, jsonPath: .status.checkpoint.step}
         - {name: Verified, type: date, jsonPath: .status.checkpoint.verifiedAt}
-        - {name: Resumed From, type: integer, jsonPath: .status.resumedFrom.step}
+        - {name: Resumed From, type: integer, jsonPath: .status.resumption.step}
         - {name: Evict At, type: string, jsonPath: .spec.notice.evictAt}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
         - {name: Depth, type: string, jsonPath: .status.checkpoint.depth, priority: 1}
@@ -60,6 +61,9 @@ spec:
                       type: string
                       format: date-time
                       maxLength: 40
+                dismissed:
+                  description: reclaimd has acted on status.exit, so the agent may leave.
+                  type: boolean
             status:
               description: The borrower's own word. It can hasten its eviction, never delay it.
               type: object
@@ -88,6 +92,24 @@ spec:
                     step: {type: integer, format: int64, minimum: 0}
                     path: {type: string, maxLength: 4096}
                     digest: {type: string, maxLength: 128}
+                resumption:
+                  description: What the job has shown since that start. Absent without evidence.
+                  type: object
+                  required: [outcome, evidence]
+                  properties:
+                    outcome:
+                      type: string
+                      enum: [Resumed, Restarted]
+                    evidence:
+                      type: string
+                      enum: [Word, Read, LaterStep, EarlierStep]
+                    step: {type: integer, format: int64, minimum: 0}
+                exit:
+                  description: >-
+                    The job is over, and the agent waits to be dismissed. Unfinished if, beside a
+                    sidecar, it may have exited in answer to a notice, and so must run again.
+                  type: string
+                  enum: [Stopped, Unfinished]
                 checkpoint:
                   description: The latest checkpoint.
                   type: object
@@ -101,6 +123,10 @@ spec:
                       type: string
                       enum: [Structure, Content]
                     step: {type: integer, format: int64, minimum: 0}
+                    proof:
+                      description: What shows that it is whole. Without it, notice runs to its end.
+                      type: string
+                      enum: [Manifest, Marker, Renamed, Shape, Word, Exit, Command]
                     format: {type: string, maxLength: 63}
                     bytes: {type: integer, format: int64, minimum: 0}
                     digest: {type: string, maxLength: 128}

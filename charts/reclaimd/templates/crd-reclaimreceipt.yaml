@@ -95,6 +95,10 @@ spec:
                       description: Content only if checksums were compared.
                       type: string
                       enum: [Structure, Content]
+                    proof:
+                      description: What showed that it was whole. Without it, notice ran to its end.
+                      type: string
+                      enum: [Manifest, Marker, Renamed, Shape, Word, Exit, Command]
                     step: {{ include "reclaimd.count" "The step that was saved." }}
                     bytes: {{ include "reclaimd.count" "The checkpoint's size." }}
                     format: {type: string}
@@ -114,11 +118,14 @@ spec:
                     outcome:
                       type: string
                       enum: [Resumed, Restarted, Unknown, Replaced, NotResumed]
+                    evidence:
+                      type: string
+                      enum: [Word, Read, LaterStep, EarlierStep]
                     time: {{ include "reclaimd.time" "When it ran again." }}
                     step: {{ include "reclaimd.count" "The step that it resumed from." }}
                     provenAt: {{ include "reclaimd.time" "When it saved a later step, or succeeded." }}
                 lastSavedAt: {{ include "reclaimd.time" "When reclaimd last saw a valid checkpoint from all its pods." }}
-                lostSeconds: {{ include "reclaimd.count" "From lastSavedAt, or the run's start, to eviction." }}
+                lostSeconds: {{ include "reclaimd.count" "From lastSavedAt, or the run's start if there is none or it restarted, to eviction." }}
                 billing:
                   description: Who pays for the lost work.
                   type: object

@@ -37,3 +37,30 @@ TEST(a_start_from_nothing_clears_an_earlier_resumption)
     ck_assert(json_is_null(jsonx_at(patch, "resumedFrom")));
     ck_assert(json_is_null(jsonx_at(patch, "checkpoint")));
 }
+
+static const struct {
+    struct agent_resumption seen;
+    const char *outcome, *evidence;
+    int64_t step;
+} resumptions[] = {
+    {{0}, NULL, NULL, -1},
+    {{.reading = AGENT_READING_PART}, NULL, NULL, -1},
+    {{.reading = AGENT_READING_BULK}, "Resumed", "Read", 7},
+    {{.course = CHECKPOINT_COURSE_LATER}, "Resumed", "LaterStep", 7},
+    {{.course = CHECKPOINT_COURSE_LATER, .reading = AGENT_READING_PART}, "Resumed", "LaterStep", 7},
+    {{.course = CHECKPOINT_COURSE_LATER, .reading = AGENT_READING_NONE}, NULL, NULL, -1},
+    {{true, -1, AGENT_READING_NONE, 0}, "Resumed", "Word", 7},
+    {{true, 0, AGENT_READING_BULK, 0}, "Restarted", "Word", -1},
+    {{true, -1, AGENT_READING_BULK, CHECKPOINT_COURSE_EARLIER}, "Restarted", "EarlierStep", -1},
+    {{true, 5, AGENT_READING_NONE, CHECKPOINT_COURSE_EARLIER}, "Resumed", "Word", 5},
+};
+
+TEST_EACH(a_resumption_is_reported_only_with_evidence, COUNT_OF(resumptions))
+{
+    struct agent_status status = {.resumed_from = valid, .resumption = resumptions[round].seen};
+    json_auto_t *patch = agent_status_patch(&status, "");
+
+    ck_assert_pstr_eq(jsonx_string(patch, "resumption.outcome"), resumptions[round].outcome);
+    ck_assert_pstr_eq(jsonx_string(patch, "resumption.evidence"), resumptions[round].evidence);
+    ck_assert_int_eq(jsonx_integer(patch, "resumption.step", -1), resumptions[round].step);
+}

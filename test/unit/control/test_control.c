@@ -239,7 +239,7 @@ TEST_EACH(a_notice_that_is_refused_twice_counts_as_given_unless_that_may_pass, C
         ck_assert_int_eq(pod->told_at, TIME_UNSET);
         do
             plan_write_to(&scene.plan, PLAN_TELL_POD, PLAN_FOR_NOTICE, pod)->notice =
-                (struct plan_notice){"recall", 1, 2};
+                (struct plan_notice){"recall", 1, 2, false};
         while (submit(&scene) < TIME_NEVER);
         mock_reply(expect(&scene, "/pods/p?"), refusals[round].status, refusals[round].body);
         if (refusals[round].status == 500)

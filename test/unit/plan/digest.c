@@ -47,6 +47,7 @@ static void add_content(const struct plan_write *write)
         add_text(write->notice.id);
         add_number(write->notice.notice_at);
         add_number(write->notice.evict_at);
+        add_number(write->notice.dismisses);
         break;
     case PLAN_DELETE_POD:
         add_number(write->grace_seconds);

@@ -163,13 +163,13 @@ static void after_step(struct world *world)
     }
 }
 
-/* Notice ran in full, or ended with the job's own checkpoint. */
+/* Notice ran in full, or ended with the job's own proven checkpoint. */
 static bool has_had_notice(const struct world *world, const struct world_job *job)
 {
     const struct reclaim_receipt *recall = world_recall_of(job);
     duration_ms notice = job->class->yields ? job->class->yield.notice : TIME_NEVER;
 
-    if (job->saved_at)
+    if (job->saved_at && !job->spec.unproven)
         return true;
     LIST_EACH(pod, &job->pods)
         if (!(*pod)->gone && (world->now < (*pod)->evict_at ||

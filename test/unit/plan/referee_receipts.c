@@ -79,7 +79,8 @@ static void check_recall(struct world *world, const struct world_job *job,
     expect(world, job, !names_another(world, job, receipt->message),
            "has a recall that names another tenant");
     expect(world, job,
-           receipt->resume.outcome != OUTCOME_RESUMED || receipt->resume.step <= job->saved_step,
+           receipt->resume.outcome != OUTCOME_RESUMED ||
+               (job->spec.comeback == WORLD_RESUMES && receipt->resume.step <= job->saved_step),
            "resumed from a step that it never saved");
     expect(world, job,
            receipt->lost_seconds <= 0 ||

@@ -113,6 +113,9 @@ static void submit_random(struct world *world, int flavors, bool fragments, bool
         spec.class_name = yielding[world_random(world, 0, 2)];
         spec.conduct =
             world_chance(world, 30) ? WORLD_SAVES : world_random(world, 0, WORLD_CONDUCTS - 1);
+        spec.unproven = world_chance(world, 30);
+        spec.saves_in_grace = world_chance(world, 20);
+        spec.comeback = world_chance(world, 70) ? WORLD_RESUMES : WORLD_RESUMES_UNSEEN;
         spec.save_time = seconds(world, 0, 20);
         spec.limit = world_chance(world, 10) ? seconds(world, 5, 60) : 0;
     }

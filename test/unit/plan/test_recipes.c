@@ -53,6 +53,20 @@ STAGE_TEST(a_recipe_that_fails_its_drill_is_refused_with_the_reason_for_a_day)
     ck_assert_int_eq(first->evictions + second->evictions, 2);
 }
 
+STAGE_TEST(a_recipe_that_saves_only_in_its_grace_passes_its_drill)
+{
+    owner = tenant(8, PATIENT);
+    borrower = tenant(0, "classes: [proven]");
+    world_set_policy(world, TERMS("drill"));
+    referee.fragments = true;
+    struct world_job *first = TRAIN(.conduct = WORLD_SAVES, .saves_in_grace = true, .grace = 3 * S),
+                     *second = TRAIN(.conduct = WORLD_SAVES);
+    world_run(world, 5 * MINUTE_MS);
+
+    assert_at(second->first_start, world_recall_of(first)->resume.proven_at);
+    ck_assert_int_eq(first->evictions + second->evictions, 1);
+}
+
 STAGE_TEST(a_job_that_never_saves_is_drilled_after_five_minutes)
 {
     lend(TERMS("drill"));

@@ -73,6 +73,9 @@ struct world_spec {
     duration_ms grace, save_time;
     duration_ms lasts, limit; /* 0 means for ever; `limit` is its maximum execution time */
     enum world_conduct conduct;
+    bool unproven;       /* nothing shows that what it saves is whole */
+    bool saves_in_grace; /* on SIGTERM, and not on notice */
+    enum { WORLD_RESUMES, WORLD_RESUMES_UNSEEN, WORLD_BEGINS_AGAIN } comeback;
 };
 
 struct world_pod {
@@ -87,6 +90,7 @@ struct world_pod {
         instant_ms told_at, evict_at, reported_at, saved_at, saved_before_at;
         int64_t step, resumed_step;
         bool invalid;
+        bool saved_since_start;
         struct world_stamp stamp;
     } agent;
 };

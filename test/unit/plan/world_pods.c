@@ -92,15 +92,22 @@ static void save_unasked(struct world *world, struct world_job *job, struct worl
                        GREATER(pod->started_at, pod->agent.saved_at) + job->spec.saves_every))
         return;
     pod->agent.reported_at = pod->agent.saved_at = world->now;
+    pod->agent.saved_since_start = true;
     pod->agent.step = job->saved_step = 100 * (int64_t)job->recalls.count + 1;
     world_touch(world, &pod->agent.stamp);
 }
 
 static void report(struct world *world, struct world_job *job, struct world_pod *pod)
 {
-    save_unasked(world, job, pod);
+    instant_ms asked_at = job->spec.saves_in_grace
+                              ? pod->deleted_by - pod->deletion_grace_seconds * SECOND_MS
+                              : pod->agent.told_at;
+
+    if (!pod->deleted_by)
+        save_unasked(world, job, pod);
     if (!pod->agent.notice || pod->agent.answers == pod->agent.notice ||
-        !world_reached(world, pod->agent.told_at + job->spec.save_time))
+        job->spec.saves_in_grace != (pod->deleted_by != TIME_UNSET) ||
+        !world_reached(world, asked_at + job->spec.save_time))
         return;
     pod->agent.answers = pod->agent.notice;
     pod->agent.invalid = job->spec.conduct != WORLD_SAVES;
@@ -110,7 +117,7 @@ static void report(struct world *world, struct world_job *job, struct world_pod 
     if (job->spec.conduct != WORLD_SAVES)
         return;
     LIST_EACH(other, &job->pods)
-        if (runs_on(*other) &&
+        if ((pod->deleted_by ? !(*other)->gone && (*other)->agent.notice : runs_on(*other)) &&
             !((*other)->agent.answers && (*other)->agent.step == pod->agent.step))
             return;
     job->saved_at = world->now;
@@ -146,8 +153,11 @@ static void step_pod(struct world *world, struct world_job *job, struct world_po
         world_touch(world, &pod->stamp);
         if (node)
             node->used -= job->spec.gpus;
-    } else if (pod->deleted_by || (pod->started_at && job->spec.conduct == WORLD_DRIVEN)) {
+    } else if (pod->started_at && job->spec.conduct == WORLD_DRIVEN) {
         return;
+    } else if (pod->deleted_by) {
+        if (pod->started_at && world_has_agent(job))
+            report(world, job, pod);
     } else if (!node) {
         schedule(world, job, pod);
     } else if (!pod->started_at) {

@@ -205,7 +205,8 @@ static void publish_pod(const struct view *view, const struct world_job *job,
     fleet_put(view->fleet, &pod->object);
 }
 
-static void publish_agent(const struct view *view, const struct world_pod *pod)
+static void publish_agent(const struct view *view, const struct world_job *job,
+                          const struct world_pod *pod)
 {
     struct fleet_agent *agent = begin(FLEET_AGENT, WORLD_NAMESPACE, pod->name, pod->name,
                                       pod->agent.stamp, pod->started_at);
@@ -217,11 +218,21 @@ static void publish_agent(const struct view *view, const struct world_pod *pod)
     agent->started = true;
     agent->resumed = pod->agent.resumed_step != RECEIPT_NO_NUMBER;
     agent->resumed_step = pod->agent.resumed_step;
+    agent->resumption.step = pod->agent.resumed_step;
+    if (agent->resumed && job->spec.comeback == WORLD_RESUMES) {
+        agent->resumption.outcome = OUTCOME_RESUMED;
+        agent->resumption.evidence = EVIDENCE_WORD;
+    } else if (agent->resumed && job->spec.comeback == WORLD_BEGINS_AGAIN &&
+               pod->agent.saved_since_start) {
+        agent->resumption.outcome = OUTCOME_RESTARTED;
+        agent->resumption.evidence = EVIDENCE_EARLIER;
+    }
     agent->checkpoint = RECEIPT_NO_CHECKPOINT;
     agent->saved_at = pod->agent.saved_at;
     agent->saved_before_at = pod->agent.saved_before_at;
     if (pod->agent.reported_at) {
         agent->checkpoint.verdict = pod->agent.invalid ? SAVED_INVALID : SAVED_VALID;
+        agent->checkpoint.proof = pod->agent.invalid || job->spec.unproven ? 0 : PROOF_MANIFEST;
         agent->checkpoint.step = pod->agent.step;
         agent->checkpoint.reported_at = pod->agent.reported_at;
     }
@@ -274,7 +285,7 @@ static void publish(const struct view *view)
             if (is_due(view, &(*pod)->stamp))
                 publish_pod(view, *job, *pod);
             if (!(*pod)->gone && is_due(view, &(*pod)->agent.stamp))
-                publish_agent(view, *pod);
+                publish_agent(view, *job, *pod);
         }
         publish_receipts(view, *job);
     }

@@ -1,0 +1,243 @@
+/* The job, from the search for its checkpoint to what its exit means. */
+#include "agent/replace.h"
+#include "agent/state.h"
+#include "base/log.h"
+#include "base/unused.h"
+#include "http/timer.h"
+
+#include <string.h>
+
+/* How long the job's end waits for a last look: longer if more than a status depends on it. */
+#define LAST_LOOK_PATIENCE (2 * SECOND_MS)
+#define WARNED_LAST_LOOK_PATIENCE (5 * SECOND_MS)
+
+/* Starting. */
+
+static void patrol_routinely(void *context, int channel)
+{
+    const struct agent *agent = context;
+
+    agent_patrol_routine(agent->settings, channel);
+}
+
+static void take_first_finding(struct agent *agent, const struct checkpoint *found)
+{
+    agent->status.latest = (struct agent_report){*found, time_now()};
+    if (found->verdict == CHECKPOINT_INVALID)
+        log_warn("no valid checkpoint to resume from", "reason", found->reason.text);
+    if (found->verdict == CHECKPOINT_VALID) {
+        log_info("resuming", "path", found->path, "reason",
+                 found->reason.text[0] ? found->reason.text : NULL);
+        agent->resume_from = *found;
+    }
+    agent->phase = PHASE_READY;
+    agent->file_is_stale |= agent->settings->resume_file != NULL;
+}
+
+/* Without its checkpoint the job would begin again, and overwrite or prune what it had saved. */
+static void miss_first_finding(struct agent *agent)
+{
+    if (agent_worker_has_ended(agent->routine_patrol.worker)) {
+        log_error("the worker that looks for the checkpoint has died; not starting without it");
+        agent_leave(agent, AGENT_CANNOT_RUN, false);
+        return;
+    }
+    agent->status.latest = agent_stuck(agent, time_monotonic() - agent->verifying_since);
+    log_warn("the job waits for its checkpoint", "reason",
+             agent->status.latest.checkpoint.reason.text);
+    agent_tell_api(agent);
+}
+
+static void take_finding(struct agent *agent, const struct checkpoint *found)
+{
+    if (found->verdict != CHECKPOINT_VALID)
+        return;
+    agent->status.resumption.course = found->course;
+    if (agent_report_is_of(&agent->status.latest, found))
+        return;
+    agent->status.latest = (struct agent_report){*found, time_now()};
+    agent_offer(agent, found);
+    /* While a notice is in force its own patrol says what is newer than it. */
+    if (!under_notice(agent))
+        agent_doubt_save(&agent->doubt, time_monotonic());
+}
+
+static void on_routine_news(void *context, const void *sent)
+{
+    const struct agent_news *news = sent;
+    struct agent *agent = context;
+
+    if (news && (!agent->reading_is_mixed || news->reading <= AGENT_READING_NONE))
+        agent->status.resumption.reading = news->reading;
+    if (agent->phase == PHASE_VERIFYING && news) {
+        take_first_finding(agent, &news->found);
+    } else if (agent->phase == PHASE_VERIFYING) {
+        miss_first_finding(agent);
+    } else if (news) {
+        take_finding(agent, &news->found);
+        agent_tell_api(agent);
+    } else {
+        log_warn("the worker that looks for new checkpoints has died");
+        agent_end_patrol(&agent->routine_patrol);
+    }
+    agent_note_look(agent, &agent->routine_patrol, news);
+    agent_advance(agent);
+}
+
+void agent_prepare_start(struct agent *agent)
+{
+    agent->resume_from = agent->status.resumed_from = (struct checkpoint){0};
+    agent->status.started_at = TIME_UNSET;
+    agent->status.resumption = (struct agent_resumption){0};
+    agent->reading_is_mixed = under_notice(agent);
+    agent->exit_is_proof = false;
+    agent->doubt = (struct agent_doubt){0};
+    agent->phase = PHASE_READY;
+    if (!keeps_checkpoints(agent))
+        return;
+    agent->phase = PHASE_VERIFYING;
+    agent->verifying_since = time_monotonic();
+    agent_end_patrol(&agent->routine_patrol);
+    agent->routine_patrol.worker = agent_start_worker(agent, patrol_routinely, on_routine_news,
+                                                      agent->settings->resume_timeout);
+}
+
+static void start_job(struct agent *agent)
+{
+    struct agent_job_files files = {agent->notice_file, agent->word_file,
+                                    keeps_checkpoints(agent) ? agent->resume_from.path : NULL};
+    struct error error;
+
+    if (!is_sidecar(agent) &&
+        !agent_job_start(&agent->job, agent->settings->command, &files, &error)) {
+        log_error("cannot run the command", "error", error.text);
+        agent_leave(agent, AGENT_CANNOT_RUN, false);
+        return;
+    }
+    agent->phase = PHASE_RUNNING;
+    /* A sidecar that named no checkpoint to the job knows nothing of its start. */
+    if (!is_sidecar(agent) || agent->settings->resume_file) {
+        agent->status.started_at = time_now();
+        agent->status.resumed_from = agent->resume_from;
+    }
+    agent_tell_api(agent);
+}
+
+/* Telling the job. */
+
+static void publish(void *context, int channel UNUSED)
+{
+    const struct agent *agent = context;
+    const char *resume_file = agent->settings->resume_file, *path = agent->resume_from.path;
+    struct error error;
+
+    if (!agent_notice_publish(&agent->notice, agent->notice_file, &error))
+        log_error("cannot update the notice file; set RECLAIM_NOTICE_FILE to a writable path",
+                  "error", error.text);
+    if (resume_file && agent->phase != PHASE_VERIFYING &&
+        !agent_replace_file(resume_file, path, strlen(path), 0644, &error))
+        log_error("cannot update the resume file; set RECLAIM_RESUME_FILE to a writable path",
+                  "error", error.text);
+}
+
+static void on_published(void *context, const void *news UNUSED)
+{
+    struct agent *agent = context;
+
+    agent_worker_free(TAKE(agent->publisher));
+    agent_advance(agent);
+}
+
+static void note_told(struct agent *agent)
+{
+    bool may_be_running = is_sidecar(agent) && agent->phase < PHASE_RUNNING;
+
+    if (!under_notice(agent) || (agent->phase != PHASE_RUNNING && !may_be_running))
+        return;
+    agent_doubt_tell(&agent->doubt, time_monotonic());
+    agent->doubt.saved |= !keeps_checkpoints(agent); /* there is no telling */
+}
+
+static void on_signalled(void *context)
+{
+    struct agent *agent = context;
+
+    agent_doubt_signal(&agent->doubt);
+}
+
+/* Takes the next step that nothing holds up. The order is what makes an answer trustworthy: the
+ * patrol sees the folder, then the file is written, and only then is the job started or signalled.
+ */
+void agent_advance(struct agent *agent)
+{
+    if (agent->awaits_patrol || agent->publisher)
+        return;
+    if (agent->file_is_stale) {
+        agent->file_is_stale = false;
+        agent->publisher = agent_start_worker(agent, publish, on_published, VOLUME_PATIENCE);
+    } else if (agent->phase == PHASE_READY) {
+        start_job(agent);
+    }
+    note_told(agent);
+    if (agent->phase == PHASE_RUNNING && under_notice(agent) && agent->settings->signal &&
+        !agent->publisher && !agent->signaller && !agent->stop_signal)
+        agent->signaller =
+            agent_signaller_start(agent->loop, agent->settings, &agent->job, on_signalled, agent);
+}
+
+/* The job's end. */
+
+static bool awaits_last_look(const struct agent *agent)
+{
+    return agent->routine_patrol.owes_last_look || agent->notice_patrol.owes_last_look;
+}
+
+void agent_on_job_exit(struct agent *agent, int code)
+{
+    if (agent->phase == PHASE_VERIFYING)
+        agent_end_patrol(&agent->routine_patrol);
+    agent_signaller_free(TAKE(agent->signaller));
+    agent->phase = PHASE_LAST_LOOK;
+    agent->exit_code = code;
+    agent->exited = time_monotonic();
+    agent->exit_is_proof = code == 0 && !agent_doubt_is_waived(&agent->doubt);
+    if (agent_link_pod_uid(agent->link)) {
+        agent_order_patrol(agent, &agent->routine_patrol, AGENT_ERRAND_LAST_LOOK, NULL);
+        agent_order_patrol(agent, &agent->notice_patrol, AGENT_ERRAND_LAST_LOOK, NULL);
+    }
+    http_timer_set(agent->look_timer, !awaits_last_look(agent) ? 0
+                                      : agent->doubt.told      ? WARNED_LAST_LOOK_PATIENCE
+                                                               : LAST_LOOK_PATIENCE);
+}
+
+void agent_note_look(struct agent *agent, struct agent_patrol *patrol,
+                     const struct agent_news *news)
+{
+    if (news && news->is_last_look)
+        patrol->owes_last_look = false;
+    if (agent->phase == PHASE_LAST_LOOK && !awaits_last_look(agent))
+        http_timer_set(agent->look_timer, 0);
+}
+
+void agent_on_look_timer(evutil_socket_t fd UNUSED, short what UNUSED, void *context)
+{
+    struct agent *agent = context;
+    int code = agent->exit_code;
+
+    agent->doubt.saved |= awaits_last_look(agent);
+    if (!agent_doubt_holds(&agent->doubt, code, agent->exited)) {
+        agent_leave(agent, code, false);
+    } else if (is_sidecar(agent)) {
+        agent_leave(agent, 0, true);
+    } else if (agent->stop_signal) {
+        /* Kubernetes would take 0 to mean that the job is complete. */
+        agent_leave(agent, code ?: AGENT_KILLED_BY(agent->stop_signal), false);
+    } else if (under_notice(agent)) {
+        log_info("the job exited under notice; waiting for eviction or withdrawal");
+        agent->phase = PHASE_PARKED;
+    } else {
+        log_info("the job may have exited in answer to a withdrawn notice; starting it again");
+        agent_prepare_start(agent);
+        agent_advance(agent);
+    }
+}

@@ -1,0 +1,70 @@
+#include "agent/state.h"
+
+#include <stdio.h>
+
+/* The first status waits for the devices, unless something more urgent has happened. */
+void agent_tell_api(struct agent *agent)
+{
+    agent->report_is_held =
+        agent->census.worker && !under_notice(agent) && agent->phase < PHASE_LAST_LOOK;
+    if (agent->report_is_held)
+        return;
+    agent->status.devices = agent->census.devices;
+    agent_link_report(agent->link, agent_status_patch(&agent->status, agent->notice.id));
+}
+
+/* A sidecar cannot tell when the job starts again, so its file follows the newest checkpoint. */
+void agent_offer(struct agent *agent, const struct checkpoint *found)
+{
+    if (!agent->settings->resume_file || found->verdict != CHECKPOINT_VALID)
+        return;
+    agent->resume_from = *found;
+    agent->file_is_stale = true;
+}
+
+struct agent_worker *agent_start_worker(struct agent *agent, void (*work)(void *, int),
+                                        void (*on_news)(void *, const void *), duration_ms patience)
+{
+    struct agent_worker_options options = {work, on_news, agent, patience,
+                                           sizeof(struct agent_news)};
+
+    return agent_worker_start(agent->loop, &options);
+}
+
+void agent_end_patrol(struct agent_patrol *patrol)
+{
+    agent_worker_free(patrol->worker);
+    *patrol = (struct agent_patrol){0};
+}
+
+void agent_order_patrol(const struct agent *agent, struct agent_patrol *patrol,
+                        enum agent_errand errand, const char *path)
+{
+    /* The grace may end at any moment, which leaves no time for checksums. */
+    bool hurries = agent->stop_signal || !under_notice(agent);
+    struct agent_order order = {errand, hurries ? time_monotonic() : agent_notice_deadline(agent),
+                                ""};
+
+    snprintf(order.path, sizeof(order.path), "%s", path ?: "");
+    if (agent_worker_order(patrol->worker, &order, sizeof(order)))
+        patrol->owes_last_look |= errand == AGENT_ERRAND_LAST_LOOK;
+}
+
+struct agent_report agent_stuck(const struct agent *agent, duration_ms silence)
+{
+    const struct agent_settings *settings = agent->settings;
+    struct agent_report verdict = {checkpoint_unanswered(settings->checkpoint_dir ?: "", silence),
+                                   time_now()};
+
+    if (settings->verify_command)
+        error_set(&verdict.checkpoint.reason, "verify command: no answer for %s",
+                  duration_format(silence).text);
+    return verdict;
+}
+
+duration_ms agent_notice_deadline(const struct agent *agent)
+{
+    duration_ms now = time_monotonic();
+
+    return now + agent_notice_left(&agent->notice, time_now(), now - agent->notice_arrived);
+}

@@ -1,0 +1,125 @@
+"""What the job says and does, as the agent reports it: proof, resumption and completion.
+
+The tests play reclaimd's part. test_guesses.py follows the same to the receipt.
+"""
+
+import shlex
+
+import pytest
+from agent_rig import Agent, Channel, agent, channel, job, tenant
+
+from lab import dig, wait_for
+
+__all__ = ["agent", "channel", "tenant"]  # fixtures
+
+SAVE = "(folder / 'step-{}.safetensors').write_bytes(whole)"
+RARELY = "--poll-interval=1h"
+
+
+def withdraw(agent: Agent, channel: Channel) -> None:
+    channel.set_notice(None)
+    wait_for("the notice file to go", lambda: not agent.notice_file.exists())
+
+
+@pytest.mark.parametrize("word", ["'saved'", "f'saved {folder}/step-5.safetensors'"])
+def test_the_jobs_word_proves_a_save(agent: Agent, channel: Channel, word: str) -> None:
+    agent.start(job(f"{SAVE.format(5)}; wait_for('speak'); tell({word})"))
+    channel.give_notice()
+    channel.wait("status.checkpoint", verdict="Valid", notice="n1", proof=None)
+    (agent.checkpoints / "speak").touch()
+    channel.wait("status.checkpoint", verdict="Valid", notice="n1", proof="Word")
+
+
+def test_a_word_does_not_prove_what_is_saved_after_it(agent: Agent, channel: Channel) -> None:
+    agent.start(job(f"{SAVE.format(5)}; tell('saved'); wait_for('more'); {SAVE.format(6)}"))
+    channel.give_notice()
+    channel.wait("status.checkpoint", step=5, proof="Word")
+    (agent.checkpoints / "more").touch()
+    channel.wait("status.checkpoint", verdict="Valid", step=6, proof=None)
+
+
+def test_a_crash_after_a_save_proves_nothing(agent: Agent, channel: Channel) -> None:
+    agent.start(job(f"{SAVE.format(5)}; os._exit(1)"))
+    channel.give_notice()
+    agent.wait_for_output("waiting for eviction")
+    channel.wait("status.checkpoint", verdict="Valid", notice="n1", proof=None)
+
+
+def test_sigterm_as_the_notices_signal_reaches_past_a_shell(agent: Agent, channel: Channel) -> None:
+    trainer = job("pass", f"signal.signal(signal.SIGTERM, lambda *_: {SAVE.format(5)})")
+    agent.env["RECLAIM_SIGNAL"] = "SIGTERM"
+    agent.start(["bash", "-c", f"cd / && {shlex.join(trainer)} && echo next"])
+    channel.give_notice()
+    channel.wait("status.checkpoint", verdict="Valid", step=5, notice="n1")
+    (agent.checkpoints / "finish").touch()
+    agent.wait_for_output("next")
+
+
+def test_an_agent_that_has_a_save_from_the_grace_stays_until_it_is_dismissed(
+    agent: Agent, channel: Channel
+) -> None:
+    saves = f"lambda *_: ({SAVE.format(5)}, sys.exit(0))"
+    agent.start(job("pass", f"signal.signal(signal.SIGTERM, {saves})"))
+    channel.give_notice()
+    agent.wait_for_output("signalled")
+    agent.process.terminate()
+
+    assert dig(channel.wait("status", exit="Stopped"), "checkpoint.step") == 5
+    assert agent.process.poll() is None
+    assert channel.dismiss(agent) == 143
+
+
+def test_a_job_that_says_it_is_done_completes_under_notice(agent: Agent, channel: Channel) -> None:
+    agent.start(job("tell('done'); sys.exit(0)"))
+    channel.give_notice()
+    assert agent.process.wait(60) == 0
+
+
+@pytest.mark.parametrize(
+    ("signal", "at_the_end", "completes"),
+    [("", "pass", True), ("", SAVE.format(5), False), ("SIGUSR1", "pass", False)],
+)
+def test_after_a_withdrawal_only_a_job_that_was_signalled_or_has_saved_runs_again(
+    agent: Agent, channel: Channel, signal: str, at_the_end: str, completes: bool
+) -> None:
+    agent.env["RECLAIM_SIGNAL"] = signal
+    *python, script = job("pass")
+    agent.start([*python, f"{script}\n{at_the_end}"], RARELY)
+    agent.wait_for_output("ready")
+    agent.wait_for_notice_file(channel.give_notice())
+    if signal:
+        agent.wait_for_output("signalled")
+    withdraw(agent, channel)
+    (agent.checkpoints / "finish").touch()
+
+    assert agent.process.wait(60) == 0
+    assert agent.output().count("ready") == (1 if completes else 2)
+
+
+READ = "pathlib.Path(os.environ['RECLAIM_RESUME_FROM']).read_bytes()"
+
+
+@pytest.mark.parametrize(
+    ("conduct", "expected"),
+    [
+        ("pass", None),
+        (SAVE.format(9), None),
+        (READ, {"outcome": "Resumed", "evidence": "Read", "step": 5}),
+        ("tell('resumed 4')", {"outcome": "Resumed", "evidence": "Word", "step": 4}),
+    ],
+    ids=["is-silent", "passes-it-unread", "reads", "says-so"],
+)
+def test_a_resumption_is_reported_only_with_evidence(
+    agent: Agent, channel: Channel, conduct: str, expected: object
+) -> None:
+    agent.run(job("pass", f"{SAVE.format(5)}; sys.exit()"))
+    agent.start(job("pass", f"wait_for('go'); {conduct}; sys.exit()"), RARELY)
+    channel.wait("status.resumedFrom", step=5)
+    (agent.checkpoints / "go").touch()
+
+    assert agent.process.wait(60) == 0
+    if expected:
+        channel.wait("status", resumption=expected)
+    else:
+        channel.wait("status.checkpoint", step=5 if conduct == "pass" else 9)
+        assert "resumption" not in channel.get()["status"]
