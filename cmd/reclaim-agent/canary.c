@@ -12,12 +12,16 @@
 
 enum setting { LISTEN, PEER, TIMEOUT, TERMINATION_LOG, SETTING_COUNT };
 
-static const struct option flags[] = {
-    {"listen", required_argument, NULL, LISTEN},
-    {"peer", required_argument, NULL, PEER},
-    {"timeout", required_argument, NULL, TIMEOUT},
-    {"termination-log", required_argument, NULL, TERMINATION_LOG},
-    {"help", no_argument, NULL, 'h'},
+const struct flag command_canary_flags[] = {
+    [LISTEN] = {"listen", "HOST:PORT", "wait there for one peer",
+                .variable = "RECLAIM_CANARY_LISTEN"},
+    [PEER] = {"peer", "HOST:PORT", "call the canary that listens there",
+              .variable = "RECLAIM_CANARY_PEER"},
+    [TIMEOUT] = {"timeout", "DURATION", "for all of it; 1m", .variable = "RECLAIM_CANARY_TIMEOUT"},
+    [TERMINATION_LOG] = {"termination-log", "PATH",
+                         "gets the line too; /dev/termination-log if that exists",
+                         .variable = "RECLAIM_CANARY_TERMINATION_LOG"},
+    COMMAND_HELP_FLAG,
     {0},
 };
 
@@ -37,17 +41,12 @@ static int run(const struct agent_canary *canary, const char *log)
 
 int command_canary(int argc, char **argv)
 {
-    const char *values[SETTING_COUNT] = {
-        [LISTEN] = getenv("RECLAIM_CANARY_LISTEN"),
-        [PEER] = getenv("RECLAIM_CANARY_PEER"),
-        [TIMEOUT] = getenv("RECLAIM_CANARY_TIMEOUT"),
-        [TERMINATION_LOG] = getenv("RECLAIM_CANARY_TERMINATION_LOG"),
-    };
+    const char *values[SETTING_COUNT] = {0};
     struct agent_address address;
     struct error error;
     int code;
 
-    if (!command_read_flags(argc, argv, flags, values, SETTING_COUNT, &code))
+    if (!command_read_flags(command_canary_flags, FLAGS_FIRST, argc, argv, values, &code))
         return code;
 
     struct agent_canary canary = {MINUTE_MS, values[LISTEN] ? &address : NULL,

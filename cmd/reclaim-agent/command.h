@@ -1,9 +1,8 @@
 /* The subcommands. Each takes the arguments from its own name on, and returns the exit code. */
 #pragma once
 
+#include "base/flags.h"
 #include "base/time.h"
-
-#include <getopt.h>
 
 #define EXIT_MISUSE 2
 
@@ -13,10 +12,18 @@ int command_install(int argc, char **argv);
 int command_verify(int argc, char **argv);
 int command_canary(int argc, char **argv);
 
-/* For flags whose `val` is their place in `values`, or 'h'. An empty value becomes NULL. False,
- * with the exit code, if there is nothing more to do. */
-bool command_read_flags(int argc, char **argv, const struct option *flags, const char **values,
-                        int count, int *code);
+/* The first of run's is for a sidecar alone. */
+extern const struct flag command_run_flags[], command_verify_flags[], command_canary_flags[];
+
+/* clang-format off */
+#define COMMAND_HELP_FLAG {"help", .letter = 'h'} /* the last of each table */
+/* clang-format on */
+
+/* Fills `values`, which is indexed as `flags` is, from them or else their variables. An empty value
+ * becomes NULL, so one that starts as "" ignores its variable. False, with the exit code, if there
+ * is nothing more to do. */
+bool command_read_flags(const struct flag *flags, enum flag_order order, int argc, char **argv,
+                        const char **values, int *code);
 
 /* A duration above 0. NULL leaves `period` alone. */
 bool command_parse_period(const char *text, duration_ms *period, struct error *error);
@@ -24,4 +31,3 @@ bool command_parse_period(const char *text, duration_ms *period, struct error *e
 /* Each prints, and returns the exit code. */
 int command_help(void);
 int command_misuse(const char *format, ...) PRINTF(1, 2);
-int command_bad_flag(int answer, char **argv); /* for getopt_long's '?' or ':' */

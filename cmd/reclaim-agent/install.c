@@ -3,18 +3,17 @@
 #include "base/text.h"
 #include "command.h"
 
-#include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 int command_install(int argc, char **argv)
 {
-    static const struct option flags[] = {{"help", no_argument, NULL, 'h'}, {0}};
-    int flag = getopt_long(argc, argv, ":h", flags, NULL);
+    static const struct flag flags[] = {COMMAND_HELP_FLAG, {0}};
     struct error error;
+    int code;
 
-    if (flag != -1)
-        return flag == 'h' ? command_help() : command_bad_flag(flag, argv);
+    if (!command_read_flags(flags, FLAGS_ANYWHERE, argc, argv, NULL, &code))
+        return code;
     if (argc - optind != 1 || !argv[optind][0])
         return command_misuse("install takes one folder");
     if (agent_install(argv[optind], &error))

@@ -2,40 +2,50 @@
 #include "base/glob.h"
 #include "command.h"
 
-#include <getopt.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 enum setting {
+    RESUME_FILE,
     CHECKPOINT_DIR,
     CHECKPOINT_PATTERN,
-    WORD_FILE,
+    VERIFY_COMMAND,
     SIGNAL,
     SIGNAL_TARGET,
     NOTICE_FILE,
+    WORD_FILE,
     POLL_INTERVAL,
+    VERIFY_TIMEOUT,
     RESUME_TIMEOUT,
     SERVICE_ACCOUNT_DIR,
-    VERIFY_COMMAND,
-    VERIFY_TIMEOUT,
-    RESUME_FILE,
     SETTING_COUNT,
 };
 
-static const struct option flags[] = {
-    {"checkpoint-dir", required_argument, NULL, CHECKPOINT_DIR},
-    {"checkpoint-pattern", required_argument, NULL, CHECKPOINT_PATTERN},
-    {"word-file", required_argument, NULL, WORD_FILE},
-    {"signal", required_argument, NULL, SIGNAL},
-    {"signal-target", required_argument, NULL, SIGNAL_TARGET},
-    {"notice-file", required_argument, NULL, NOTICE_FILE},
-    {"poll-interval", required_argument, NULL, POLL_INTERVAL},
-    {"resume-timeout", required_argument, NULL, RESUME_TIMEOUT},
-    {"service-account-dir", required_argument, NULL, SERVICE_ACCOUNT_DIR},
-    {"verify-command", required_argument, NULL, VERIFY_COMMAND},
-    {"verify-timeout", required_argument, NULL, VERIFY_TIMEOUT},
-    {"resume-file", required_argument, NULL, RESUME_FILE},
-    {"help", no_argument, NULL, 'h'},
+const struct flag command_run_flags[] = {
+    [RESUME_FILE] = {"resume-file", "PATH", "names the newest valid checkpoint",
+                     .variable = "RECLAIM_RESUME_FILE"},
+    [CHECKPOINT_DIR] = {"checkpoint-dir", "DIR", "where the job saves",
+                        .variable = "RECLAIM_CHECKPOINT_DIR"},
+    [CHECKPOINT_PATTERN] = {"checkpoint-pattern", "GLOB",
+                            "which names in DIR are checkpoints, with * and **",
+                            .variable = "RECLAIM_CHECKPOINT_PATTERN"},
+    [VERIFY_COMMAND] = {"verify-command", "COMMAND", "exits with 0 and prints the step",
+                        .variable = "RECLAIM_VERIFY_COMMAND"},
+    [SIGNAL] = {"signal", "NAME", "sent on notice; none by default", .variable = "RECLAIM_SIGNAL"},
+    [SIGNAL_TARGET] = {"signal-target", "TARGET", "child (the default) or leaves",
+                       .variable = "RECLAIM_SIGNAL_TARGET"},
+    [NOTICE_FILE] = {"notice-file", "PATH", "exists during notice; in /dev/shm",
+                     .variable = "RECLAIM_NOTICE_FILE"},
+    [WORD_FILE] = {"word-file", "PATH", "a pipe for the job's word; in /dev/shm",
+                   .variable = "RECLAIM_WORD_FILE"},
+    [POLL_INTERVAL] =
+        {"poll-interval", "DURATION",
+         "between looks for a checkpoint outside notice; 5s,\nor 1m with a verify command"},
+    [VERIFY_TIMEOUT] = {"verify-timeout", "DURATION", "for one run of the verify command; 1m"},
+    [RESUME_TIMEOUT] = {"resume-timeout", "DURATION", "a start that waits so long is reported; 2m"},
+    [SERVICE_ACCOUNT_DIR] = {"service-account-dir", "DIR",
+                             "holds the pod's token and ca.crt, if not in the usual place"},
+    COMMAND_HELP_FLAG,
     {0},
 };
 
@@ -83,26 +93,12 @@ static int run(const char *const values[SETTING_COUNT], char *const *command)
     return agent_run(&settings);
 }
 
-/* False, with the exit code, if there is nothing more to do. */
-static bool read_flags(int argc, char **argv, const char *values[SETTING_COUNT], int *code)
-{
-    values[CHECKPOINT_DIR] = getenv("RECLAIM_CHECKPOINT_DIR");
-    values[VERIFY_COMMAND] = getenv("RECLAIM_VERIFY_COMMAND");
-    values[CHECKPOINT_PATTERN] = getenv("RECLAIM_CHECKPOINT_PATTERN");
-    values[WORD_FILE] = getenv("RECLAIM_WORD_FILE");
-    values[NOTICE_FILE] = getenv("RECLAIM_NOTICE_FILE");
-    return command_read_flags(argc, argv, flags, values, SETTING_COUNT, code);
-}
-
 int command_run(int argc, char **argv)
 {
-    const char *values[SETTING_COUNT] = {
-        [SIGNAL] = getenv("RECLAIM_SIGNAL"),
-        [SIGNAL_TARGET] = getenv("RECLAIM_SIGNAL_TARGET"),
-    };
+    const char *values[SETTING_COUNT] = {[RESUME_FILE] = ""};
     int code;
 
-    if (!read_flags(argc, argv, values, &code))
+    if (!command_read_flags(command_run_flags, FLAGS_FIRST, argc, argv, values, &code))
         return code;
     if (optind == argc)
         return command_misuse("run needs a command, as in: run -- python train.py");
@@ -113,10 +109,10 @@ int command_run(int argc, char **argv)
 
 int command_sidecar(int argc, char **argv)
 {
-    const char *values[SETTING_COUNT] = {[RESUME_FILE] = getenv("RECLAIM_RESUME_FILE")};
+    const char *values[SETTING_COUNT] = {[SIGNAL] = "", [SIGNAL_TARGET] = ""};
     int code;
 
-    if (!read_flags(argc, argv, values, &code))
+    if (!command_read_flags(command_run_flags, FLAGS_FIRST, argc, argv, values, &code))
         return code;
     if (optind != argc)
         return command_misuse("sidecar takes no command; use run to wrap one");

@@ -6,6 +6,17 @@
 
 #include <unistd.h>
 
+enum setting { CHECKPOINT_PATTERN, OUTPUT, STALL_TIMEOUT, SETTING_COUNT };
+
+const struct flag command_verify_flags[] = {
+    [CHECKPOINT_PATTERN] = {"checkpoint-pattern", "GLOB", "as for run"},
+    [OUTPUT] = {"output", "FORMAT", "text (the default) or json", 'o'},
+    [STALL_TIMEOUT] = {"stall-timeout", "DURATION",
+                       "a volume that is silent for so long is invalid; 30s"},
+    COMMAND_HELP_FLAG,
+    {0},
+};
+
 static void print_text(json_t *fields)
 {
     const char *key;
@@ -53,29 +64,17 @@ static void on_stall(void *context)
 
 int command_verify(int argc, char **argv)
 {
-    static const struct option flags[] = {
-        {"output", required_argument, NULL, 'o'},
-        {"stall-timeout", required_argument, NULL, 's'},
-        {"checkpoint-pattern", required_argument, NULL, 'p'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
-    };
     struct request request = {.watch = {30 * SECOND_MS, on_stall, &request}};
-    const char *output = "text", *pattern = NULL;
+    const char *values[SETTING_COUNT] = {0};
     struct error error;
+    int code;
 
-    for (int flag; (flag = getopt_long(argc, argv, ":o:h", flags, NULL)) != -1;) {
-        if (flag == 'h')
-            return command_help();
-        if (flag == 'o')
-            output = optarg;
-        else if (flag == 'p')
-            pattern = optarg[0] ? optarg : NULL;
-        else if (flag != 's')
-            return command_bad_flag(flag, argv);
-        else if (!command_parse_period(optarg, &request.watch.patience, &error))
-            return command_misuse("--stall-timeout: %s", error.text);
-    }
+    if (!command_read_flags(command_verify_flags, FLAGS_ANYWHERE, argc, argv, values, &code))
+        return code;
+
+    const char *output = values[OUTPUT] ?: "text", *pattern = values[CHECKPOINT_PATTERN];
+    if (!command_parse_period(values[STALL_TIMEOUT], &request.watch.patience, &error))
+        return command_misuse("--stall-timeout: %s", error.text);
     if (!text_equal(output, "text") && !text_equal(output, "json"))
         return command_misuse("unknown output \"%s\"; use text or json", output);
     if (pattern && !glob_check(pattern, &error))
