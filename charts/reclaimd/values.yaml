@@ -108,6 +108,9 @@ admissionPolicies:
     # Others who may, such as a controller whose child Jobs carry the queue label:
     # system:serviceaccount:jobset-system:jobset-controller-manager
     exemptUsers: []
+  # A namespace that is being deleted waits until reclaimd has moved its receipts.
+  receipts:
+    enabled: true
 
 # Seals finished receipts, stores them outside the cluster, and later prunes them.
 archive:

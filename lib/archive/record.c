@@ -1,6 +1,7 @@
 #include "archive/record.h"
 
 #include "base/text.h"
+#include "receipt/home.h"
 #include "receipt/receipt.h"
 
 #include <openssl/evp.h>
@@ -79,7 +80,7 @@ char *archive_identity_of(const json_t *record)
     if (!name || !workload || text_equal(workload, uid))
         return mem_strdup(uid);
     return mem_printf("%s/%s/%s/%s", jsonx_string(record, "kind"),
-                      jsonx_string(record, "metadata.namespace") ?: "", name, workload);
+                      receipt_namespace(record) ?: "", name, workload);
 }
 
 struct digest_text archive_content_digest(const json_t *record)
@@ -88,6 +89,14 @@ struct digest_text archive_content_digest(const json_t *record)
 
     json_object_del(json_object_get(content, "metadata"), "uid");
     json_object_del(json_object_get(content, "metadata"), "creationTimestamp");
+    if (receipt_is_moved(record)) {
+        json_t *spec = mem_check(json_copy(json_object_get(content, "spec")));
+
+        json_object_set(json_object_get(content, "metadata"), "namespace",
+                        json_object_get(spec, "namespace"));
+        json_object_del(spec, "namespace");
+        json_object_set_new(content, "spec", spec);
+    }
 
     AUTO_FREE char *message = message_of(content);
 

@@ -1,5 +1,6 @@
 /* Reads and writes receipts in the API server. */
 #include "archiver/pass.h"
+#include "receipt/home.h"
 
 #include <inttypes.h>
 
@@ -8,16 +9,30 @@ const struct kube_kind archiver_start_kind = {ARCHIVE_API_VERSION, "StartReceipt
 const struct kube_kind archiver_recall_kind = {ARCHIVE_API_VERSION, "ReclaimReceipt",
                                                "reclaimreceipts", true};
 
+static bool list_in(struct archiver *archiver, struct kube_listing listing, const char *ns,
+                    const char *also)
+{
+    AUTO_FREE char *selector = mem_printf("%s%s", listing.label_selector, also);
+    struct error error;
+
+    listing.ns = ns;
+    listing.label_selector = selector;
+    return kube_list_blocking(archiver->client, &listing, &error) == KUBE_OK ||
+           archiver_fail(archiver, STEP_LIST, &error);
+}
+
 bool archiver_list(struct archiver *archiver, struct kube_listing listing)
 {
-    size_t count = archiver->options->only.count;
-    struct error error;
+    const struct archiver_options *options = archiver->options;
     bool whole = true;
 
-    for (size_t i = 0; i < (count ?: 1); i++) {
-        listing.ns = count ? archiver->options->only.items[i] : NULL;
-        if (kube_list_blocking(archiver->client, &listing, &error) != KUBE_OK)
-            whole = archiver_fail(archiver, STEP_LIST, &error);
+    if (!options->only.count)
+        return list_in(archiver, listing, NULL, "");
+    LIST_EACH(ns, &options->only) {
+        AUTO_FREE char *moved_from = mem_printf("," RECEIPT_NAMESPACE_LABEL "=%s", *ns);
+
+        whole &= list_in(archiver, listing, *ns, ",!" RECEIPT_NAMESPACE_LABEL);
+        whole &= list_in(archiver, listing, options->ns, moved_from);
     }
     return whole;
 }

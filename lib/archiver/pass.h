@@ -61,7 +61,7 @@ bool archiver_fail(struct archiver *archiver, enum archiver_step step, const str
 /* Stores what the writer holds. */
 bool archiver_flush(struct archiver *archiver, struct archive_name *name);
 
-/* Lists one kind in each namespace that it serves. */
+/* Lists one kind in each namespace that it serves, with those that were moved from there. */
 bool archiver_list(struct archiver *archiver, struct kube_listing listing);
 
 struct archiver_receipt archiver_receipt_of(const struct kube_kind *kind, const json_t *object,

@@ -74,8 +74,8 @@ void cli_check_controller_rights(struct cli_checkup *checkup)
         [FLEET_QUEUE] = "get patch",
         [FLEET_POD] = "get patch delete",
         [FLEET_AGENT] = "get patch",
-        [FLEET_START_RECEIPT] = "get create patch",
-        [FLEET_RECLAIM_RECEIPT] = "get create patch",
+        [FLEET_START_RECEIPT] = "get create patch delete",
+        [FLEET_RECLAIM_RECEIPT] = "get create patch delete",
         [FLEET_STATE] = "get create patch",
     };
     struct cli_session *session = checkup->session;

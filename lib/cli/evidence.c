@@ -7,6 +7,7 @@
 #include "cli/pruning.h"
 #include "kube/list.h"
 #include "policy/parse.h"
+#include "cli/receipts.h"
 
 /* A run's end is recorded a moment after it, and dated back. */
 #define SETTLING_MS MINUTE_MS
@@ -139,7 +140,7 @@ static bool read_cluster(struct reading *reading, const char *ns)
 
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         struct kube_listing listing = {&control_kinds[kinds[i]].kube, ns, NULL, on_listed, reading};
-        enum kube_outcome outcome = kube_list_blocking(session->client, &listing, &session->error);
+        enum kube_outcome outcome = cli_list_receipts(session, &listing);
 
         if (outcome == KUBE_NOT_FOUND)
             note(reading,

@@ -2,7 +2,8 @@
 
 #include "archive/reader.h"
 #include "archive/walk.h"
-#include "kube/list.h"
+#include "receipt/home.h"
+#include "cli/receipts.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -53,7 +54,7 @@ static bool matches(const struct cli_export_wish *wish, const json_t *record)
     const char *account = jsonx_string(record, "spec.account") ?: queue; /* as on an invoice */
 
     return (!wish->scope || has_queue(wish->scope, queue)) &&
-           (!wish->ns || text_equal(wish->ns, jsonx_string(record, "metadata.namespace"))) &&
+           (!wish->ns || text_equal(wish->ns, receipt_namespace(record))) &&
            (!wish->cohort || text_equal(wish->cohort, jsonx_string(record, "spec.cohort"))) &&
            is_among(&wish->tenants, queue) && is_among(&wish->accounts, account) &&
            (!wish->sealed_only || archive_seal_of(record));
@@ -182,7 +183,7 @@ static bool read_sources(struct cli_session *session, struct draft *draft)
     for (size_t i = 0; i < COUNT_OF(kinds) && !wish->no_cluster; i++) {
         struct kube_listing listing = {&control_kinds[kinds[i]].kube, wish->ns,
                                        .on_object = on_listed, .context = draft};
-        enum kube_outcome outcome = kube_list_blocking(session->client, &listing, &session->error);
+        enum kube_outcome outcome = cli_list_receipts(session, &listing);
 
         if (outcome != KUBE_OK && outcome != KUBE_NOT_FOUND)
             return false;

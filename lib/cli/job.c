@@ -2,7 +2,7 @@
 
 #include "base/compare.h"
 #include "fleet/decode.h"
-#include "kube/list.h"
+#include "cli/receipts.h"
 
 #include <strings.h>
 
@@ -82,7 +82,7 @@ static bool load_receipts(struct search *search, enum fleet_kind kind)
                                    search};
 
     search->listing = kind;
-    enum kube_outcome outcome = kube_list_blocking(session->client, &listing, &session->error);
+    enum kube_outcome outcome = cli_list_receipts(session, &listing);
     return outcome == KUBE_OK || outcome == KUBE_NOT_FOUND;
 }
 

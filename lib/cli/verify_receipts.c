@@ -1,6 +1,6 @@
 #include "archive/verify.h"
 #include "cli/session.h"
-#include "kube/list.h"
+#include "cli/receipts.h"
 
 #define MOST_LINES 1000
 
@@ -74,7 +74,7 @@ static bool verify_cluster(struct cli_session *session, struct archive_audit *au
         struct kube_listing listing = {&control_kinds[kinds[i]].kube, session->ns,
                                        "!" RECEIPT_OPEN_LABEL, on_listed, audit};
 
-        if (kube_list_blocking(session->client, &listing, &session->error) != KUBE_OK)
+        if (cli_list_receipts(session, &listing) != KUBE_OK)
             return false;
     }
     return true;

@@ -58,7 +58,7 @@ static struct fleet_object *object_of(const struct order *order)
         return NULL;
 
     struct fleet_object *object = fleet_find(order->control->options.fleet, order->kind,
-                                             order->request.ns, order->request.name);
+                                             order->ns, order->request.name);
     return object && (!order->uid || text_equal(object->uid, order->uid)) ? object : NULL;
 }
 
@@ -74,6 +74,17 @@ static void observe(const struct order *order, const json_t *body)
 {
     if (order->kind != FLEET_KINDS && (!order->uid || object_of(order)))
         fleet_observe(order->control->options.fleet, order->kind, body, time_now());
+}
+
+static void observe_written(const struct order *order, const json_t *body)
+{
+    const struct fleet_object *object = object_of(order);
+    bool deleted_since = object && object->missing && order->request.verb != KUBE_CREATE;
+
+    observe(order, body);
+    if (deleted_since)
+        fleet_remove(order->control->options.fleet, order->kind, order->ns, order->request.name,
+                     order->uid);
 }
 
 static void note_telling(const struct order *order)
@@ -121,6 +132,20 @@ static void finish(struct order *order, duration_ms retry_after)
 }
 
 static void read_object(evutil_socket_t fd, short what, void *context);
+static void on_written(void *context, const struct kube_result *result);
+
+/* In the same order, so that no recall waits for a namespace to change its mind. */
+static void move_receipt(struct order *order)
+{
+    const struct control_options *options = &order->control->options;
+
+    log_warn("a namespace refuses a receipt; moving it to reclaimd's own", "namespace", order->ns,
+             "name", order->request.name, "error", order->trouble.text);
+    order->must_move = false;
+    order->trouble = (struct error){0};
+    order_create_in(order, options->fleet->own_ns);
+    order->call = kube_send(options->client, &order->request, on_written, order);
+}
 
 static void on_read(void *context, const struct kube_result *result)
 {
@@ -135,10 +160,14 @@ static void on_read(void *context, const struct kube_result *result)
     }
     if (result->outcome == KUBE_OK)
         observe(order, result->body);
-    else if (result->outcome == KUBE_NOT_FOUND && order->uid)
-        fleet_remove(order->control->options.fleet, order->kind, order->request.ns,
-                     order->request.name, order->uid);
-    finish(order, 0);
+    else if (result->outcome == KUBE_NOT_FOUND && order->uid && order->request.verb != KUBE_CREATE)
+        fleet_remove(order->control->options.fleet, order->kind, order->ns, order->request.name,
+                     order->uid);
+    if (order->must_move && !has_changed(order) &&
+        kube_lease_may_write(order->control->options.lease))
+        move_receipt(order);
+    else
+        finish(order, 0);
 }
 
 static void read_object(evutil_socket_t fd UNUSED, short what UNUSED, void *context)
@@ -167,6 +196,21 @@ static bool is_too_large(const struct error *error)
     return strstr(error->text, "too large") || strstr(error->text, "larger than max");
 }
 
+/* By its ResourceQuota, a policy or a webhook, or by being gone. A webhook that hangs looks like any
+ * other timeout, so those must first have had time to pass. */
+static bool namespace_refuses(const struct order *order, const struct kube_result *result)
+{
+    const struct control *control = order->control;
+
+    if (!fleet_is_receipt(order->kind) || text_equal(order->request.ns, control->options.fleet->own_ns))
+        return false;
+    if (result->outcome == KUBE_UNKNOWN)
+        return strstr(result->error.text, "webhook") ||
+               (!result->status && rests_age(control->rests, order->key, order->action) >= OUTAGE_PATIENCE_MS);
+    return result->outcome == KUBE_FORBIDDEN || result->outcome == KUBE_INVALID ||
+           (result->outcome == KUBE_NOT_FOUND && order->request.verb == KUBE_CREATE);
+}
+
 static void on_written(void *context, const struct kube_result *result)
 {
     struct order *order = context;
@@ -178,7 +222,7 @@ static void on_written(void *context, const struct kube_result *result)
     log_debug("wrote", "action", control_action_name(order->action), "namespace", order->request.ns,
               "name", order->request.name, "outcome", kube_outcome_name(result->outcome));
     if (result->outcome == KUBE_OK) {
-        observe(order, result->body);
+        observe_written(order, result->body);
         note_telling(order);
         if (has_changed(order))
             herald_tell(control->herald, order);
@@ -188,9 +232,11 @@ static void on_written(void *context, const struct kube_result *result)
             order->gives_notice && (result->outcome == KUBE_INVALID ||
                                     result->outcome == KUBE_FORBIDDEN || result->status == 500);
         order->may_pass = result->status == 500 && !is_too_large(&result->error);
+        order->must_move = namespace_refuses(order, result);
     }
 
-    if (needs_reading(order, result->outcome))
+    /* A quota refuses a name that is taken, too. */
+    if (order->must_move || needs_reading(order, result->outcome))
         read_object(-1, 0, order);
     else
         finish(order, result->retry_after);
@@ -249,7 +295,7 @@ static bool enqueue(struct control *control, const struct control_lane *lane,
         *again_in = LESSER(*again_in, left);
         return false;
     }
-    order = order_new(write, now);
+    order = order_new(control->options.fleet, write, now);
     if (!order)
         return false;
     order->control = control;

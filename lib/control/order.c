@@ -3,6 +3,7 @@
 #include "control/encode.h"
 #include "control/kinds.h"
 #include "control/status.h"
+#include "receipt/home.h"
 
 #include <stdio.h>
 
@@ -65,7 +66,33 @@ static void copy_events(struct order *order, const struct plan_write *write)
         ARENA_ADD(arena, &order->events, event);
 }
 
-struct order *order_new(const struct plan_write *write, instant_ms now)
+void order_create_in(struct order *order, const char *ns)
+{
+    json_auto_t *old = (json_t *)order->request.body;
+
+    order->request.verb = KUBE_CREATE;
+    order->request.ns = ns;
+    order->request.body = receipt_copy_to(old, ns);
+}
+
+/* A receipt is encoded for its job's namespace, which may not be where it goes. */
+static void place_receipt(struct order *order, const struct fleet *fleet,
+                          const struct fleet_object *stored)
+{
+    bool moved = stored && stored->moved;
+    const char *ns =
+        moved || fleet_namespace_is_ending(fleet, order->ns) ? fleet->own_ns : order->ns;
+
+    if (stored ? fleet_needs_new_place(fleet, stored) : ns != order->ns) {
+        order_create_in(order, ns);
+    } else if (moved) {
+        order->request.ns = ns;
+        json_object_set_new(json_object_get(order->request.body, "metadata"), "namespace",
+                            json_string(ns));
+    }
+}
+
+struct order *order_new(const struct fleet *fleet, const struct plan_write *write, instant_ms now)
 {
     struct kube_request request;
 
@@ -79,7 +106,7 @@ struct order *order_new(const struct plan_write *write, instant_ms now)
     order->urgency = write->urgency;
     order->kind = control_kind_of(write);
     order->request = request;
-    order->request.ns = arena_strdup(arena, request.ns);
+    order->ns = order->request.ns = arena_strdup(arena, request.ns);
     order->request.name = arena_strdup(arena, request.name);
     order->request.uid = arena_strdup(arena, request.uid);
     order->gives_notice =
@@ -96,6 +123,8 @@ struct order *order_new(const struct plan_write *write, instant_ms now)
         order->timed_uid = order->uid;
     choose_regarding(order, write);
     copy_events(order, write);
+    if (fleet_is_receipt(order->kind))
+        place_receipt(order, fleet, write->object);
     return order;
 }
 

@@ -12,6 +12,7 @@ struct order {
     enum plan_action action;
     enum plan_urgency urgency;
     enum fleet_kind kind;
+    const char *ns; /* its object's in the fleet; a moved receipt is sent elsewhere */
     struct kube_request request;
     const char *uid; /* NULL if it creates its object, and for a Job */
     uint64_t version;
@@ -27,6 +28,7 @@ struct order {
     bool sent;
     bool refused;  /* a notice, by the server or one of its webhooks */
     bool may_pass; /* that was their own failure, and no judgement of the object */
+    bool must_move; /* its namespace would not take this receipt */
     struct kube_call *call;
     struct event *timer;
     struct error trouble;
@@ -41,5 +43,8 @@ struct order_key {
 struct order_key order_key_of(const struct plan_write *write);
 
 /* NULL if there is nothing to write. */
-struct order *order_new(const struct plan_write *write, instant_ms now);
+struct order *order_new(const struct fleet *fleet, const struct plan_write *write, instant_ms now);
 void order_free(struct order *order);
+
+/* Turns the order for a receipt into one that creates it in `ns`, which must outlive the order. */
+void order_create_in(struct order *order, const char *ns);

@@ -109,6 +109,8 @@ static void replan(struct leader *leader, struct leader_lane *lane)
         leader->fleet->canaries_dirty = true;
     } else if (lane == &leader->canaries) {
         plan_canaries(leader->fleet, find_report, leader, now, &plan);
+    } else if (lane == &leader->displaced) {
+        plan_displaced(leader->fleet, &plan);
     } else {
         plan_settings(leader->fleet, find_report, leader, now, &plan);
     }
@@ -169,6 +171,8 @@ static void on_timer(evutil_socket_t fd UNUSED, short what UNUSED, void *context
             next = LESSER(next, replan_if_due(leader, lane_of(leader, scope)));
         next = LESSER(next, replan_if_due(leader, &leader->settings));
         next = LESSER(next, replan_if_due(leader, &leader->canaries));
+        next = LESSER(next, replan_if_due(leader, &leader->displaced));
+        sweeper_take(leader->sweeper);
     } else if (feed_lacks_only_work(leader->feed) &&
                time_now() - leader->blind_since < LOOKOUT_MS) {
         fleet_divide(leader->fleet);
@@ -194,12 +198,15 @@ struct leader *leader_new(struct control_options options, const char *ns, struct
     leader->client = options.client;
     options.fleet = leader->fleet = fleet_new();
     leader->fleet->own_ns = ns;
+    leader->fleet->keeps_receipts = true;
     options.on_change = on_change;
     options.context = leader;
     leader->control = control_new(&options);
+    leader->sweeper = sweeper_new(&options);
     leader->feed = feed_new(options.client, leader->fleet, ns, on_change, leader);
     leader->settings.lane.dirty = &leader->fleet->settings_dirty;
     leader->canaries.lane.dirty = &leader->fleet->canaries_dirty;
+    leader->displaced.lane.dirty = &leader->fleet->displaced_dirty;
     leader->timer = mem_check(evtimer_new(options.loop, on_timer, leader));
     leader->clock = clock;
     leader->blind_since = down_since;
@@ -211,6 +218,7 @@ void leader_free(struct leader *leader)
     if (!leader)
         return;
     control_free(leader->control);
+    sweeper_free(leader->sweeper);
     feed_free(leader->feed);
     event_free(leader->timer);
 

@@ -6,8 +6,9 @@
 #include "daemon/feed.h"
 #include "daemon/lookout.h"
 #include "daemon/pace.h"
+#include "daemon/sweeper.h"
 
-/* One root cohort's planning, or with no scope that of the settings or the canaries. */
+/* One root cohort's planning, or with no scope that of the settings, the canaries or the displaced receipts. */
 struct leader_lane {
     struct control_lane lane;
     struct fleet_scope *scope;
@@ -26,7 +27,8 @@ struct leader {
     struct control *control;
     struct kube_clock *clock;
     struct leader_lane *cohorts; /* by name */
-    struct leader_lane settings, canaries;
+    struct leader_lane settings, canaries, displaced;
+    struct sweeper *sweeper;
     struct event *timer;
     bool woken;             /* the timer is set for a change, so nothing can set it sooner */
     struct pace pace;       /* of all plans */

@@ -4,6 +4,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "fleet/decoder.h"
+#include "receipt/home.h"
 
 /* A recorded time is up to a second early, and its event takes a moment to arrive. */
 #define FRESH_MS (2 * SECOND_MS)
@@ -31,9 +32,14 @@ static fleet_decode *const decoders[FLEET_KINDS] = {
     [FLEET_STATE] = fleet_decode_state,
 };
 
+static const char *namespace_of(enum fleet_kind kind, const json_t *json)
+{
+    return fleet_is_receipt(kind) ? receipt_namespace(json) : jsonx_string(json, "metadata.namespace");
+}
+
 void fleet_observe(struct fleet *fleet, enum fleet_kind kind, const json_t *json, instant_ms now)
 {
-    const char *ns = jsonx_string(json, "metadata.namespace");
+    const char *ns = namespace_of(kind, json);
     const char *name = jsonx_string(json, "metadata.name");
     const char *uid = jsonx_string(json, "metadata.uid");
     const char *version_text = jsonx_string(json, "metadata.resourceVersion");
@@ -44,12 +50,13 @@ void fleet_observe(struct fleet *fleet, enum fleet_kind kind, const json_t *json
     uint64_t version = strtoull(version_text, NULL, 10);
     struct fleet_object *old = fleet_find(fleet, kind, ns, name);
     if (old && old->version == version) {
-        old->unlisted = false;
+        old->unlisted = old->missing = false;
         return;
     }
 
     struct fleet_object *object = fleet_object_new(kind, ns, name, uid);
     object->version = version;
+    object->moved = fleet_is_receipt(kind) && receipt_is_moved(json);
     object->created_at = jsonx_time(json, "metadata.creationTimestamp");
     object->deleted_by = jsonx_time(json, "metadata.deletionTimestamp");
     decoders[kind](&(struct fleet_decoder){.json = json,
@@ -62,7 +69,7 @@ void fleet_observe(struct fleet *fleet, enum fleet_kind kind, const json_t *json
 
 void fleet_observe_deletion(struct fleet *fleet, enum fleet_kind kind, const json_t *json)
 {
-    fleet_remove(fleet, kind, jsonx_string(json, "metadata.namespace"),
+    fleet_remove(fleet, kind, namespace_of(kind, json),
                  jsonx_string(json, "metadata.name"), jsonx_string(json, "metadata.uid"));
 }
 

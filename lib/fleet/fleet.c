@@ -2,6 +2,7 @@
 #include "fleet/links.h"
 
 #include "base/text.h"
+#include "fleet/displaced.h"
 #include "fleet/stock.h"
 
 struct fleet_key fleet_key(const char *ns, const char *name)
@@ -28,10 +29,17 @@ static void drop(struct fleet *fleet, struct fleet_object *object)
     fleet_object_free(object);
 }
 
+static void lose(struct fleet *fleet, struct fleet_object *object)
+{
+    if (!fleet_miss(fleet, object))
+        drop(fleet, object);
+}
+
 void fleet_free(struct fleet *fleet)
 {
     if (!fleet)
         return;
+    fleet->keeps_receipts = false;
     for (int kind = 0; kind < FLEET_KINDS; kind++) {
         fleet_begin_list(fleet, kind);
         fleet_end_list(fleet, kind);
@@ -48,6 +56,10 @@ void fleet_free(struct fleet *fleet)
     }
     fleet_forget_stock(fleet);
     free(fleet->canaries.items);
+    free(fleet->displaced.items);
+    LIST_EACH(ns, &fleet->unswept)
+        free((char *)*ns);
+    free(fleet->unswept.items);
     free(fleet);
 }
 
@@ -62,18 +74,34 @@ void *fleet_find(const struct fleet *fleet, enum fleet_kind kind, const char *ns
     return object;
 }
 
+static bool supersedes(const struct fleet_object *object, const struct fleet_object *old)
+{
+    if (object->moved != old->moved)
+        return object->moved;
+    /* A list is believed even if it goes back in time, as it does once etcd is restored. */
+    return old->unlisted ? old->version != object->version : old->version < object->version;
+}
+
 void fleet_put(struct fleet *fleet, struct fleet_object *object)
 {
     struct fleet_object *old = fleet_find(fleet, object->kind, object->ns, object->name);
+    bool moves = old && old->moved != object->moved;
 
-    /* A list is believed even if it goes back in time, as it does once etcd is restored. */
-    if (old &&
-        (old->unlisted ? old->version == object->version : old->version >= object->version)) {
-        old->unlisted = false;
+    if (moves)
+        fleet_note_unswept(fleet, object->ns);
+    if (old && !supersedes(object, old)) {
+        old->unlisted &= moves;
         fleet_object_free(object);
         return;
     }
-    if (old && !text_equal(old->uid, object->uid))
+    /* The watch, which follows open receipts alone, will never say that this one has closed. */
+    if (old && fleet->keeps_receipts && (old->missing || moves) && !fleet_is_open_receipt(object)) {
+        drop(fleet, old);
+        fleet_object_free(object);
+        return;
+    }
+    /* A receipt is the same one in a new place, and its work keeps its notes. */
+    if (old && !text_equal(old->uid, object->uid) && !fleet_is_receipt(object->kind))
         drop(fleet, TAKE(old));
     if (old) {
         object->told_at = old->told_at;
@@ -90,7 +118,7 @@ void fleet_remove(struct fleet *fleet, enum fleet_kind kind, const char *ns, con
     struct fleet_object *object = fleet_find(fleet, kind, ns, name);
 
     if (object && (!uid || text_equal(uid, object->uid)))
-        drop(fleet, object);
+        lose(fleet, object);
 }
 
 void fleet_begin_list(struct fleet *fleet, enum fleet_kind kind)
@@ -105,5 +133,5 @@ void fleet_end_list(struct fleet *fleet, enum fleet_kind kind)
 
     HASH_ITER(hh, fleet->objects[kind], object, next)
         if (object->unlisted)
-            drop(fleet, object);
+            lose(fleet, object);
 }

@@ -128,6 +128,13 @@ struct fleet {
     bool canaries_dirty;
     bool settings_dirty;          /* a policy, a state or the AdmissionCheck has changed */
     struct receipt_outage outage; /* when no reclaimd led, just before this one */
+
+    /* For the leader, which alone closes receipts. An open one that leaves the API server then stays
+     * here, as `missing`, until it is written again or turns out to have been closed. */
+    bool keeps_receipts;
+    LIST(struct fleet_object *) displaced; /* has all that fleet_needs_new_place() */
+    bool displaced_dirty;
+    LIST(const char *) unswept; /* namespaces with receipts to move or originals to delete; owned */
 };
 
 /* Walks a hash table of the fleet. The body must not add to it or remove from it. */
@@ -162,6 +169,12 @@ const char *fleet_root_of(const struct fleet *fleet, const char *cohort);
 
 struct fleet_work *fleet_work(const struct fleet *fleet, const char *uid);  /* or NULL */
 struct fleet_host *fleet_host(const struct fleet *fleet, const char *name); /* or NULL */
+
+/* Whether it is being deleted, and is not reclaimd's own. */
+bool fleet_namespace_is_ending(const struct fleet *fleet, const char *ns);
+
+/* Whether a receipt must be created anew: it is missing, or its namespace is ending. */
+bool fleet_needs_new_place(const struct fleet *fleet, const struct fleet_object *receipt);
 
 /* Whether Kueue has reserved quota for it, and waits for reclaimd's answer. */
 bool fleet_is_at_gate(const struct fleet_work *work);

@@ -4,6 +4,7 @@
 #include "base/compare.h"
 #include "base/text.h"
 #include "fleet/departed.h"
+#include "fleet/displaced.h"
 #include "fleet/health.h"
 #include "fleet/stock.h"
 
@@ -296,6 +297,7 @@ void fleet_relink(struct fleet *fleet, struct fleet_object *old, struct fleet_ob
 
     if (!either)
         return;
+    fleet_note_displaced(fleet, old, object);
     switch (either->kind) {
     case FLEET_WORKLOAD:
     case FLEET_START_RECEIPT:

@@ -39,6 +39,8 @@ enum fleet_kind {
 struct fleet_object {
     enum fleet_kind kind;
     bool unlisted;  /* a list is under way, and has not shown it yet */
+    bool moved;     /* a receipt that is stored in reclaimd's namespace, and not in `ns` */
+    bool missing, displaced; /* see `keeps_receipts` in fleet.h */
     const char *ns; /* NULL if it has none */
     const char *name, *uid;
     const char *key; /* "NAMESPACE/NAME" */
@@ -391,6 +393,11 @@ struct fleet_checks {
     fleet_requests requests;
     struct fleet_constraints constraints;
 };
+
+static inline bool fleet_is_receipt(enum fleet_kind kind)
+{
+    return kind == FLEET_START_RECEIPT || kind == FLEET_RECLAIM_RECEIPT;
+}
 
 /* A zeroed object of the kind's own struct. Until it is put into a fleet, it is the caller's. */
 void *fleet_object_new(enum fleet_kind kind, const char *ns, const char *name, const char *uid);

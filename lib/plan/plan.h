@@ -147,6 +147,9 @@ typedef const struct plan_report *plan_find_report(void *context, const char *co
 void plan_settings(struct fleet *fleet, plan_find_report *find_report, void *context,
                    instant_ms now, struct plan *plan);
 
+/* Plans the writes that give each displaced receipt a new place. */
+void plan_displaced(const struct fleet *fleet, struct plan *plan);
+
 /* Plans the canaries of all nodes. Call it after the cohorts, whose claims they must not delay. */
 void plan_canaries(struct fleet *fleet, plan_find_report *find_report, void *context,
                    instant_ms now, struct plan *plan);

@@ -3,6 +3,7 @@
 #include "receipt/names.h"
 #include "report/spell.h"
 #include "report/tally.h"
+#include "receipt/home.h"
 
 /* In order of time, and after what was told of the same time. */
 static void tell(json_t *timeline, instant_ms time, const char *event, const char *detail)
@@ -61,7 +62,7 @@ static json_t *describe(const struct tally_entry *entry, const struct start_rece
     return json_pack(
         "{s:s*,s:s*,s:s*,s:s*,s:s*,s:s*,s:s, s:o*,s:o*,s:o*,s:o*,s:o,s:s, "
         "s:s,s:s,s:s,s:s*,s:s*,s:s*,s:o}",
-        "namespace", jsonx_string(entry->json, "metadata.namespace"), "receipt",
+        "namespace", receipt_namespace(entry->json), "receipt",
         jsonx_string(entry->json, "metadata.name"), "uid",
         jsonx_string(entry->json, "metadata.uid"), "jobKind", subject->job_kind, "job",
         subject->job_name, "clusterQueue", subject->cluster_queue, "class",

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "receipt/json.h"
 #include "report/tally.h"
+#include "receipt/home.h"
 
 #define MOST_PROBLEMS 100
 
@@ -160,7 +161,7 @@ void tally_problem(const struct tally_entry *entry, const char *format, ...)
     AUTO_FREE char *whole = mem_printf(
         "%s%s %s/%s: %s",
         place.source ? arena_printf(entry->arena, "%s:%zu: ", place.source, place.line) : "",
-        jsonx_string(entry->json, "kind"), jsonx_string(entry->json, "metadata.namespace") ?: "",
+        jsonx_string(entry->json, "kind"), receipt_namespace(entry->json) ?: "",
         jsonx_string(entry->json, "metadata.name") ?: "", problem);
     report_add_problem(entry->report, whole);
 }

@@ -2,6 +2,7 @@
 #include "base/compare.h"
 #include "base/text.h"
 #include "report/tally.h"
+#include "receipt/home.h"
 
 static bool is_gpu(const char *resource)
 {
@@ -78,7 +79,7 @@ bool report_selects(const struct report *report, const json_t *receipt)
 {
     const char *ns = report->options.ns;
 
-    return (!ns || text_equal(ns, jsonx_string(receipt, "metadata.namespace"))) &&
+    return (!ns || text_equal(ns, receipt_namespace(receipt))) &&
            tally_selects(report, jsonx_string(receipt, "spec.cohort"),
                          jsonx_string(receipt, "spec.clusterQueue"),
                          jsonx_string(receipt, "spec.account"));

@@ -80,6 +80,7 @@ def served(lab: Lab, plural: str) -> Object:
 @pytest.mark.parametrize(("plural", "table"), KINDS)
 def test_the_crd_has_exactly_the_fields_that_are_written(lab: Lab, plural: str, table: str) -> None:
     version, fields = served(lab, plural), dict(written(table))
+    fields["spec.namespace"] = TYPES["TEXT"]  # of a moved receipt: lib/receipt/home.c
 
     assert dict(declared(dig(version, "schema.openAPIV3Schema"))) == fields
     assert not version.get("subresources")

@@ -28,6 +28,9 @@ items:
 {{- end }}
 
 {{- define "reclaimd.receipt.subject" -}}
+namespace:
+  description: The job's namespace, if that could not keep this receipt and it is in reclaimd's own.
+  type: string
 job:
   description: What the tenant submitted.
   type: object

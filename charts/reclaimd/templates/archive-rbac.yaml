@@ -17,7 +17,12 @@ rules:
   - apiGroups: [reclaimd.io]
     resources: [startreceipts, reclaimreceipts]
     verbs: [list, patch{{ if ne .Values.archive.keep "forever" }}, delete{{ end }}]
-{{- range $namespace := .Values.archive.namespaces | default (list "") }}
+{{- $namespaces := list "" }}
+{{- with .Values.archive.namespaces }}
+{{- /* Receipts that these cannot keep are in reclaimd's own. */}}
+{{- $namespaces = append . $.Release.Namespace | uniq }}
+{{- end }}
+{{- range $namespace := $namespaces }}
 {{- include "reclaimd.archiveBinding" (list $ "ClusterRole" "reclaimd-archive-receipts" $namespace) }}
 {{- end }}
 {{- if not .Values.archive.discard }}

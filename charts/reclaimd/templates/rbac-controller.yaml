@@ -56,9 +56,10 @@ rules:
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create]
+  # It deletes only the original of a receipt that it has moved to its own namespace.
   - apiGroups: [reclaimd.io]
     resources: [startreceipts, reclaimreceipts]
-    verbs: [get, list, watch, create, patch]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [reclaimd.io]
     resources: [reclaimagents]
     verbs: [get, list, watch, patch]
