@@ -67,14 +67,21 @@ static duration_ms due_in(const struct leader_lane *lane)
     return lane->scope && lane->scope->pressing ? 0 : LESSER(timed, pace_wait(&lane->pace));
 }
 
-static void on_confirmed(void *context)
+static void on_claims_read(void *context)
 {
     struct leader *leader = context;
 
     MAP_EACH(lane, leader->cohorts)
-        if (lane->lookout)
+        if (lane->awaits_lookout)
             lane->retry_at = time_monotonic();
     on_change(leader);
+}
+
+static enum lookout_sight sight_of(const struct leader *leader)
+{
+    if (!leader->blind_since)
+        return LOOKOUT_SEES_ALL;
+    return feed_is_healthy(leader->feed, FLEET_POD) ? LOOKOUT_LACKS_WORKLOADS : LOOKOUT_LACKS_PODS;
 }
 
 /* Returns how soon to plan again for what was not sent. */
@@ -83,9 +90,10 @@ static duration_ms submit(struct leader *leader, struct leader_lane *lane, struc
 {
     duration_ms screened = TIME_NEVER;
 
-    if (leader->blind_since) {
-        lane->lookout = lane->lookout ?: lookout_new(leader->client, on_confirmed, leader);
-        screened = lookout_screen(lane->lookout, plan);
+    if (lane->scope) {
+        lane->lookout = lane->lookout ?: lookout_new(leader->client, on_claims_read, leader);
+        screened = lookout_screen(lane->lookout, plan, sight_of(leader));
+        lane->awaits_lookout = screened != TIME_NEVER;
     }
 
     duration_ms put_off = control_submit(leader->control, &lane->lane, plan, now);

@@ -8,7 +8,8 @@
 #include "daemon/pace.h"
 #include "daemon/sweeper.h"
 
-/* One root cohort's planning, or with no scope that of the settings, the canaries or the displaced receipts. */
+/* One root cohort's planning, or with no scope that of the settings, the canaries or the displaced
+ * receipts. */
 struct leader_lane {
     struct control_lane lane;
     struct fleet_scope *scope;
@@ -16,7 +17,8 @@ struct leader_lane {
     instant_ms wake_at;
     duration_ms retry_at;    /* monotonic */
     struct pace pace;        /* of plans for changes that are not pressing */
-    struct lookout *lookout; /* once it has needed one */
+    struct lookout *lookout; /* a cohort's */
+    bool awaits_lookout;
     UT_hash_handle hh;
 };
 

@@ -1,27 +1,31 @@
 #include "daemon/lookout.h"
 
+#include "base/compare.h"
 #include "base/hash.h"
 #include "control/kinds.h"
 #include "fleet/decode.h"
 
 #define MOST_CLAIMS 32
+#define READ_MS SECOND_MS
 #define FRESH_MS (2 * SECOND_MS)
+#define UNCONSULTED_MS (10 * SECOND_MS)
 #define RETRY_MS SECOND_MS
 
 struct reading {
     struct lookout *lookout;
     struct kube_call *call;
     uint64_t expected;
+    enum { UNANSWERED, AS_EXPECTED, OTHERWISE } found;
 };
 
 struct lookout {
     struct kube_client *client;
-    void (*on_confirmed)(void *context);
+    void (*on_read)(void *context);
     void *context;
     struct reading readings[MOST_CLAIMS];
-    size_t unconfirmed;
-    uint64_t claims;      /* which were asked for */
+    size_t count, unread;
     duration_ms asked_at; /* monotonic */
+    bool consulted;
 };
 
 /* Changes with whatever a workload's need for victims depends on. */
@@ -47,79 +51,115 @@ static bool is_as_expected(const struct reading *reading, const json_t *body)
     return workload && need_of(workload) == reading->expected;
 }
 
-static void on_read(void *context, const struct kube_result *result)
+static void on_answer(void *context, const struct kube_result *result)
 {
     struct reading *reading = context;
     struct lookout *lookout = reading->lookout;
 
     reading->call = NULL;
-    if (result->outcome == KUBE_OK && is_as_expected(reading, result->body) &&
-        --lookout->unconfirmed == 0)
-        lookout->on_confirmed(lookout->context);
+    if (result->outcome == KUBE_OK)
+        reading->found = is_as_expected(reading, result->body) ? AS_EXPECTED : OTHERWISE;
+    else if (result->outcome == KUBE_NOT_FOUND)
+        reading->found = OTHERWISE;
+    if (--lookout->unread == 0)
+        lookout->on_read(lookout->context);
 }
 
-static void cancel(struct lookout *lookout)
+/* The claims that are due first, if there are too many. */
+static void ask(struct lookout *lookout, const struct plan *plan)
 {
-    for (size_t i = 0; i < MOST_CLAIMS; i++)
-        kube_cancel(TAKE(lookout->readings[i].call));
-}
-
-static void ask(struct lookout *lookout, const struct plan *plan, uint64_t claims)
-{
-    cancel(lookout);
-    lookout->claims = claims;
+    lookout->count = lookout->unread = LESSER(plan->claims.count, MOST_CLAIMS);
     lookout->asked_at = time_monotonic();
-    lookout->unconfirmed = plan->claims.count;
-    for (size_t i = 0; i < plan->claims.count; i++) {
+    lookout->consulted = false;
+    for (size_t i = 0; i < lookout->count; i++) {
         const struct fleet_workload *claim = plan->claims.items[i];
         struct reading *reading = &lookout->readings[i];
         struct kube_request request = {.verb = KUBE_GET,
                                        .kind = &control_kinds[FLEET_WORKLOAD].kube,
                                        .ns = claim->object.ns,
-                                       .name = claim->object.name};
+                                       .name = claim->object.name,
+                                       .timeout = READ_MS};
 
-        *reading = (struct reading){lookout, NULL, need_of(claim)};
-        reading->call = kube_send(lookout->client, &request, on_read, reading);
+        *reading = (struct reading){lookout, NULL, need_of(claim), UNANSWERED};
+        reading->call = kube_send(lookout->client, &request, on_answer, reading);
     }
 }
 
-static bool confirms(struct lookout *lookout, const struct plan *plan)
+static const struct reading *reading_of(const struct lookout *lookout,
+                                        const struct fleet_workload *claim)
 {
-    uint64_t claims = 0;
+    uint64_t need = need_of(claim);
 
-    LIST_EACH(claim, &plan->claims)
-        claims += need_of(*claim);
-    if (claims != lookout->claims || time_monotonic() - lookout->asked_at > FRESH_MS)
-        ask(lookout, plan, claims);
-    return lookout->unconfirmed == 0;
+    for (size_t i = 0; i < lookout->count; i++)
+        if (lookout->readings[i].expected == need)
+            return &lookout->readings[i];
+    return NULL;
 }
 
-duration_ms lookout_screen(struct lookout *lookout, struct plan *plan)
+static bool stands(const struct lookout *lookout, const struct fleet_workload *claim,
+                   enum lookout_sight sight)
 {
+    const struct reading *reading = reading_of(lookout, claim);
+
+    if (sight == LOOKOUT_SEES_ALL)
+        return !reading || reading->found != OTHERWISE;
+    /* One that has its quota waits for nodes, and only its pods could say whether it still does. */
+    return reading && reading->found == AS_EXPECTED &&
+           !(sight == LOOKOUT_LACKS_PODS && claim->reserved_in);
+}
+
+static bool confirms(struct lookout *lookout, const struct plan *plan, enum lookout_sight sight)
+{
+    /* A planner that is slow to come back must not find each reading too old, and never evict. */
+    duration_ms lasts =
+        sight == LOOKOUT_SEES_ALL && !lookout->consulted ? UNCONSULTED_MS : FRESH_MS;
+
+    if (!lookout->unread && (!lookout->count || time_monotonic() - lookout->asked_at > lasts))
+        ask(lookout, plan);
+    if (lookout->unread)
+        return false;
+    lookout->consulted = true;
+    LIST_EACH(claim, &plan->claims)
+        if (!stands(lookout, *claim, sight))
+            return false;
+    return true;
+}
+
+static bool evicts(const struct plan_write *write)
+{
+    return write->action == PLAN_HOLD && write->urgency == PLAN_FOR_EVICTION;
+}
+
+duration_ms lookout_screen(struct lookout *lookout, struct plan *plan, enum lookout_sight sight)
+{
+    bool any = false;
     size_t kept = 0;
 
     LIST_EACH(write, &plan->writes)
-        if (write->action == PLAN_HOLD && write->urgency == PLAN_FOR_EVICTION)
+        any |= evicts(write);
+
+    bool may_evict = !any || confirms(lookout, plan, sight);
+    if (may_evict && sight == LOOKOUT_SEES_ALL)
+        return TIME_NEVER;
+    LIST_EACH(write, &plan->writes)
+        if (evicts(write) ? may_evict : sight == LOOKOUT_SEES_ALL)
             plan->writes.items[kept++] = *write;
     plan->writes.count = kept;
-    if (!kept || (plan->claims.count <= MOST_CLAIMS && confirms(lookout, plan)))
-        return TIME_NEVER;
-    plan->writes.count = 0;
-    return RETRY_MS;
+    return may_evict ? TIME_NEVER : RETRY_MS;
 }
 
-struct lookout *lookout_new(struct kube_client *client, void (*on_confirmed)(void *context),
+struct lookout *lookout_new(struct kube_client *client, void (*on_read)(void *context),
                             void *context)
 {
     struct lookout *lookout = mem_alloc(1, sizeof(*lookout));
 
-    *lookout = (struct lookout){.client = client, .on_confirmed = on_confirmed, .context = context};
+    *lookout = (struct lookout){.client = client, .on_read = on_read, .context = context};
     return lookout;
 }
 
 void lookout_free(struct lookout *lookout)
 {
-    if (lookout)
-        cancel(lookout);
+    for (size_t i = 0; lookout && i < lookout->count; i++)
+        kube_cancel(lookout->readings[i].call);
     free(lookout);
 }

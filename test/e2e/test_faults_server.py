@@ -1,6 +1,7 @@
 """The API server, Kueue, the credentials or the clock fail, while recalls are under way."""
 
 import random
+import threading
 import time
 from itertools import pairwise
 
@@ -122,6 +123,72 @@ def test_a_stalled_watch_is_noticed_and_the_wait_is_on_the_receipt(
     (outage,) = receipt["status"]["controllerDown"]
     assert seconds(outage["from"]) <= submitted_at < seconds(outage["to"])
     assert time_of(receipt, "claimedAt") <= submitted_at + 2
+
+
+def test_nothing_is_evicted_for_a_claim_that_went_behind_a_stalled_watch(
+    fault_lab: FaultLab, stages: Stages
+) -> None:
+    recall = Recall(stages(1)[0], LENGTHY).lend().demand()
+    deadline = recall.wait_warned()
+    recall.claim.start_receipt()
+    for watch in wait_for("a watch", lambda: fault_lab.proxy.watches("workloads")):
+        watch.stall()
+    recall.withdraw()
+    assert time.time() < deadline
+
+    recall.loan.wait_for_phase("Withdrawn")
+    recall.finish()
+
+
+def test_no_hold_follows_a_withdrawal_that_is_slow_to_land(
+    fault_lab: FaultLab, stages: Stages
+) -> None:
+    (stage,) = stages(1)
+    recall = Recall(stage, LENGTHY).lend().demand()
+    deadline = recall.wait_warned()
+    withdrawing = threading.Event()
+
+    def past_the_deadline(request: Request) -> bool:
+        phase = request.resource == "reclaimreceipts" and dig(request.body, "status.phase")
+        if phase == "Withdrawn" and not withdrawing.is_set():
+            withdrawing.set()
+            time.sleep(max(deadline + 2 - time.time(), 0))
+        return False
+
+    wait_for("its notice to be nearly over", lambda: time.time() > deadline - 5)
+    with fault_lab.proxy.ruled_by(past_the_deadline):
+        recall.withdraw()
+        assert withdrawing.wait(SLACK)
+        claim = stage.cohort.submit(stage.owner, "second-claim", 3)
+        claim.wait_for_event("start")
+
+    first, second = recall.loan.recalls()
+    (sigterm,) = recall.loan.history("sigterm")
+    assert dig(first, "status.phase") == "Withdrawn"
+    assert time_of(second, "noticeAt") + LENGTHY <= time_of(second, "evictedAt") <= sigterm.time
+
+
+def test_one_eviction_has_one_true_receipt_when_writes_take_seconds(
+    fault_lab: FaultLab, stages: Stages
+) -> None:
+    dice = random.Random(1)
+
+    def slowly(request: Request) -> bool:
+        if request.is_write:
+            time.sleep(dice.uniform(1, 3))
+        return False
+
+    first, second = stages(2)
+    recalls = [Recall(first, LENGTHY).lend(agent=True), Recall(second, BRIEF).lend_to_a_lingerer()]
+    with fault_lab.proxy.ruled_by(slowly):
+        for recall in recalls:
+            recall.demand()
+        recalls[0].save()
+        for recall in recalls:
+            recall.claim.wait_for_event("start")
+    for recall in recalls:
+        recall.back_at = time.time()
+        recall.finish()
 
 
 def test_nothing_is_evicted_until_a_resumed_watch_has_caught_up(
