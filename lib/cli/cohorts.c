@@ -60,9 +60,14 @@ bool cli_select_cohorts(struct cli_session *session, cli_scopes *scopes)
 const struct fleet_source *cli_source_of(const struct cli_session *session,
                                          const struct fleet_scope *scope)
 {
-    return scope->state
+    return scope->state && !scope->state->orphaned_at
                ? fleet_find(session->fleet, FLEET_SOURCE, session->own_ns, scope->state->source)
                : NULL;
+}
+
+bool cli_is_orphaned(const struct cli_session *session, const struct fleet_scope *scope)
+{
+    return scope->state && scope->state->policy && !cli_source_of(session, scope);
 }
 
 json_t *cli_in_force(const char *status_annotation)

@@ -18,3 +18,6 @@ const struct fleet_source *cli_source_of(const struct cli_session *session,
 
 /* What reclaimd last recorded of how the cohort stands, or NULL; a new reference. */
 json_t *cli_in_force(const char *status_annotation);
+
+/* Whether it has a policy in force that no ConfigMap holds any more. */
+bool cli_is_orphaned(const struct cli_session *session, const struct fleet_scope *scope);

@@ -26,6 +26,15 @@ static void check_mode(struct cli_checkup *checkup, const char *subject)
                   CLI_SAY(checkup->session, "nothing is recalled or lent while it is paused: %s",
                           state->paused),
                   "run kubectl reclaim resume");
+    if (state && cli_is_orphaned(checkup->session, checkup->scope))
+        CLI_FOUND(checkup, CLI_WARNING, "PolicyOrphaned", subject,
+                  CLI_SAY(checkup->session,
+                          "ConfigMap %s no longer has its policy, which is still in force",
+                          state->source ?: ""),
+                  CLI_SAY(checkup->session,
+                          "put it back, from the copy in ConfigMap %s; or end it with kubectl "
+                          "reclaim detach %s",
+                          state->object.name, checkup->scope->name));
     if (checkup->policy->mode == POLICY_OBSERVE)
         CLI_FOUND(checkup, CLI_WARNING, "ObserveMode", subject,
                   "its policy is only observed, so an owner whose queue has reclaimWithinCohort: "

@@ -103,7 +103,7 @@ static json_t *describe_cohort(const struct view *view, const struct fleet_scope
 {
     const struct fleet_source *source = cli_source_of(view->session, scope);
     const struct fleet_state *state = scope->state;
-    json_auto_t *in_force = cli_in_force(source ? source->status : NULL);
+    json_auto_t *in_force = cli_in_force(source ? source->status : state ? state->status : NULL);
     json_t *fenced = json_array();
 
     LIST_EACH(queue, &scope->queues)
@@ -126,6 +126,13 @@ static json_t *describe_cohorts(struct view *view, const cli_scopes *scopes)
     LIST_EACH(scope, scopes)
         if (session->options.cohort || ((*scope)->state && (*scope)->state->policy))
             json_array_append_new(rows, describe_cohort(view, *scope));
+    LIST_EACH(scope, scopes)
+        if (cli_is_orphaned(session, *scope))
+            note(view,
+                 CLI_SAY(
+                     session,
+                     "the policy of cohort %s has lost its ConfigMap; see kubectl reclaim doctor",
+                     (*scope)->name));
     if (!json_array_size(rows))
         note(view, CLI_SAY(session, "no policy is in force in namespace %s", session->own_ns));
     MAP_EACH(object, session->fleet->objects[FLEET_SOURCE]) {

@@ -43,8 +43,8 @@ static bool is_confirmed(struct cli_journal *journal, const struct fleet_scope *
     struct cli_session *session = journal->session;
     const struct fleet_source *source = cli_source_of(session, scope);
     json_auto_t *policy = source ? cli_get_again(session, &source->object) : NULL;
-    json_auto_t *in_force = cli_in_force(jsonx_annotation(policy, FLEET_STATUS));
     json_auto_t *state = cli_get_again(session, &scope->state->object);
+    json_auto_t *in_force = cli_in_force(jsonx_annotation(policy ?: state, FLEET_STATUS));
     const char *paused = jsonx_annotation(state, FLEET_STATE_PAUSED);
 
     if (!pausing && paused) {

@@ -57,8 +57,8 @@ static struct fleet_object *object_of(const struct order *order)
     if (order->kind == FLEET_KINDS)
         return NULL;
 
-    struct fleet_object *object = fleet_find(order->control->options.fleet, order->kind,
-                                             order->ns, order->request.name);
+    struct fleet_object *object =
+        fleet_find(order->control->options.fleet, order->kind, order->ns, order->request.name);
     return object && (!order->uid || text_equal(object->uid, order->uid)) ? object : NULL;
 }
 
@@ -196,17 +196,19 @@ static bool is_too_large(const struct error *error)
     return strstr(error->text, "too large") || strstr(error->text, "larger than max");
 }
 
-/* By its ResourceQuota, a policy or a webhook, or by being gone. A webhook that hangs looks like any
- * other timeout, so those must first have had time to pass. */
+/* By its ResourceQuota, a policy or a webhook, or by being gone. A webhook that hangs looks like
+ * any other timeout, so those must first have had time to pass. */
 static bool namespace_refuses(const struct order *order, const struct kube_result *result)
 {
     const struct control *control = order->control;
 
-    if (!fleet_is_receipt(order->kind) || text_equal(order->request.ns, control->options.fleet->own_ns))
+    if (!fleet_is_receipt(order->kind) ||
+        text_equal(order->request.ns, control->options.fleet->own_ns))
         return false;
     if (result->outcome == KUBE_UNKNOWN)
         return strstr(result->error.text, "webhook") ||
-               (!result->status && rests_age(control->rests, order->key, order->action) >= OUTAGE_PATIENCE_MS);
+               (!result->status &&
+                rests_age(control->rests, order->key, order->action) >= OUTAGE_PATIENCE_MS);
     return result->outcome == KUBE_FORBIDDEN || result->outcome == KUBE_INVALID ||
            (result->outcome == KUBE_NOT_FOUND && order->request.verb == KUBE_CREATE);
 }

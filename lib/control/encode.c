@@ -303,14 +303,36 @@ static json_t *encode_recipes(const struct encoding *encoding)
 static json_t *encode_state(const struct encoding *encoding)
 {
     const struct fleet_source *source = encoding->write->store.source;
+    json_t *annotations =
+        json_pack("{s:s, s:s?, s:o}", FLEET_STATE_COHORT, encoding->write->store.cohort,
+                  FLEET_STATE_SOURCE, source ? source->object.name : NULL, FLEET_STATE_SINCE,
+                  jsonx_instant(encoding->write->store.since));
 
+    if (encoding->write->object)
+        json_object_update_new(annotations,
+                               json_pack("{s:n, s:n}", FLEET_STATE_ORPHANED_AT, FLEET_STATUS));
     return create_or_patch(
         encoding,
-        json_pack("{s:{s:s}, s:{s:s, s:s?, s:o}}", "labels", FLEET_STATE_LABEL, "true",
-                  "annotations", FLEET_STATE_COHORT, encoding->write->store.cohort,
-                  FLEET_STATE_SOURCE, source ? source->object.name : NULL, FLEET_STATE_SINCE,
-                  jsonx_instant(encoding->write->store.since)),
+        json_pack("{s:{s:s}, s:o}", "labels", FLEET_STATE_LABEL, "true", "annotations",
+                  annotations),
         json_pack("{s:{s:s?}}", "data", POLICY_DATA_KEY, source ? source->text : NULL));
+}
+
+static json_t *encode_orphan(const struct encoding *encoding)
+{
+    const struct plan_write *write = encoding->write;
+    const struct fleet_state *state = (const struct fleet_state *)write->object;
+    json_auto_t *status =
+        as_text(json_pack("{s:o*}", "inForce", control_in_force(write->orphan.report)));
+
+    if (state->orphaned_at && text_equal(json_string_value(status), state->status))
+        return NULL;
+
+    json_t *metadata = as_decided(write->object);
+    json_object_set_new(metadata, "annotations",
+                        json_pack("{s:o, s:O}", FLEET_STATE_ORPHANED_AT,
+                                  jsonx_instant(write->orphan.since), FLEET_STATUS, status));
+    return json_pack("{s:o}", "metadata", metadata);
 }
 
 static json_t *encode_verdict(const struct encoding *encoding)
@@ -367,6 +389,7 @@ static const struct {
     [PLAN_RECIPES] = {"recipes", FLEET_STATE, encode_recipes},
     [PLAN_STORE_POLICY] = {"store_policy", FLEET_STATE, encode_state},
     [PLAN_VERDICT] = {"verdict", FLEET_SOURCE, encode_verdict},
+    [PLAN_ORPHAN] = {"orphan", FLEET_STATE, encode_orphan},
     [PLAN_ACTIVATE_CHECK] = {"activate_check", FLEET_ADMISSION_CHECK, encode_activation},
     [PLAN_START_CANARY] = {"start_canary", FLEET_POD, encode_canary},
     [PLAN_PROOF] = {"canary_result", FLEET_NODE, encode_proof},

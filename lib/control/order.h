@@ -26,8 +26,8 @@ struct order {
     /* Kept by control.c. */
     struct control *control;
     bool sent;
-    bool refused;  /* a notice, by the server or one of its webhooks */
-    bool may_pass; /* that was their own failure, and no judgement of the object */
+    bool refused;   /* a notice, by the server or one of its webhooks */
+    bool may_pass;  /* that was their own failure, and no judgement of the object */
     bool must_move; /* its namespace would not take this receipt */
     struct kube_call *call;
     struct event *timer;

@@ -19,8 +19,11 @@ static json_t *refuse_as_rival(const struct fleet_source *source, const char *ri
     return policy_verdict_to_json(&verdict);
 }
 
-static json_t *describe_force(const struct plan_report *report)
+json_t *control_in_force(const struct plan_report *report)
 {
+    if (!report || !*report->digest.text)
+        return NULL;
+
     json_t *problems = json_array(), *exposures = json_array();
 
     LIST_EACH(problem, &report->problems)
@@ -45,7 +48,7 @@ json_t *control_status(const struct plan_write *write)
                                           : policy_verdict_to_json(&source->verdict);
 
     if (write->verdict.report)
-        json_object_set_new(status, "inForce", describe_force(write->verdict.report));
+        json_object_set_new(status, "inForce", control_in_force(write->verdict.report));
     return status;
 }
 

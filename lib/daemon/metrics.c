@@ -67,6 +67,7 @@ static void write_cohorts(struct evbuffer *out, const struct leader *leader)
     static const char *const gauges[][2] = {
         {"reclaimd_enforcing", "Whether the cohort's policy is enforced."},
         {"reclaimd_obstructed", "Whether a queue's set-up keeps the policy from being enforced."},
+        {"reclaimd_policy_orphaned", "Whether the policy in force has lost its ConfigMap."},
         {"reclaimd_paused", "Whether recalls and lending are paused."},
         {"reclaimd_loans", "Admitted workloads that do not fit what their tenant owns."},
         {"reclaimd_claims", "Waiting workloads that fit what their tenant owns."},
@@ -82,9 +83,16 @@ static void write_cohorts(struct evbuffer *out, const struct leader *leader)
         MAP_EACH(lane, leader->cohorts) {
             const struct plan_report *report = &lane->report;
             const size_t values[COUNT_OF(gauges)] = {
-                report->enforcing, report->obstructed, report->paused != NULL,
-                report->loans,     report->claims,     report->late_claims,
-                report->victims,   report->holds,      report->fences};
+                report->enforcing,
+                report->obstructed,
+                lane->scope->state && lane->scope->state->orphaned_at,
+                report->paused != NULL,
+                report->loans,
+                report->claims,
+                report->late_claims,
+                report->victims,
+                report->holds,
+                report->fences};
 
             if (*report->digest.text)
                 SAMPLE(family, values[i], "cohort", lane->scope->name);

@@ -93,10 +93,10 @@ static void on_copied(void *context, const struct kube_result *result)
         return;
     }
     send_for(hand,
-             (struct kube_request){
-                 KUBE_DELETE, .ns = hand->sweeper->chore->ns,
-                 .uid = jsonx_string(hand->receipt, "metadata.uid"),
-                 .resource_version = jsonx_string(hand->receipt, "metadata.resourceVersion")},
+             (struct kube_request){KUBE_DELETE, .ns = hand->sweeper->chore->ns,
+                                   .uid = jsonx_string(hand->receipt, "metadata.uid"),
+                                   .resource_version =
+                                       jsonx_string(hand->receipt, "metadata.resourceVersion")},
              on_deleted);
 }
 

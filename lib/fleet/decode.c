@@ -34,7 +34,8 @@ static fleet_decode *const decoders[FLEET_KINDS] = {
 
 static const char *namespace_of(enum fleet_kind kind, const json_t *json)
 {
-    return fleet_is_receipt(kind) ? receipt_namespace(json) : jsonx_string(json, "metadata.namespace");
+    return fleet_is_receipt(kind) ? receipt_namespace(json)
+                                  : jsonx_string(json, "metadata.namespace");
 }
 
 void fleet_observe(struct fleet *fleet, enum fleet_kind kind, const json_t *json, instant_ms now)
@@ -69,8 +70,8 @@ void fleet_observe(struct fleet *fleet, enum fleet_kind kind, const json_t *json
 
 void fleet_observe_deletion(struct fleet *fleet, enum fleet_kind kind, const json_t *json)
 {
-    fleet_remove(fleet, kind, namespace_of(kind, json),
-                 jsonx_string(json, "metadata.name"), jsonx_string(json, "metadata.uid"));
+    fleet_remove(fleet, kind, namespace_of(kind, json), jsonx_string(json, "metadata.name"),
+                 jsonx_string(json, "metadata.uid"));
 }
 
 void fleet_observe_unreadable(struct fleet *fleet, enum fleet_kind kind, const json_t *stub)

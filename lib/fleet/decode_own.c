@@ -184,6 +184,8 @@ void fleet_decode_state(const struct fleet_decoder *decoder)
     state->paused = arena_strdup(decoder->arena, fleet_annotation(json, FLEET_STATE_PAUSED));
     state->since = read_annotated_time(json, FLEET_STATE_SINCE);
     state->resumed_at = read_annotated_time(json, FLEET_STATE_RESUMED_AT);
+    state->orphaned_at = read_annotated_time(json, FLEET_STATE_ORPHANED_AT);
+    state->status = arena_strdup(decoder->arena, fleet_annotation(json, FLEET_STATUS));
     state->recipes = read_recipes(decoder);
     fleet_read_drills(state, json);
     if (text) {

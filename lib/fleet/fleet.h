@@ -129,8 +129,8 @@ struct fleet {
     bool settings_dirty;          /* a policy, a state or the AdmissionCheck has changed */
     struct receipt_outage outage; /* when no reclaimd led, just before this one */
 
-    /* For the leader, which alone closes receipts. An open one that leaves the API server then stays
-     * here, as `missing`, until it is written again or turns out to have been closed. */
+    /* For the leader, which alone closes receipts. An open one that leaves the API server then
+     * stays here, as `missing`, until it is written again or turns out to have been closed. */
     bool keeps_receipts;
     LIST(struct fleet_object *) displaced; /* has all that fleet_needs_new_place() */
     bool displaced_dirty;

@@ -273,6 +273,7 @@ static void relink_queue(struct fleet *fleet, struct fleet_queue *old, struct fl
 {
     if (!old || !queue || !text_equal(old->parent, queue->parent))
         fleet->needs_division = true;
+    fleet->settings_dirty |= fleet->needs_division || old->gated != queue->gated;
     if (fleet->needs_division)
         return;
 

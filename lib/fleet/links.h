@@ -12,7 +12,8 @@ struct fleet_key {
 struct fleet_key fleet_key(const char *ns, const char *name);
 
 /* Points every join at `object` in place of `old`, and marks the scopes that this touches. One of
- * the two may be NULL; if neither is, they have one `uid` or are receipts. `old` is still readable. */
+ * the two may be NULL; if neither is, they have one `uid` or are receipts. `old` is still readable.
+ */
 void fleet_relink(struct fleet *fleet, struct fleet_object *old, struct fleet_object *object);
 
 /* Moves work into the scope of its queue, and marks both scopes. */

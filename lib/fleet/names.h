@@ -29,6 +29,7 @@
 #define FLEET_STATE_COHORT "reclaimd.io/cohort"
 #define FLEET_STATE_SOURCE "reclaimd.io/source"
 #define FLEET_STATE_SINCE "reclaimd.io/since"
+#define FLEET_STATE_ORPHANED_AT "reclaimd.io/orphaned-at"
 #define FLEET_STATE_PAUSED "reclaimd.io/paused"
 #define FLEET_STATE_RESUMED_AT "reclaimd.io/resumed-at"
 #define FLEET_STATE_RECIPES "reclaimd.io/recipes"

@@ -38,10 +38,10 @@ enum fleet_kind {
 
 struct fleet_object {
     enum fleet_kind kind;
-    bool unlisted;  /* a list is under way, and has not shown it yet */
-    bool moved;     /* a receipt that is stored in reclaimd's namespace, and not in `ns` */
+    bool unlisted;           /* a list is under way, and has not shown it yet */
+    bool moved;              /* a receipt that is stored in reclaimd's namespace, and not in `ns` */
     bool missing, displaced; /* see `keeps_receipts` in fleet.h */
-    const char *ns; /* NULL if it has none */
+    const char *ns;          /* NULL if it has none */
     const char *name, *uid;
     const char *key; /* "NAMESPACE/NAME" */
     uint64_t version;
@@ -379,7 +379,8 @@ struct fleet_state {
     instant_ms resumed_at;
     fleet_recipes recipes;
     LIST(struct fleet_drill) drills;
-    instant_ms orphaned_at; /* the planner's note of when it first missed the source */
+    instant_ms orphaned_at; /* since when its policy has had no ConfigMap */
+    const char *status;     /* meanwhile */
 };
 
 struct fleet_checks {

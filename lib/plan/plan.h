@@ -22,6 +22,7 @@ enum plan_action {
     PLAN_RECIPES,
     PLAN_STORE_POLICY, /* or, without a source, takes the cohort's policy out of force */
     PLAN_VERDICT,
+    PLAN_ORPHAN, /* the state of a policy that has lost its ConfigMap bears its status */
     PLAN_ACTIVATE_CHECK,
     PLAN_START_CANARY,
     PLAN_PROOF, /* puts a canary's result on its node */
@@ -120,6 +121,10 @@ struct plan_write {
             const char *rival;                /* the ConfigMap that already has its cohort */
             const struct plan_report *report; /* of the policy in force from it, or NULL */
         } verdict;
+        struct {
+            instant_ms since;
+            const struct plan_report *report; /* or NULL */
+        } orphan;
     };
     plan_events events;
 };

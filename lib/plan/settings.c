@@ -3,7 +3,7 @@
 #include "fleet/names.h"
 #include "plan/output.h"
 
-/* A ConfigMap that a tool replaces by deleting and creating it must not open the gate. */
+/* A ConfigMap that a tool replaces by deleting and creating it must not interrupt the records. */
 #define SOURCE_PATIENCE_MS (15 * SECOND_MS)
 
 static bool offers(const struct fleet_source *source, const char *cohort)
@@ -25,7 +25,8 @@ static const struct fleet_source *holder_of(struct fleet *fleet, const char *ns,
     const struct fleet_source *holder =
         state ? fleet_find(fleet, FLEET_SOURCE, ns, state->source) : NULL;
 
-    if (holder && (offers(holder, cohort) || !policy_verdict_accepted(&holder->verdict)))
+    if (holder && (offers(holder, cohort) ||
+                   (!policy_verdict_accepted(&holder->verdict) && !state->orphaned_at)))
         return holder;
     holder = NULL;
     MAP_EACH(object, fleet->objects[FLEET_SOURCE])
@@ -62,7 +63,7 @@ static const struct fleet_state *state_from(const struct fleet *fleet,
     MAP_EACH(object, fleet->objects[FLEET_STATE]) {
         const struct fleet_state *state = (const struct fleet_state *)object;
 
-        if (state->policy && text_equal(state->source, source->object.name))
+        if (state->policy && !state->orphaned_at && text_equal(state->source, source->object.name))
             return state;
     }
     return NULL;
@@ -85,7 +86,7 @@ static void judge(struct fleet *fleet, const struct fleet_source *source,
                                           : state_from(fleet, source);
 
     if (accepted && holder == source &&
-        !(state && same_digest(&state->digest, &source->verdict.digest) &&
+        !(state && !state->orphaned_at && same_digest(&state->digest, &source->verdict.digest) &&
           text_equal(state->source, source->object.name))) {
         store(plan, ns, state, cohort, source, now);
         return;
@@ -99,19 +100,44 @@ static void judge(struct fleet *fleet, const struct fleet_source *source,
     write->verdict.report = report;
 }
 
-static void retire_if_orphaned(struct fleet *fleet, struct fleet_state *state, instant_ms now,
-                               struct plan *plan)
+/* Until `detach` has taken the check off its queues, or they are gone. */
+static bool gates_work(struct fleet *fleet, const struct fleet_state *state)
+{
+    LIST_EACH(queue, &fleet_scope(fleet, state->cohort)->queues)
+        if ((*queue)->gated)
+            return state->policy->mode == POLICY_ENFORCE;
+    return false;
+}
+
+/* A policy whose ConfigMap has gone stays in force for as long as it gates work. */
+static void keep_if_orphaned(struct fleet *fleet, const struct fleet_state *state,
+                             plan_find_report *find_report, void *context, instant_ms now,
+                             struct plan *plan)
 {
     const char *ns = state->object.ns;
 
-    if (!state->policy || !state->cohort || holder_of(fleet, ns, state->cohort)) {
-        state->orphaned_at = TIME_UNSET;
+    if (!state->policy || !state->cohort || holder_of(fleet, ns, state->cohort))
+        return;
+
+    bool stays = gates_work(fleet, state);
+    instant_ms since = state->orphaned_at ?: now;
+    if (!stays && plan_reached(plan, now, since + SOURCE_PATIENCE_MS)) {
+        store(plan, ns, state, state->cohort, NULL, now);
         return;
     }
-    state->orphaned_at = state->orphaned_at ? state->orphaned_at : now;
-    if (fleet_find(fleet, FLEET_SOURCE, ns, state->source) ||
-        plan_reached(plan, now, state->orphaned_at + SOURCE_PATIENCE_MS))
-        store(plan, ns, state, state->cohort, NULL, now);
+
+    struct plan_write *write = plan_write_to(plan, PLAN_ORPHAN, PLAN_FOR_RECORD, &state->object);
+    write->orphan.since = since;
+    write->orphan.report = find_report(context, state->cohort);
+    if (stays && !state->orphaned_at)
+        ARENA_ADD(
+            &plan->arena, &write->events,
+            {"PolicyOrphaned",
+             arena_printf(&plan->arena,
+                          "ConfigMap %s no longer has the policy of cohort %s, which stays in "
+                          "force; put it back, or end it with kubectl reclaim detach %s",
+                          state->source ?: "", state->cohort, state->cohort),
+             PLAN_WARNING});
 }
 
 void plan_settings(struct fleet *fleet, plan_find_report *find_report, void *context,
@@ -126,5 +152,6 @@ void plan_settings(struct fleet *fleet, plan_find_report *find_report, void *con
     MAP_EACH(object, fleet->objects[FLEET_SOURCE])
         judge(fleet, (const struct fleet_source *)object, find_report, context, now, plan);
     MAP_EACH(object, fleet->objects[FLEET_STATE])
-        retire_if_orphaned(fleet, (struct fleet_state *)object, now, plan);
+        keep_if_orphaned(fleet, (const struct fleet_state *)object, find_report, context, now,
+                         plan);
 }

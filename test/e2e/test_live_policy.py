@@ -2,12 +2,15 @@
 
 import hashlib
 import json
-import time
+import signal
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 from contract import assert_whole_notice, enforce, lend, policy_events
+from plugin import answer, findings, reclaim
 
-from lab import NAMESPACE, Cohort, Object, manifest, promising, wait_for, yielding
+from lab import NAMESPACE, Cohort, Lab, Object, manifest, policy_of, promising, wait_for, yielding
 from lab.scene import run
 from lab.witness import wait_for_reason
 
@@ -105,17 +108,98 @@ def test_a_second_config_map_for_a_cohort_is_refused_until_the_first_goes(cohort
         cohort.api.delete("ConfigMap", name, NAMESPACE)
 
 
-def test_a_deleted_policy_opens_the_gate_but_not_at_once(cohort: Cohort) -> None:
+def state_of(cohort: Cohort) -> Object:
+    return cohort.api.get("ConfigMap", f"reclaimd-state-{cohort.name}", NAMESPACE)
+
+
+def orphaned_at(cohort: Cohort) -> str | None:
+    marks: dict[str, str] = state_of(cohort)["metadata"]["annotations"]
+    return marks.get("reclaimd.io/orphaned-at")
+
+
+def orphan(cohort: Cohort) -> None:
+    """Deletes its policy's ConfigMap, as if an hour ago."""
+    cohort.api.delete("ConfigMap", cohort.name, NAMESPACE)
+    wait_for("reclaimd to miss it", lambda: orphaned_at(cohort))
+    long_ago = (datetime.now(UTC) - timedelta(hours=1)).isoformat()
+    marks = {"metadata": {"annotations": {"reclaimd.io/orphaned-at": long_ago}}}
+    cohort.api.patch("ConfigMap", f"reclaimd-state-{cohort.name}", NAMESPACE, marks)
+
+
+def wait_retired(cohort: Cohort) -> None:
+    wait_for("the policy to end", lambda: not state_of(cohort).get("data"))
+
+
+def test_a_deleted_policy_still_gates_recalls_and_bills_and_is_reported(
+    lab: Lab, cohort: Cohort
+) -> None:
+    owner, borrower = lend(cohort, notice="2s", start_within="1m")
+    orphan(cohort)
+
+    cohort.submit(borrower, "slow", grace=3600).wait_held("TooSlow")
+    loan = run(cohort, borrower, "loan", 8)
+    claim = cohort.submit(owner, "claim", 8)
+    assert_whole_notice(loan, 2, not_before=claim.submitted_at)
+    claim.wait_for_verdict("Kept")
+
+    (event,) = policy_events(cohort, "PolicyOrphaned", f"reclaimd-state-{cohort.name}")
+    assert f"detach {cohort.name}" in event["message"]
+    assert findings(lab, cohort, "PolicyOrphaned")
+    status = answer(lab, "status", cohort.name)
+    assert status["cohorts"][0]["mode"] == "enforce"
+    assert "has lost its ConfigMap" in status["notes"][0]
+    assert lab.reclaimd.metrics()[f'reclaimd_policy_orphaned{{cohort="{cohort.name}"}}'] == 1
+    assert "not confirmed" not in reclaim(lab, "pause", cohort.name).stdout
+
+
+@pytest.mark.long
+@pytest.mark.exclusive
+def test_a_policy_that_is_deleted_while_reclaimd_is_down_stays_in_force(
+    lab: Lab, cohort: Cohort
+) -> None:
+    _, borrower = lend(cohort, notice="2s", start_within="1m")
+    lab.reclaimd.kill(how=signal.SIGTERM)
+    cohort.api.delete("ConfigMap", cohort.name, NAMESPACE)
+    slow = cohort.submit(borrower, "slow", grace=3600)
+    lab.reclaimd.revive()
+
+    slow.wait_held("TooSlow")
+    wait_for("reclaimd to miss it", lambda: orphaned_at(cohort))
+
+
+def test_a_typo_in_its_cohort_leaves_a_policy_in_force(cohort: Cohort) -> None:
+    _, borrower = lend(cohort, notice="2s", start_within="1m")
+    cohort.policy(GOOD.replace("COHORT", f"{cohort.name}-typo"))
+
+    wait_for("reclaimd to miss it", lambda: orphaned_at(cohort))
+    cohort.submit(borrower, "slow", grace=3600).wait_held("TooSlow")
+
+
+def test_detach_ends_a_deleted_policy(lab: Lab, cohort: Cohort, tmp_path: Path) -> None:
     _, borrower = lend(cohort, notice="1h", start_within="1m")
     held = cohort.submit(borrower, "held", 4)
     held.wait_held("TooSlow")
+    orphan(cohort)
 
-    deleted_at = time.time()
-    cohort.api.delete("ConfigMap", cohort.name, NAMESPACE)
-    # A tool that replaces the ConfigMap by deleting and creating it must let nothing through.
-    assert held.wait_for_event("start").time >= deleted_at + 15
-    assert held.hold() is None
+    reclaim(lab, "detach", cohort.name, "--export", tmp_path / "receipts.jsonl")
+    held.wait_running()
+    wait_retired(cohort)
     assert run(cohort, borrower, "new", 4).receipts("StartReceipt") == []
+
+
+def test_a_deleted_policy_can_be_replaced_and_one_that_only_observes_is_retired(
+    cohort: Cohort,
+) -> None:
+    owner, borrower = lend(cohort, notice="1h", start_within="1m")
+    held = cohort.submit(borrower, "held", 4)
+    held.wait_held("TooSlow")
+    orphan(cohort)
+
+    cohort.policy(policy_of({owner: promising("1m"), borrower: yielding("1h")}, mode="observe"))
+    assert not orphaned_at(cohort)
+    held.wait_running()
+    orphan(cohort)
+    wait_retired(cohort)
 
 
 def test_work_keeps_the_terms_under_which_it_was_admitted(cohort: Cohort) -> None:
