@@ -79,8 +79,8 @@ char *archive_identity_of(const json_t *record)
     /* A Slurm job's receipt has the job's own `uid`, and a name that its user may change. */
     if (!name || !workload || text_equal(workload, uid))
         return mem_strdup(uid);
-    return mem_printf("%s/%s/%s/%s", jsonx_string(record, "kind"),
-                      receipt_namespace(record) ?: "", name, workload);
+    return mem_printf("%s/%s/%s/%s", jsonx_string(record, "kind"), receipt_namespace(record) ?: "",
+                      name, workload);
 }
 
 struct digest_text archive_content_digest(const json_t *record)

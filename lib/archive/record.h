@@ -43,7 +43,8 @@ json_t *archive_seal(const json_t *record, const struct archive_key *key);
  * each `uid`, so a receipt goes by its name and its workload, if it has them. */
 char *archive_identity_of(const json_t *record);
 
-/* Tells two versions of a record apart. It leaves out what a restored backup renews, and whether it was moved. */
+/* Tells two versions of a record apart. It leaves out what a restored backup renews, and whether it
+ * was moved. */
 struct digest_text archive_content_digest(const json_t *record);
 
 enum archive_verdict {

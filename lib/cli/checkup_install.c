@@ -278,6 +278,8 @@ void cli_check_installation(struct cli_checkup *checkup)
     check_stored_receipts(checkup);
     check_admission_policy(checkup, "agents",
                            "a pod can report checkpoints for other pods, and change their notices");
+    check_admission_policy(checkup, "receipts",
+                           "a namespace that is deleted can take its bill with it");
     check_kueue_deployment(
         checkup, check_admission_policy(checkup, "jobs",
                                         "a tenant can unsuspend a held Job or take it out of its "

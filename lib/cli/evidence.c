@@ -5,9 +5,9 @@
 #include "base/compare.h"
 #include "cli/leader.h"
 #include "cli/pruning.h"
+#include "cli/receipts.h"
 #include "kube/list.h"
 #include "policy/parse.h"
-#include "cli/receipts.h"
 
 /* A run's end is recorded a moment after it, and dated back. */
 #define SETTLING_MS MINUTE_MS

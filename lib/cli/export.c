@@ -2,8 +2,8 @@
 
 #include "archive/reader.h"
 #include "archive/walk.h"
-#include "receipt/home.h"
 #include "cli/receipts.h"
+#include "receipt/home.h"
 
 #include <errno.h>
 #include <sys/stat.h>

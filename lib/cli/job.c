@@ -1,8 +1,8 @@
 #include "cli/job.h"
 
 #include "base/compare.h"
-#include "fleet/decode.h"
 #include "cli/receipts.h"
+#include "fleet/decode.h"
 
 #include <strings.h>
 

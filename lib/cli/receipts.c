@@ -23,9 +23,8 @@ enum kube_outcome cli_list_receipts(struct cli_session *session, const struct ku
     struct error error;
 
     moved.ns = session->own_ns;
-    moved.label_selector =
-        CLI_SAY(session, "%s%s" RECEIPT_NAMESPACE_LABEL "%s%s", selector ?: "", selector ? "," : "",
-                listing->ns ? "=" : "", listing->ns ?: "");
+    moved.label_selector = CLI_SAY(session, "%s%s" RECEIPT_NAMESPACE_LABEL "%s%s", selector ?: "",
+                                   selector ? "," : "", listing->ns ? "=" : "", listing->ns ?: "");
 
     enum kube_outcome outcome = kube_list_blocking(session->client, &moved, &error);
     if (outcome != KUBE_OK && outcome != KUBE_FORBIDDEN) {

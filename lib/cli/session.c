@@ -116,7 +116,9 @@ enum kube_outcome cli_load(struct cli_session *session, enum fleet_kind kind, co
                                    &(struct loading){session->fleet, kind}};
 
     fleet_begin_list(session->fleet, kind);
-    enum kube_outcome outcome = fleet_is_receipt(kind) ? cli_list_receipts(session, &listing) : kube_list_blocking(session->client, &listing, &session->error);
+    enum kube_outcome outcome =
+        fleet_is_receipt(kind) ? cli_list_receipts(session, &listing)
+                               : kube_list_blocking(session->client, &listing, &session->error);
     fleet_end_list(session->fleet, kind);
     fleet_divide(session->fleet);
     return outcome;

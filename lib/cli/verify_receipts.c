@@ -1,6 +1,6 @@
 #include "archive/verify.h"
-#include "cli/session.h"
 #include "cli/receipts.h"
+#include "cli/session.h"
 
 #define MOST_LINES 1000
 

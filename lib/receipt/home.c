@@ -22,7 +22,8 @@ static void drop_nulls(json_t *object)
     json_t *value;
     void *next;
 
-    json_object_foreach_safe(object, next, key, value) {
+    json_object_foreach_safe(object, next, key, value)
+    {
         size_t members = json_object_size(value);
 
         drop_nulls(value);

@@ -10,10 +10,10 @@
 #include "base/decimal.h"
 #include "base/text.h"
 #include "receipt/billing.h"
+#include "receipt/home.h"
 #include "receipt/names.h"
 #include "report/invoice.h"
 #include "report/tally.h"
-#include "receipt/home.h"
 
 struct posting {
     enum ledger_item item;
@@ -45,12 +45,12 @@ static void itemize(const struct tally_entry *entry, const struct posting *posti
     json_auto_t *item = line;
 
     json_object_update_new(
-        item, json_pack("{s:o*,s:o*,s:s*,s:s*,s:s*,s:s*,s:s*,s:s*}", "from",
-                        jsonx_instant(posting->from), "to", jsonx_instant(posting->to), "perHour",
-                        posting->per_hour, "namespace", receipt_namespace(receipt),
-                        "jobKind", entry->subject->job_kind, "job", entry->subject->job_name,
-                        "receipt", jsonx_string(receipt, "metadata.name"), "uid",
-                        jsonx_string(receipt, "metadata.uid")));
+        item,
+        json_pack("{s:o*,s:o*,s:s*,s:s*,s:s*,s:s*,s:s*,s:s*}", "from", jsonx_instant(posting->from),
+                  "to", jsonx_instant(posting->to), "perHour", posting->per_hour, "namespace",
+                  receipt_namespace(receipt), "jobKind", entry->subject->job_kind, "job",
+                  entry->subject->job_name, "receipt", jsonx_string(receipt, "metadata.name"),
+                  "uid", jsonx_string(receipt, "metadata.uid")));
     report_invoice_item(entry->report->options.items, item);
 }
 

@@ -1,9 +1,9 @@
 /* Keeps the misses that were late the longest, each with its timeline. */
 #include "base/compare.h"
+#include "receipt/home.h"
 #include "receipt/names.h"
 #include "report/spell.h"
 #include "report/tally.h"
-#include "receipt/home.h"
 
 /* In order of time, and after what was told of the same time. */
 static void tell(json_t *timeline, instant_ms time, const char *event, const char *detail)

@@ -1,8 +1,8 @@
 #include "base/compare.h"
 #include "base/text.h"
+#include "receipt/home.h"
 #include "receipt/json.h"
 #include "report/tally.h"
-#include "receipt/home.h"
 
 #define MOST_PROBLEMS 100
 

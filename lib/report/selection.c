@@ -1,8 +1,8 @@
 /* What a report counts: whose receipts, and which of the resources in them. */
 #include "base/compare.h"
 #include "base/text.h"
-#include "report/tally.h"
 #include "receipt/home.h"
+#include "report/tally.h"
 
 static bool is_gpu(const char *resource)
 {

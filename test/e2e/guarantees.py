@@ -72,7 +72,6 @@ class Recall:
         self.claim_stands = True
         self.loan_returns = True
         self.receipts_stay = True
-        self.runs_lost = 0  # of the loan, with a receipt that was deleted
         self.back_at = 0.0  # when the fault ended; reclaimd may be late until then
         self._grace = 2
         self._saved_at = math.inf
@@ -129,7 +128,7 @@ class Recall:
         claim.delete()
         if self.claim_stands and self.loan_returns:
             loan.wait_for_event("start", 2)
-            second = f"status.runs.{1 - self.runs_lost}.startedAt"
+            second = "status.runs.1.startedAt"
             self._poll("its second run", lambda: dig(loan.start_receipt(), second))
             self._poll("it to resume", lambda: dig(loan.recalls()[-1], "status.resume.outcome"))
         loan.delete()
@@ -204,10 +203,10 @@ class Recall:
         assert evicted_at >= min(owed_until, self._saved_at), "3: its notice was cut short"
 
     def _check_receipts(self) -> None:
-        for job, lost in ((self.loan, self.runs_lost), (self.claim, 0)):
+        for job in (self.loan, self.claim):
             (receipt,) = job.receipts("StartReceipt")
             runs = [r for r in dig(receipt, "status.runs", []) if r.get("startedAt")]
-            starts = [event.time for event in job.history("start")[lost:]]
+            starts = [event.time for event in job.history("start")]
             assert len(runs) == len(starts), f"5: the runs of {job}"
             for recorded, started_at in zip(runs, starts, strict=True):
                 _assert_near(recorded["startedAt"], started_at)
@@ -288,5 +287,5 @@ def _evictions(writes: list[Write]) -> list[Write]:
         for write in writes
         if '"Recalled"' in (_annotations(write).get("reclaimd.io/held") or "")
         or write.resource == "jobs"
-        or write.verb == "delete"
+        or (write.verb, write.resource) == ("delete", "pods")
     ]

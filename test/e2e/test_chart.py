@@ -65,8 +65,8 @@ def test_the_controller_has_exactly_the_rights_it_needs(lab: Lab) -> None:
         "pods": READ | {"patch", "delete"},
         "jobs": {"patch"},
         "events": {"create"},
-        "startreceipts": READ | {"create", "patch"},
-        "reclaimreceipts": READ | {"create", "patch"},
+        "startreceipts": READ | {"create", "patch", "delete"},
+        "reclaimreceipts": READ | {"create", "patch", "delete"},
         "reclaimagents": READ | {"patch"},
     }
     at_home = {
@@ -304,7 +304,7 @@ def test_an_exempt_user_can_unsuspend(lab: Lab, cohort: Cohort, tenant: Tenant) 
         install([])
 
 
-@pytest.mark.parametrize("name", ["reclaimd-agents", "reclaimd-jobs"])
+@pytest.mark.parametrize("name", ["reclaimd-agents", "reclaimd-jobs", "reclaimd-receipts"])
 def test_the_policies_pass_type_checking(lab: Lab, name: str) -> None:
     status = wait_for(
         "the policy to be checked",

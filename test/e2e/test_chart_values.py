@@ -42,11 +42,12 @@ def test_only_canaries_bring_the_rights_to_patch_nodes_and_create_pods(canaries:
     assert (("patch", "nodes") in granted, ("create", "pods") in granted) == (canaries, canaries)
 
 
-@pytest.mark.parametrize(("off", "left"), [("agents", "jobs"), ("jobs", "agents")])
-def test_each_policy_can_be_switched_off(off: str, left: str) -> None:
+@pytest.mark.parametrize("off", ["agents", "jobs", "receipts"])
+def test_each_policy_can_be_switched_off(off: str) -> None:
+    left = [f"reclaimd-{name}" for name in ("agents", "jobs", "receipts") if name != off]
     values = {"admissionPolicies": {off: {"enabled": False}}}
     for kind in ("ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"):
-        assert [obj["metadata"]["name"] for obj in render(values, kind)] == [f"reclaimd-{left}"]
+        assert [obj["metadata"]["name"] for obj in render(values, kind)] == left
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """Something that a recall rests on is deleted in the middle of it."""
 
-import time
 from collections.abc import Callable
 
 import pytest
@@ -36,21 +35,23 @@ def local_queue(recall: Recall) -> None:
     recall.back_at = recall.wait_warned() + STALL
 
 
+def policy(recall: Recall) -> None:
+    recall.loan.api.delete("ConfigMap", recall.stage.cohort.name, NAMESPACE)
+
+
 def start_receipts(recall: Recall) -> None:
-    recall.runs_lost = int(recall.loan.hold() is not None)
     for each in (recall.loan, recall.claim):
         each.api.delete("StartReceipt", each.start_receipt()["metadata"]["name"], each.namespace)
 
 
 def reclaim_receipt(recall: Recall) -> None:
     recall.loan.api.delete("ReclaimReceipt", None, recall.loan.namespace)
-    recall.back_at = time.time()  # its notice begins again
 
 
 @long
 @pytest.mark.parametrize("phase", ["Warned", "Evicted"])
 @pytest.mark.parametrize(
-    "delete", [job, namespace, cluster_queue, local_queue, start_receipts, reclaim_receipt]
+    "delete", [job, namespace, cluster_queue, local_queue, policy, start_receipts, reclaim_receipt]
 )
 def test_the_owner_starts_though_the_borrower_lingers_and_loses_its(
     stage: Stage, delete: Callable[[Recall], None], phase: str
@@ -63,15 +64,19 @@ def test_the_owner_starts_though_the_borrower_lingers_and_loses_its(
     recall.finish()
 
 
-def test_a_deleted_reclaim_receipt_is_replaced_and_notice_begins_again(stage: Stage) -> None:
+def test_deleted_receipts_are_written_again_whole_and_notice_goes_on(stage: Stage) -> None:
     recall = Recall(stage, ENDLESS).lend().demand()
-    first = recall.wait_warned()
+    deadline = recall.wait_warned()
     wait_for("it to be counted", lambda: dig(recall.loan.start_receipt(), "status.recalls"))
+    before = recall.loan.start_receipt()
     reclaim_receipt(recall)
+    start_receipts(recall)
 
-    second = recall.loan.wait_for_phase("Warned")
-    assert dig(second, "spec.number") == 2
-    assert time_of(second, "evictAt") > first
+    again = recall.loan.wait_for_phase("Warned")
+    assert (dig(again, "spec.number"), time_of(again, "evictAt")) == (1, deadline)
+    after = recall.loan.start_receipt()
+    assert after["metadata"]["uid"] != before["metadata"]["uid"]
+    assert (after["spec"], after["status"]) == (before["spec"], before["status"])
     recall.withdraw()
     recall.finish()
 
@@ -87,27 +92,4 @@ def test_nothing_is_evicted_once_the_owner_has_lost_its(stage: Stage, kind: str)
         recall.claim.delete()
     else:
         stage.lab.api.delete(kind, stage.owner.name)
-    recall.finish()
-
-
-@long
-def test_a_deleted_policy_ends_notice_and_leaves_nothing_behind(stage: Stage) -> None:
-    recall = Recall(stage, ENDLESS).lend().demand()
-    recall.wait_warned()
-    stage.too_slow.delete()  # with no policy, nothing would stop it
-    stage.lab.api.delete("ConfigMap", stage.cohort.name, NAMESPACE)
-    recall.claim_stands = False
-    recall.finish()
-
-    assert "no longer enforced" in dig(recall.loan.recalls()[0], "status.message")
-
-
-@long
-def test_a_deleted_policy_does_not_save_a_pod_that_is_already_evicted(stage: Stage) -> None:
-    recall = Recall(stage, LENGTHY).lend_to_a_lingerer().demand()
-    recall.wait_warned()
-    recall.linger()
-    recall.loan.wait_for_phase("Evicted")
-    stage.too_slow.delete()
-    stage.lab.api.delete("ConfigMap", stage.cohort.name, NAMESPACE)
     recall.finish()

@@ -339,4 +339,5 @@ def test_it_says_what_the_users_rights_kept_it_from_checking(
         f"serviceaccount/{NAMESPACE}/reclaimd",
         "validatingadmissionpolicy/reclaimd-agents",
         "validatingadmissionpolicy/reclaimd-jobs",
+        "validatingadmissionpolicy/reclaimd-receipts",
     }
