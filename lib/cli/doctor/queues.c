@@ -1,11 +1,11 @@
 /* The settings of each ClusterQueue. */
 #include "cli/change.h"
-#include "cli/checkup.h"
+#include "cli/doctor/doctor.h"
 #include "cli/settings.h"
 #include "fleet/selector.h"
 
 struct patient {
-    struct cli_checkup *checkup;
+    struct cli_doctor *doctor;
     const struct fleet_queue *queue;
     const char *subject;
     json_t *json; /* read when it is first needed */
@@ -14,7 +14,7 @@ struct patient {
 static const json_t *json_of(struct patient *patient)
 {
     if (!patient->json)
-        patient->json = cli_get_again(patient->checkup->session, &patient->queue->object);
+        patient->json = cli_get_again(patient->doctor->session, &patient->queue->object);
     return patient->json;
 }
 
@@ -22,13 +22,13 @@ static const json_t *json_of(struct patient *patient)
  * take its quota back. */
 static const char *command(struct patient *patient, const char *type, json_t *patch)
 {
-    struct cli_checkup *checkup = patient->checkup;
-    struct cli_session *session = checkup->session;
+    struct cli_doctor *doctor = patient->doctor;
+    struct cli_session *session = doctor->session;
     AUTO_FREE char *text = mem_check(json_dumps(patch, JSON_COMPACT | JSON_ENSURE_ASCII));
     const char *target = cli_shell_word(&session->arena, patient->queue->object.name);
 
     json_decref(patch);
-    if (checkup->unready || !checkup->policy || !patient->json)
+    if (doctor->unready || !doctor->policy || !patient->json)
         return NULL;
     return CLI_SAY(session, "%s --type=%s -p %s",
                    cli_kubectl(session, CLI_SAY(session, "patch clusterqueue %s", target)), type,
@@ -43,13 +43,13 @@ static const char *settings_command(struct patient *patient, enum cli_settings w
 static void check_preemption(struct patient *patient)
 {
     if (patient->queue->reclaims)
-        CLI_FOUND(patient->checkup, CLI_PROBLEM, "QueueReclaims", patient->subject,
+        CLI_FOUND(patient->doctor, CLI_PROBLEM, "QueueReclaims", patient->subject,
                   "Kueue preempts borrowers for it without notice, so the cohort is only observed",
                   "set spec.preemption.reclaimWithinCohort, and any borrowWithinCohort.policy, to "
                   "Never; that also ends fair-sharing preemption between queues",
                   settings_command(patient, CLI_SETTINGS_RECLAIM), CLI_STEP_RECLAIM);
     if (patient->queue->preempts_within)
-        CLI_FOUND(patient->checkup, CLI_PROBLEM, "QueuePreemptsWithin", patient->subject,
+        CLI_FOUND(patient->doctor, CLI_PROBLEM, "QueuePreemptsWithin", patient->subject,
                   "Kueue evicts its running work for work of higher priority, without notice",
                   "set spec.preemption.withinClusterQueue to Never, and give the work that should "
                   "make way a class that yields",
@@ -66,7 +66,7 @@ static void check_gate(struct patient *patient)
 
     bool partly = cli_settings_list_check(json_of(patient));
     if (cli_queue_can_borrow(patient->queue))
-        CLI_FOUND(patient->checkup, CLI_PROBLEM, "QueueUngated", patient->subject,
+        CLI_FOUND(patient->doctor, CLI_PROBLEM, "QueueUngated", patient->subject,
                   partly
                       ? "it lists the check for only some of its flavors, and can borrow, so the "
                         "cohort is only observed"
@@ -75,7 +75,7 @@ static void check_gate(struct patient *patient)
                   CLI_STEP_GATE);
     else
         CLI_FOUND(
-            patient->checkup, CLI_WARNING, "QueueBypassesGate", patient->subject,
+            patient->doctor, CLI_WARNING, "QueueBypassesGate", patient->subject,
             "it cannot borrow, and its work starts unasked, even while reclaimd is down; so its "
             "quota is lent only to work that returns within the cohort's shortest promise, and "
             "it can take capacity that another waiting claim relied on",
@@ -100,32 +100,32 @@ static const struct fleet_quota *borrowed_instead(const struct patient *patient,
 {
     LIST_EACH(other, &patient->queue->quotas)
         if (other != owned && text_equal(other->resource, owned->resource) &&
-            can_be_lent(patient->checkup->scope, other))
+            can_be_lent(patient->doctor->scope, other))
             return other;
     return NULL;
 }
 
 static void check_flavors(struct patient *patient)
 {
-    struct cli_checkup *checkup = patient->checkup;
+    struct cli_doctor *doctor = patient->doctor;
 
-    if (patient->queue->insists_on_own_flavor || !cli_queue_promises(checkup, patient->queue))
+    if (patient->queue->insists_on_own_flavor || !cli_queue_promises(doctor, patient->queue))
         return;
     LIST_EACH(owned, &patient->queue->quotas) {
-        const struct fleet_quota *other = owned->nominal && cli_quota_decides(checkup, owned)
+        const struct fleet_quota *other = owned->nominal && cli_quota_decides(doctor, owned)
                                               ? borrowed_instead(patient, owned)
                                               : NULL;
 
         if (!other)
             continue;
         CLI_FOUND(
-            checkup, CLI_PROBLEM, "FlavorOrder", patient->subject,
-            CLI_SAY(checkup->session,
+            doctor, CLI_PROBLEM, "FlavorOrder", patient->subject,
+            CLI_SAY(doctor->session,
                     "it owns flavor %s, but Kueue borrows flavor %s %s; promised work never "
                     "borrows, so it is held",
                     owned->flavor, other->flavor,
                     other < owned ? "first" : "when that is lent out"),
-            CLI_SAY(checkup->session,
+            CLI_SAY(doctor->session,
                     "set spec.flavorFungibility to whenCanBorrow: TryNextFlavor with "
                     "preference: PreemptionOverBorrowing, or borrowingLimit to 0 for flavor %s",
                     other->flavor),
@@ -136,14 +136,14 @@ static void check_flavors(struct patient *patient)
 
 static void check_promised_queue(struct patient *patient)
 {
-    if (!cli_queue_promises(patient->checkup, patient->queue))
+    if (!cli_queue_promises(patient->doctor, patient->queue))
         return;
     if (!patient->queue->admits)
-        CLI_FOUND(patient->checkup, CLI_WARNING, "QueueInactive", patient->subject,
+        CLI_FOUND(patient->doctor, CLI_WARNING, "QueueInactive", patient->subject,
                   "it is stopped or not Active, so its work is promised nothing",
                   "see its spec.stopPolicy and its Active condition");
     if (patient->queue->strict_fifo)
-        CLI_FOUND(patient->checkup, CLI_WARNING, "QueueStrictFIFO", patient->subject,
+        CLI_FOUND(patient->doctor, CLI_WARNING, "QueueStrictFIFO", patient->subject,
                   "work behind a job that does not fit is promised nothing until that job starts",
                   "set spec.queueingStrategy to BestEffortFIFO, unless order matters more");
 }
@@ -157,32 +157,32 @@ static bool uses_flavor(const struct fleet_scope *scope, const char *flavor)
     return false;
 }
 
-static void check_topology(struct cli_checkup *checkup, const struct fleet_flavor *flavor)
+static void check_topology(struct cli_doctor *doctor, const struct fleet_flavor *flavor)
 {
     const struct fleet_topology *topology =
-        fleet_find(checkup->session->fleet, FLEET_TOPOLOGY, NULL, flavor->topology);
+        fleet_find(doctor->session->fleet, FLEET_TOPOLOGY, NULL, flavor->topology);
 
     if (topology && topology->levels.count &&
         !text_equal(*LIST_LAST(&topology->levels), FLEET_HOSTNAME_KEY) &&
-        uses_flavor(checkup->scope, flavor->object.name))
-        CLI_FOUND(checkup, CLI_WARNING, "TopologyWithoutHosts",
-                  cli_subject(checkup->session, &flavor->object),
+        uses_flavor(doctor->scope, flavor->object.name))
+        CLI_FOUND(doctor, CLI_WARNING, "TopologyWithoutHosts",
+                  cli_subject(doctor->session, &flavor->object),
                   "its Topology does not go down to single nodes, so Kueue may pick a domain where "
                   "no node can take a pod, and the promise is then missed",
                   "use a Topology whose last level is " FLEET_HOSTNAME_KEY);
 }
 
-void cli_check_queues(struct cli_checkup *checkup)
+void cli_check_queues(struct cli_doctor *doctor)
 {
-    MAP_EACH(flavor, checkup->session->fleet->objects[FLEET_FLAVOR])
-        check_topology(checkup, (const struct fleet_flavor *)flavor);
-    LIST_EACH(queue, &checkup->scope->queues) {
-        struct patient patient = {checkup, *queue, cli_subject(checkup->session, &(*queue)->object),
+    MAP_EACH(flavor, doctor->session->fleet->objects[FLEET_FLAVOR])
+        check_topology(doctor, (const struct fleet_flavor *)flavor);
+    LIST_EACH(queue, &doctor->scope->queues) {
+        struct patient patient = {doctor, *queue, cli_subject(doctor->session, &(*queue)->object),
                                   NULL};
 
         check_preemption(&patient);
         check_gate(&patient);
-        if (checkup->policy) {
+        if (doctor->policy) {
             check_flavors(&patient);
             check_promised_queue(&patient);
         }

@@ -1,5 +1,5 @@
 /* Whether the API server lets reclaimd and the agents do their work. */
-#include "cli/checkup.h"
+#include "cli/doctor/doctor.h"
 
 #include "fleet/health.h"
 
@@ -57,17 +57,17 @@ static void require(struct audit *audit, struct right right)
     }
 }
 
-static const char *subject_of(struct cli_checkup *checkup, const struct audit *audit)
+static const char *subject_of(struct cli_doctor *doctor, const struct audit *audit)
 {
     const char *subject =
         CLI_SAY(audit->session, "serviceaccount/%s/%s", audit->ns, audit->account);
 
     if (audit->failed)
-        cli_not_checked(checkup, subject);
+        cli_not_checked(doctor, subject);
     return subject;
 }
 
-void cli_check_controller_rights(struct cli_checkup *checkup)
+void cli_check_controller_rights(struct cli_doctor *doctor)
 {
     static const char *const writes[FLEET_KINDS] = {
         [FLEET_WORKLOAD] = "get patch",
@@ -78,7 +78,7 @@ void cli_check_controller_rights(struct cli_checkup *checkup)
         [FLEET_RECLAIM_RECEIPT] = "get create patch delete",
         [FLEET_STATE] = "get create patch",
     };
-    struct cli_session *session = checkup->session;
+    struct cli_session *session = doctor->session;
     struct audit audit = {.session = session, session->own_ns, session->account};
 
     for (int i = 0; i < FLEET_KINDS; i++)
@@ -104,20 +104,19 @@ void cli_check_controller_rights(struct cli_checkup *checkup)
                 (struct right){&control_kinds[FLEET_POD].kube, "create", .in_own_namespace = true});
     }
 
-    const char *subject = subject_of(checkup, &audit);
+    const char *subject = subject_of(doctor, &audit);
     if (!audit.lacks)
         return;
-    checkup->unready = "reclaimd lacks rights";
-    CLI_FOUND(checkup, CLI_PROBLEM, "ControllerRights", subject,
+    doctor->unready = "reclaimd lacks rights";
+    CLI_FOUND(doctor, CLI_PROBLEM, "ControllerRights", subject,
               CLI_SAY(session, "reclaimd may not %s", audit.lacks),
               "run helm upgrade on reclaimd's chart, which restores its roles");
 }
 
-static enum policy_checkpoint strictest_checkpoint(const struct cli_checkup *checkup,
-                                                   const char *ns)
+static enum policy_checkpoint strictest_checkpoint(const struct cli_doctor *doctor, const char *ns)
 {
     enum policy_checkpoint strictest = POLICY_CHECKPOINT_NONE;
-    struct fleet *fleet = checkup->session->fleet;
+    struct fleet *fleet = doctor->session->fleet;
 
     MAP_EACH(object, fleet->objects[FLEET_LOCAL_QUEUE]) {
         const char *name = ((const struct fleet_local_queue *)object)->cluster_queue;
@@ -125,10 +124,9 @@ static enum policy_checkpoint strictest_checkpoint(const struct cli_checkup *che
         size_t count;
 
         if (!text_equal(object->ns, ns) || !queue ||
-            !text_equal(fleet_root_of(fleet, queue->parent), checkup->scope->name))
+            !text_equal(fleet_root_of(fleet, queue->parent), doctor->scope->name))
             continue;
-        const struct policy_class *const *classes =
-            policy_classes_of(checkup->policy, name, &count);
+        const struct policy_class *const *classes = policy_classes_of(doctor->policy, name, &count);
         for (size_t i = 0; i < count; i++)
             if (classes[i]->yields && classes[i]->yield.checkpoint > strictest)
                 strictest = classes[i]->yield.checkpoint;
@@ -136,17 +134,17 @@ static enum policy_checkpoint strictest_checkpoint(const struct cli_checkup *che
     return strictest;
 }
 
-static void check_namespace(struct cli_checkup *checkup, const char *ns, bool required)
+static void check_namespace(struct cli_doctor *doctor, const char *ns, bool required)
 {
-    struct cli_session *session = checkup->session;
+    struct cli_session *session = doctor->session;
     struct audit audit = {.session = session, ns, "default"};
 
     require(&audit, (struct right){&control_kinds[FLEET_AGENT].kube, "get list watch create patch",
                                    .in_own_namespace = true});
 
-    const char *subject = subject_of(checkup, &audit), *word = cli_shell_word(&session->arena, ns);
+    const char *subject = subject_of(doctor, &audit), *word = cli_shell_word(&session->arena, ns);
     if (audit.lacks)
-        CLI_FOUND(checkup, required ? CLI_PROBLEM : CLI_WARNING, "AgentRights", subject,
+        CLI_FOUND(doctor, required ? CLI_PROBLEM : CLI_WARNING, "AgentRights", subject,
                   CLI_SAY(session,
                           "its pods may not %s, so their agents hear no notice and report no "
                           "checkpoint",
@@ -158,12 +156,12 @@ static void check_namespace(struct cli_checkup *checkup, const char *ns, bool re
                   CLI_STEP_PREPARE);
 }
 
-void cli_check_agent_rights(struct cli_checkup *checkup)
+void cli_check_agent_rights(struct cli_doctor *doctor)
 {
-    MAP_EACH(ns, checkup->session->fleet->objects[FLEET_NAMESPACE]) {
-        enum policy_checkpoint checkpoint = strictest_checkpoint(checkup, ns->name);
+    MAP_EACH(ns, doctor->session->fleet->objects[FLEET_NAMESPACE]) {
+        enum policy_checkpoint checkpoint = strictest_checkpoint(doctor, ns->name);
 
         if (checkpoint != POLICY_CHECKPOINT_NONE)
-            check_namespace(checkup, ns->name, checkpoint == POLICY_CHECKPOINT_REQUIRED);
+            check_namespace(doctor, ns->name, checkpoint == POLICY_CHECKPOINT_REQUIRED);
     }
 }

@@ -1,4 +1,4 @@
-/* What doctor finds. Each checkup_*.c examines one part, and docs/reference/plugin.md lists their
+/* What doctor finds. Each file here examines one part, and docs/reference/plugin.md lists their
  * findings. */
 #pragma once
 
@@ -29,7 +29,7 @@ struct cli_finding {
     const char *cohort; /* set by cli_found */
 };
 
-struct cli_checkup {
+struct cli_doctor {
     struct cli_session *session;
     struct cli_leader leader;
     /* Why a queue that listed the check now would admit nothing, or NULL. */
@@ -39,42 +39,42 @@ struct cli_checkup {
     LIST(struct cli_finding) findings;
 };
 
-#define CLI_FOUND(checkup, ...) cli_found(checkup, (struct cli_finding){.severity = __VA_ARGS__})
-void cli_found(struct cli_checkup *checkup, struct cli_finding finding);
+#define CLI_FOUND(doctor, ...) cli_found(doctor, (struct cli_finding){.severity = __VA_ARGS__})
+void cli_found(struct cli_doctor *doctor, struct cli_finding finding);
 
 /* A finding of the session's error. */
-void cli_not_checked(struct cli_checkup *checkup, const char *subject);
+void cli_not_checked(struct cli_doctor *doctor, const char *subject);
 
 /* "kubectl COMMAND", with the flags that make it reach the cluster that was examined. */
 const char *cli_kubectl(struct cli_session *session, const char *command);
 
 /* False, with a finding, if Kueue's API is not there; or with the session's error. */
-bool cli_check_kueue(struct cli_checkup *checkup);
+bool cli_check_kueue(struct cli_doctor *doctor);
 
 /* reclaimd's CRDs, AdmissionCheck, leader and admission policies. */
-void cli_check_installation(struct cli_checkup *checkup);
-void cli_check_controller_rights(struct cli_checkup *checkup);
+void cli_check_installation(struct cli_doctor *doctor);
+void cli_check_controller_rights(struct cli_doctor *doctor);
 
 /* The ConfigMaps that offer a policy. */
-void cli_check_sources(struct cli_checkup *checkup);
+void cli_check_sources(struct cli_doctor *doctor);
 
-/* These examine the checkup's scope. The terms and the agents need a policy. */
-void cli_check_queues(struct cli_checkup *checkup);
-void cli_check_terms(struct cli_checkup *checkup);
-void cli_check_agent_rights(struct cli_checkup *checkup);
-void cli_check_leftovers(struct cli_checkup *checkup);
+/* These examine the doctor's scope. The terms and the agents need a policy. */
+void cli_check_queues(struct cli_doctor *doctor);
+void cli_check_terms(struct cli_doctor *doctor);
+void cli_check_agent_rights(struct cli_doctor *doctor);
+void cli_check_leftovers(struct cli_doctor *doctor);
 
 /* Plans the scope as if it were set up and enforced. It changes the session's fleet to that end, so
  * it comes last. */
-void cli_check_outlook(struct cli_checkup *checkup, struct fleet_scope *scope);
+void cli_check_outlook(struct cli_doctor *doctor, struct fleet_scope *scope);
 
 /* Whether the policy gives the queue a class with a promise. */
-bool cli_queue_promises(const struct cli_checkup *checkup, const struct fleet_queue *queue);
+bool cli_queue_promises(const struct cli_doctor *doctor, const struct fleet_queue *queue);
 
 bool cli_queue_can_borrow(const struct fleet_queue *queue);
 
 /* Whether the policy's `resources` lists the quota's, so that it decides what a tenant owns. */
-bool cli_quota_decides(const struct cli_checkup *checkup, const struct fleet_quota *quota);
+bool cli_quota_decides(const struct cli_doctor *doctor, const struct fleet_quota *quota);
 
 /* The quota with which `lender` could serve a queue that has `wanted`, or NULL. */
 const struct fleet_quota *cli_lends(const struct fleet_queue *lender,

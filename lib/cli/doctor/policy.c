@@ -2,7 +2,7 @@
 #include "base/compare.h"
 #include "base/spelling.h"
 #include "cli/change.h"
-#include "cli/checkup.h"
+#include "cli/doctor/doctor.h"
 #include "plan/supply.h"
 
 static bool concerns(const struct cli_session *session, const struct fleet_source *source)
@@ -13,51 +13,51 @@ static bool concerns(const struct cli_session *session, const struct fleet_sourc
            cli_source_of(session, fleet_scope(session->fleet, cohort)) == source;
 }
 
-static void check_source(struct cli_checkup *checkup, const struct fleet_source *source)
+static void check_source(struct cli_doctor *doctor, const struct fleet_source *source)
 {
-    struct cli_session *session = checkup->session;
+    struct cli_session *session = doctor->session;
     const struct policy_verdict *verdict = &source->verdict;
     const char *subject = cli_subject(session, &source->object);
     json_auto_t *status = json_loads(source->status ?: "", 0, NULL);
     AUTO_FREE char *message = policy_verdict_message(verdict);
 
     if (!policy_verdict_accepted(verdict))
-        CLI_FOUND(checkup, CLI_PROBLEM, "PolicyRefused", subject,
+        CLI_FOUND(doctor, CLI_PROBLEM, "PolicyRefused", subject,
                   arena_strdup(&session->arena, message),
                   "correct it; kubectl reclaim validate lists every problem. Until then, the last "
                   "good policy, if there was one, stays in force");
     else if (text_equal(jsonx_string(status, "digest"), verdict->digest.text) &&
              text_equal(jsonx_string(status, "verdict"), "Refused"))
-        CLI_FOUND(checkup, CLI_PROBLEM, "PolicyRefused", subject,
+        CLI_FOUND(doctor, CLI_PROBLEM, "PolicyRefused", subject,
                   CLI_SAY(session, "reclaimd says: %s", jsonx_string(status, "message") ?: ""));
 }
 
-void cli_check_sources(struct cli_checkup *checkup)
+void cli_check_sources(struct cli_doctor *doctor)
 {
-    MAP_EACH(object, checkup->session->fleet->objects[FLEET_SOURCE])
-        if (concerns(checkup->session, (const struct fleet_source *)object))
-            check_source(checkup, (const struct fleet_source *)object);
+    MAP_EACH(object, doctor->session->fleet->objects[FLEET_SOURCE])
+        if (concerns(doctor->session, (const struct fleet_source *)object))
+            check_source(doctor, (const struct fleet_source *)object);
 }
 
-static const char *cohort_subject(const struct cli_checkup *checkup)
+static const char *cohort_subject(const struct cli_doctor *doctor)
 {
-    return CLI_SAY(checkup->session, "cohort/%s", checkup->scope->name);
+    return CLI_SAY(doctor->session, "cohort/%s", doctor->scope->name);
 }
 
-static void check_tenant_names(struct cli_checkup *checkup)
+static void check_tenant_names(struct cli_doctor *doctor)
 {
-    struct cli_session *session = checkup->session;
+    struct cli_session *session = doctor->session;
     LIST(const char *) names = {0};
 
-    LIST_EACH(queue, &checkup->scope->queues)
+    LIST_EACH(queue, &doctor->scope->queues)
         ARENA_ADD(&session->arena, &names, (*queue)->object.name);
-    LIST_EACH(tenant, &checkup->policy->tenants) {
+    LIST_EACH(tenant, &doctor->policy->tenants) {
         const char *name = tenant->cluster_queue;
 
         if (text_index(name, names.items, names.count) >= 0)
             continue;
         const char *meant = spelling_nearest(name, names.items, names.count);
-        CLI_FOUND(checkup, CLI_PROBLEM, "UnknownTenant", cohort_subject(checkup),
+        CLI_FOUND(doctor, CLI_PROBLEM, "UnknownTenant", cohort_subject(doctor),
                   CLI_SAY(session, "the policy's tenant %s %s, so its terms apply to nothing", name,
                           fleet_find(session->fleet, FLEET_QUEUE, NULL, name)
                               ? "is a ClusterQueue outside this cohort"
@@ -76,19 +76,19 @@ static bool has_resource(const struct fleet_scope *scope, const char *resource)
     return false;
 }
 
-static void check_resources(struct cli_checkup *checkup)
+static void check_resources(struct cli_doctor *doctor)
 {
-    LIST_EACH(resource, &checkup->policy->resources)
-        if (!has_resource(checkup->scope, *resource))
-            CLI_FOUND(checkup, CLI_PROBLEM, "UnknownResource", cohort_subject(checkup),
-                      CLI_SAY(checkup->session,
+    LIST_EACH(resource, &doctor->policy->resources)
+        if (!has_resource(doctor->scope, *resource))
+            CLI_FOUND(doctor, CLI_PROBLEM, "UnknownResource", cohort_subject(doctor),
+                      CLI_SAY(doctor->session,
                               "the policy decides ownership by %s, of which no queue has quota",
                               *resource),
                       "list the GPUs' resource names under the policy's resources");
-    LIST_EACH(limit, &checkup->policy->max_recalled_per_hour)
-        if (!has_resource(checkup->scope, limit->resource))
-            CLI_FOUND(checkup, CLI_PROBLEM, "UnknownResource", cohort_subject(checkup),
-                      CLI_SAY(checkup->session,
+    LIST_EACH(limit, &doctor->policy->max_recalled_per_hour)
+        if (!has_resource(doctor->scope, limit->resource))
+            CLI_FOUND(doctor, CLI_PROBLEM, "UnknownResource", cohort_subject(doctor),
+                      CLI_SAY(doctor->session,
                               "maxRecalledPerHour limits %s, of which no queue has quota, so it "
                               "limits nothing",
                               limit->resource),
@@ -100,18 +100,18 @@ typedef struct {
     size_t count;
 } class_list;
 
-static class_list classes_of(const struct cli_checkup *checkup, const struct fleet_queue *queue)
+static class_list classes_of(const struct cli_doctor *doctor, const struct fleet_queue *queue)
 {
     class_list classes;
 
-    classes.items = policy_classes_of(checkup->policy, queue->object.name, &classes.count);
+    classes.items = policy_classes_of(doctor->policy, queue->object.name, &classes.count);
     return classes;
 }
 
-static duration_ms promised_horizon(const struct cli_checkup *checkup,
+static duration_ms promised_horizon(const struct cli_doctor *doctor,
                                     const struct fleet_queue *queue)
 {
-    class_list classes = classes_of(checkup, queue);
+    class_list classes = classes_of(doctor, queue);
     duration_ms horizon = TIME_NEVER;
 
     LIST_EACH(class, &classes)
@@ -122,13 +122,13 @@ static duration_ms promised_horizon(const struct cli_checkup *checkup,
 }
 
 /* A queue that stays without the check counts as having the shortest. */
-static duration_ms horizon_of(const struct cli_checkup *checkup, const struct fleet_queue *queue)
+static duration_ms horizon_of(const struct cli_doctor *doctor, const struct fleet_queue *queue)
 {
-    duration_ms horizon = promised_horizon(checkup, queue);
+    duration_ms horizon = promised_horizon(doctor, queue);
 
     if (!queue->gated && !cli_queue_can_borrow(queue))
-        LIST_EACH(other, &checkup->scope->queues)
-            horizon = LESSER(horizon, promised_horizon(checkup, *other));
+        LIST_EACH(other, &doctor->scope->queues)
+            horizon = LESSER(horizon, promised_horizon(doctor, *other));
     return horizon;
 }
 
@@ -138,45 +138,44 @@ static duration_ms return_time(const struct policy_class *class)
     return class->yield.min_runtime + class->yield.notice;
 }
 
-static bool could_lend(const struct cli_checkup *checkup, const struct fleet_queue *lender,
+static bool could_lend(const struct cli_doctor *doctor, const struct fleet_queue *lender,
                        const struct fleet_queue *borrower)
 {
     LIST_EACH(wanted, &borrower->quotas)
-        if (cli_quota_decides(checkup, wanted) && cli_lends(lender, wanted))
+        if (cli_quota_decides(doctor, wanted) && cli_lends(lender, wanted))
             return true;
     return false;
 }
 
 /* The longest that any quota it could borrow may stay away; negative if there is none. */
-static duration_ms longest_loan(const struct cli_checkup *checkup,
-                                const struct fleet_queue *borrower)
+static duration_ms longest_loan(const struct cli_doctor *doctor, const struct fleet_queue *borrower)
 {
     duration_ms longest = -1;
 
-    LIST_EACH(lender, &checkup->scope->queues)
-        if (could_lend(checkup, *lender, borrower))
-            longest = GREATER(longest, horizon_of(checkup, *lender));
-    LIST_EACH(lender, &checkup->scope->cohorts)
-        if (could_lend(checkup, *lender, borrower))
+    LIST_EACH(lender, &doctor->scope->queues)
+        if (could_lend(doctor, *lender, borrower))
+            longest = GREATER(longest, horizon_of(doctor, *lender));
+    LIST_EACH(lender, &doctor->scope->cohorts)
+        if (could_lend(doctor, *lender, borrower))
             longest = TIME_NEVER;
     return longest;
 }
 
-static void check_yielding_class(struct cli_checkup *checkup, const struct fleet_queue *queue,
+static void check_yielding_class(struct cli_doctor *doctor, const struct fleet_queue *queue,
                                  const struct policy_class *class)
 {
-    struct cli_session *session = checkup->session;
+    struct cli_session *session = doctor->session;
     const char *subject = cli_subject(session, &queue->object);
-    duration_ms longest = longest_loan(checkup, queue), needed = return_time(class);
+    duration_ms longest = longest_loan(doctor, queue), needed = return_time(class);
 
     if (longest < 0)
-        CLI_FOUND(checkup, CLI_WARNING, "ClassCannotBorrow", subject,
+        CLI_FOUND(doctor, CLI_WARNING, "ClassCannotBorrow", subject,
                   CLI_SAY(session,
                           "its class %s yields, but there is no quota that it could borrow",
                           class->name),
                   "see its flavors and borrowingLimit, and the other queues' lendingLimit");
     else if (needed > longest)
-        CLI_FOUND(checkup, CLI_WARNING, "ClassCannotBorrow", subject,
+        CLI_FOUND(doctor, CLI_WARNING, "ClassCannotBorrow", subject,
                   CLI_SAY(session,
                           "its class %s takes %s to return (minRuntime + notice), and all that it "
                           "could borrow must be back within %s; its loans are held as TooSlow, "
@@ -184,7 +183,7 @@ static void check_yielding_class(struct cli_checkup *checkup, const struct fleet
                           class->name, duration_format(needed).text, duration_format(longest).text),
                   "shorten the class's notice or minRuntime, or lengthen a lender's startWithin");
     else if (needed + SUPPLY_USUAL_GRACE_MS > longest)
-        CLI_FOUND(checkup, CLI_WARNING, "ClassNeedsShortGrace", subject,
+        CLI_FOUND(doctor, CLI_WARNING, "ClassNeedsShortGrace", subject,
                   CLI_SAY(session,
                           "its class %s borrows only with a termination grace of at most %s, and "
                           "Kubernetes' default is %s",
@@ -194,15 +193,15 @@ static void check_yielding_class(struct cli_checkup *checkup, const struct fleet
 }
 
 /* Among the classes that could borrow its quota; NULL if there is none. */
-static const struct policy_class *quickest_borrower(const struct cli_checkup *checkup,
+static const struct policy_class *quickest_borrower(const struct cli_doctor *doctor,
                                                     const struct fleet_queue *owner)
 {
     const struct policy_class *quickest = NULL;
 
-    LIST_EACH(borrower, &checkup->scope->queues) {
-        class_list classes = classes_of(checkup, *borrower);
+    LIST_EACH(borrower, &doctor->scope->queues) {
+        class_list classes = classes_of(doctor, *borrower);
 
-        if (!could_lend(checkup, owner, *borrower))
+        if (!could_lend(doctor, owner, *borrower))
             continue;
         LIST_EACH(class, &classes)
             if ((*class)->yields && (!quickest || return_time(*class) < return_time(quickest)))
@@ -211,25 +210,25 @@ static const struct policy_class *quickest_borrower(const struct cli_checkup *ch
     return quickest;
 }
 
-static bool owns_any(const struct cli_checkup *checkup, const struct fleet_queue *queue)
+static bool owns_any(const struct cli_doctor *doctor, const struct fleet_queue *queue)
 {
     LIST_EACH(quota, &queue->quotas)
-        if (quota->nominal > 0 && cli_quota_decides(checkup, quota))
+        if (quota->nominal > 0 && cli_quota_decides(doctor, quota))
             return true;
     return false;
 }
 
-static void check_promising_class(struct cli_checkup *checkup, const struct fleet_queue *queue,
+static void check_promising_class(struct cli_doctor *doctor, const struct fleet_queue *queue,
                                   const struct policy_class *class)
 {
-    struct cli_session *session = checkup->session;
+    struct cli_session *session = doctor->session;
     const char *subject = cli_subject(session, &queue->object);
-    const struct policy_class *quickest = quickest_borrower(checkup, queue);
+    const struct policy_class *quickest = quickest_borrower(doctor, queue);
     duration_ms horizon = class->promise.start_within - class->promise.start_allowance;
 
-    if (!owns_any(checkup, queue))
+    if (!owns_any(doctor, queue))
         CLI_FOUND(
-            checkup, CLI_PROBLEM, "PromiseWithoutQuota", subject,
+            doctor, CLI_PROBLEM, "PromiseWithoutQuota", subject,
             CLI_SAY(session,
                     "its class %s promises a start and never borrows, but the queue owns none "
                     "of the policy's resources",
@@ -237,7 +236,7 @@ static void check_promising_class(struct cli_checkup *checkup, const struct flee
             "give the queue a nominalQuota, or a class that yields instead");
     else if (quickest && return_time(quickest) > horizon)
         CLI_FOUND(
-            checkup, CLI_PROBLEM, "PromiseTooShort", subject,
+            doctor, CLI_PROBLEM, "PromiseTooShort", subject,
             CLI_SAY(session,
                     "its class %s needs lent quota back within %s (startWithin - "
                     "startAllowance), and no class can meet that: the quickest, %s, takes %s; "
@@ -248,7 +247,7 @@ static void check_promising_class(struct cli_checkup *checkup, const struct flee
             "lendingLimit to 0 if it is not to lend");
     else if (quickest && !class->promise.start_allowance)
         CLI_FOUND(
-            checkup, CLI_WARNING, "NoStartAllowance", subject,
+            doctor, CLI_WARNING, "NoStartAllowance", subject,
             CLI_SAY(session,
                     "its class %s keeps no time for placement, image pull and launch, so a loan "
                     "that returns just in time makes it late",
@@ -256,37 +255,37 @@ static void check_promising_class(struct cli_checkup *checkup, const struct flee
             "set the promise's startAllowance");
 }
 
-static void check_classes(struct cli_checkup *checkup, const struct fleet_queue *queue)
+static void check_classes(struct cli_doctor *doctor, const struct fleet_queue *queue)
 {
-    class_list classes = classes_of(checkup, queue);
+    class_list classes = classes_of(doctor, queue);
 
     if (!classes.count)
-        CLI_FOUND(checkup, CLI_WARNING, "QueueWithoutClass",
-                  cli_subject(checkup->session, &queue->object),
+        CLI_FOUND(doctor, CLI_WARNING, "QueueWithoutClass",
+                  cli_subject(doctor->session, &queue->object),
                   "the policy gives it no class, so its work neither borrows nor has a promise",
                   "list it under the policy's tenants, or set defaultClass");
     LIST_EACH(class, &classes)
         if ((*class)->yields)
-            check_yielding_class(checkup, queue, *class);
+            check_yielding_class(doctor, queue, *class);
         else if ((*class)->promises)
-            check_promising_class(checkup, queue, *class);
+            check_promising_class(doctor, queue, *class);
 }
 
-void cli_check_terms(struct cli_checkup *checkup)
+void cli_check_terms(struct cli_doctor *doctor)
 {
-    struct cli_session *session = checkup->session;
-    const char *root = fleet_root_of(session->fleet, checkup->scope->name);
+    struct cli_session *session = doctor->session;
+    const char *root = fleet_root_of(session->fleet, doctor->scope->name);
 
-    if (!checkup->scope->queues.count) {
-        CLI_FOUND(checkup, CLI_PROBLEM, "NoQueues", cohort_subject(checkup),
+    if (!doctor->scope->queues.count) {
+        CLI_FOUND(doctor, CLI_PROBLEM, "NoQueues", cohort_subject(doctor),
                   "no ClusterQueue has it as its root cohort, so the policy applies to nothing",
-                  *root && !text_equal(root, checkup->scope->name)
+                  *root && !text_equal(root, doctor->scope->name)
                       ? CLI_SAY(session, "set the policy's cohort to its root, %s", root)
                       : "set the policy's cohort to the queues' spec.cohortName");
         return;
     }
-    check_tenant_names(checkup);
-    check_resources(checkup);
-    LIST_EACH(queue, &checkup->scope->queues)
-        check_classes(checkup, *queue);
+    check_tenant_names(doctor);
+    check_resources(doctor);
+    LIST_EACH(queue, &doctor->scope->queues)
+        check_classes(doctor, *queue);
 }

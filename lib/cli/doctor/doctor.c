@@ -1,15 +1,15 @@
-#include "cli/checkup.h"
+#include "cli/doctor/doctor.h"
 
-void cli_found(struct cli_checkup *checkup, struct cli_finding finding)
+void cli_found(struct cli_doctor *doctor, struct cli_finding finding)
 {
-    finding.cohort = checkup->scope && *checkup->scope->name ? checkup->scope->name : NULL;
-    ARENA_ADD(&checkup->session->arena, &checkup->findings, finding);
+    finding.cohort = doctor->scope && *doctor->scope->name ? doctor->scope->name : NULL;
+    ARENA_ADD(&doctor->session->arena, &doctor->findings, finding);
 }
 
-void cli_not_checked(struct cli_checkup *checkup, const char *subject)
+void cli_not_checked(struct cli_doctor *doctor, const char *subject)
 {
-    CLI_FOUND(checkup, CLI_WARNING, "NotChecked", subject,
-              arena_strdup(&checkup->session->arena, checkup->session->error.text),
+    CLI_FOUND(doctor, CLI_WARNING, "NotChecked", subject,
+              arena_strdup(&doctor->session->arena, doctor->session->error.text),
               "run doctor with a cluster admin's rights");
 }
 
@@ -25,11 +25,11 @@ const char *cli_kubectl(struct cli_session *session, const char *command)
                    flag(session, "context", session->options.context));
 }
 
-bool cli_queue_promises(const struct cli_checkup *checkup, const struct fleet_queue *queue)
+bool cli_queue_promises(const struct cli_doctor *doctor, const struct fleet_queue *queue)
 {
     size_t count;
     const struct policy_class *const *classes =
-        policy_classes_of(checkup->policy, queue->object.name, &count);
+        policy_classes_of(doctor->policy, queue->object.name, &count);
 
     for (size_t i = 0; i < count; i++)
         if (classes[i]->promises)
@@ -45,9 +45,9 @@ bool cli_queue_can_borrow(const struct fleet_queue *queue)
     return false;
 }
 
-bool cli_quota_decides(const struct cli_checkup *checkup, const struct fleet_quota *quota)
+bool cli_quota_decides(const struct cli_doctor *doctor, const struct fleet_quota *quota)
 {
-    const policy_names *resources = &checkup->policy->resources;
+    const policy_names *resources = &doctor->policy->resources;
 
     return text_index(quota->resource, (const char *const *)resources->items, resources->count) >=
            0;

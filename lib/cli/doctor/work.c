@@ -1,11 +1,11 @@
 /* The work that is there now: what was left behind, and what enforcing would make of it. */
-#include "cli/checkup.h"
+#include "cli/doctor/doctor.h"
 #include "plan/plan.h"
 
-void cli_check_leftovers(struct cli_checkup *checkup)
+void cli_check_leftovers(struct cli_doctor *doctor)
 {
-    struct cli_session *session = checkup->session;
-    const struct fleet_scope *scope = checkup->scope;
+    struct cli_session *session = doctor->session;
+    const struct fleet_scope *scope = doctor->scope;
     size_t holds = 0, fences = 0;
 
     for (const struct fleet_work *work = scope->works; work; work = work->next)
@@ -13,12 +13,12 @@ void cli_check_leftovers(struct cli_checkup *checkup)
     LIST_EACH(queue, &scope->queues)
         fences += (*queue)->has_fence;
     /* A leader ends those that it does not need, even in a cohort with no policy. */
-    if (!checkup->leader.absent || !(holds + fences))
+    if (!doctor->leader.absent || !(holds + fences))
         return;
 
     const char *release = CLI_SAY(session, "reclaim release --cohort=%s",
                                   cli_shell_word(&session->arena, scope->name));
-    CLI_FOUND(checkup, CLI_PROBLEM, "Stranded",
+    CLI_FOUND(doctor, CLI_PROBLEM, "Stranded",
               *scope->name ? CLI_SAY(session, "cohort/%s", scope->name) : "cluster",
               CLI_SAY(session, "%s and %s are left, and no reclaimd leads to end them",
                       cli_counted(&session->arena, holds, "hold"),
@@ -27,7 +27,7 @@ void cli_check_leftovers(struct cli_checkup *checkup)
               *scope->name ? cli_kubectl(session, release) : NULL, CLI_STEP_PREPARE);
 }
 
-static void plan_with(struct cli_checkup *checkup, struct fleet_scope *scope, struct policy policy,
+static void plan_with(struct cli_doctor *doctor, struct fleet_scope *scope, struct policy policy,
                       struct plan_report *report)
 {
     CLEANUP(plan_clear) struct plan plan = {0};
@@ -38,7 +38,7 @@ static void plan_with(struct cli_checkup *checkup, struct fleet_scope *scope, st
 
     policy.mode = POLICY_ENFORCE;
     scope->state = &state;
-    plan_cohort(checkup->session->fleet, scope, now, &plan, report);
+    plan_cohort(doctor->session->fleet, scope, now, &plan, report);
     scope->state = real;
 }
 
@@ -53,16 +53,16 @@ static quantity_milli exposure_in(const struct plan_report *report,
 }
 
 /* What goes away if old loans can be recalled at once is due to them. */
-static void report_exposure(struct cli_checkup *checkup, const struct plan_exposure *exposure,
+static void report_exposure(struct cli_doctor *doctor, const struct plan_exposure *exposure,
                             const struct plan_report *without_old_loans)
 {
-    struct cli_session *session = checkup->session;
-    const char *subject = CLI_SAY(session, "cohort/%s", checkup->scope->name);
+    struct cli_session *session = doctor->session;
+    const char *subject = CLI_SAY(session, "cohort/%s", doctor->scope->name);
     quantity_milli rest = exposure_in(without_old_loans, exposure);
-    bool recalls = checkup->policy->recalls_preexisting;
+    bool recalls = doctor->policy->recalls_preexisting;
 
     if (rest < exposure->quantity)
-        CLI_FOUND(checkup, CLI_PROBLEM, "PreexistingLoans", subject,
+        CLI_FOUND(doctor, CLI_PROBLEM, "PreexistingLoans", subject,
                   CLI_SAY(session,
                           "%s %s of flavor %s that promises rely on is lent to work that was "
                           "admitted under no terms, which %s",
@@ -73,7 +73,7 @@ static void report_exposure(struct cli_checkup *checkup, const struct plan_expos
                           : "set the policy's preexisting.notice, or wait for that work to end");
     if (rest)
         CLI_FOUND(
-            checkup, CLI_PROBLEM, "Exposure", subject,
+            doctor, CLI_PROBLEM, "Exposure", subject,
             CLI_SAY(session,
                     "its start promises lack %s %s of flavor %s, and while they do, none of "
                     "that is lent",
@@ -82,30 +82,30 @@ static void report_exposure(struct cli_checkup *checkup, const struct plan_expos
             "Kueue does not manage, and loans that are spared or slow to end");
 }
 
-static bool is_acting(const struct cli_checkup *checkup)
+static bool is_acting(const struct cli_doctor *doctor)
 {
-    const struct fleet_state *state = checkup->scope->state;
+    const struct fleet_state *state = doctor->scope->state;
 
-    LIST_EACH(queue, &checkup->scope->queues)
+    LIST_EACH(queue, &doctor->scope->queues)
         if ((*queue)->reclaims || (!(*queue)->gated && cli_queue_can_borrow(*queue)))
             return false;
-    return checkup->policy->mode == POLICY_ENFORCE && state && !state->paused;
+    return doctor->policy->mode == POLICY_ENFORCE && state && !state->paused;
 }
 
-void cli_check_outlook(struct cli_checkup *checkup, struct fleet_scope *scope)
+void cli_check_outlook(struct cli_doctor *doctor, struct fleet_scope *scope)
 {
     CLEANUP(plan_report_clear) struct plan_report report = {0}, without_old_loans = {0};
-    struct cli_session *session = checkup->session;
-    struct policy policy = *checkup->policy;
-    bool acting = is_acting(checkup);
+    struct cli_session *session = doctor->session;
+    struct policy policy = *doctor->policy;
+    bool acting = is_acting(doctor);
 
     LIST_EACH(queue, &scope->queues) {
         (*queue)->reclaims = false;
         (*queue)->gated |= cli_queue_can_borrow(*queue);
     }
-    plan_with(checkup, scope, policy, &report);
+    plan_with(doctor, scope, policy, &report);
     if (report.victims && !acting)
-        CLI_FOUND(checkup, CLI_WARNING, "WouldRecall", CLI_SAY(session, "cohort/%s", scope->name),
+        CLI_FOUND(doctor, CLI_WARNING, "WouldRecall", CLI_SAY(session, "cohort/%s", scope->name),
                   CLI_SAY(session, "once reclaimd acts on it, it will recall %s that now run%s",
                           cli_counted(&session->arena, report.victims, "job"),
                           report.victims == 1 ? "s" : ""),
@@ -115,7 +115,7 @@ void cli_check_outlook(struct cli_checkup *checkup, struct fleet_scope *scope)
 
     policy.recalls_preexisting = true;
     policy.preexisting_notice = 0;
-    plan_with(checkup, scope, policy, &without_old_loans);
+    plan_with(doctor, scope, policy, &without_old_loans);
     LIST_EACH(exposure, &report.exposures)
-        report_exposure(checkup, exposure, &without_old_loans);
+        report_exposure(doctor, exposure, &without_old_loans);
 }
