@@ -66,6 +66,11 @@ CASES = [
         {3: [], 7: [f"NotEnforcing {FLEET}"], 8: []},
     ),
     Case(
+        "a policy's ConfigMap is replaced, and later deleted and put back",
+        {f"policy_orphaned{{{FLEET}}}": "0 1 0 1x6 0"},
+        {2: [], 6: [], 9: [f"PolicyOrphaned {FLEET}"], 10: []},
+    ),
+    Case(
         "a takeover, then only a standby, then no replica at all",
         {'leader{pod="a"}': "1 1 stale", 'leader{pod="b"}': "0 0 0 1 1 0 0 0 stale"},
         {1: [], 2: [], 4: [], 7: ["NoLeader"], 10: ["NoLeader"]},

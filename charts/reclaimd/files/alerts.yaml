@@ -49,6 +49,14 @@ groups:
       summary: 'The policy of cohort {{ $labels.cohort }} says enforce, but a queue is set up wrongly, so it is only observed.'
       action: 'Read and run the script that `kubectl reclaim doctor {{ $labels.cohort }} --patches` prints.'
 
+  - alert: ReclaimdPolicyOrphaned
+    expr: max by (cohort) (reclaimd_policy_orphaned) > 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: 'The ConfigMap with the policy of cohort {{ $labels.cohort }} is gone. Its last policy stays in force.'
+      action: 'Put the ConfigMap back, or run `kubectl reclaim detach {{ $labels.cohort }}` to hand the queues back to Kueue.'
+
   - alert: ReclaimdNoLeader
     expr: absent(reclaimd_leader == 1)
     for: 1m
