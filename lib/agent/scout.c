@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "checkpoint/format.h"
+#include "checkpoint/parts.h"
 #include "checkpoint/rollback.h"
 
 #include <uthash.h>
@@ -91,7 +92,10 @@ static struct novelty assess(struct agent_scout *scout,
         const struct agent_sighting *sighting = sight(scout, content_mark(file), now);
 
         if (file->is_part && sighting->old) {
-            novelty.old_file = file->name;
+            /* One of no known kind may be a config, written once. */
+            if (checkpoint_kind_of(file->name) ||
+                (candidate->format && candidate->format->claims(file->name)))
+                novelty.old_file = file->name;
         } else if (file->is_part) {
             novelty.is_new = true;
             novelty.seen_at = GREATER(novelty.seen_at, sighting->first);
@@ -253,13 +257,21 @@ static bool accept(struct agent_scout *scout, const struct checkpoint_listing *l
     return report(scout, result, now);
 }
 
-/* Goes from the newest until it meets a valid one, or has passed all `new_count` new ones. */
+/* Goes from the newest until it meets a valid one, or has passed all the new ones. */
 static bool judge(struct agent_scout *scout, const struct checkpoint_listing *listing,
-                  size_t new_count, duration_ms now)
+                  duration_ms now)
 {
     bool last_chance = now >= scout->deadline - REPORT_MARGIN;
     struct checkpoint invalid = {0};
+    size_t new_count = 0;
+    bool calm = true;
 
+    LIST_EACH(candidate, &listing->candidates) {
+        struct novelty novelty = assess(scout, candidate, now);
+
+        new_count += novelty.is_new;
+        calm &= novelty.settled;
+    }
     for (size_t i = 0; i < listing->candidates.count && new_count; i++) {
         const struct checkpoint_candidate *candidate = &listing->candidates.items[i];
         struct novelty novelty = assess(scout, candidate, now);
@@ -267,9 +279,12 @@ static bool judge(struct agent_scout *scout, const struct checkpoint_listing *li
         if (candidate->is_aside)
             continue;
 
+        /* To read an old one's content while the job writes would only delay the answer. */
+        novelty.settled &= novelty.is_new || calm;
+
         struct checkpoint result = examine(scout, candidate, novelty, now);
         new_count -= novelty.is_new;
-        if (novelty.is_new)
+        if (novelty.is_new || !calm)
             scout->fruitless = 0;
         if (result.verdict != CHECKPOINT_VALID) {
             scout->has_unfinished |= novelty.is_new;
@@ -292,18 +307,15 @@ static bool judge_news(struct agent_scout *scout, struct checkpoint_listing *lis
 {
     int64_t rollback_ns = find_rollback(scout, listing, now);
     struct error unnoted = {0};
-    size_t new_count = 0;
 
     if (rollback_ns) {
         checkpoint_rollbacks_add(listing, rollback_ns, &unnoted);
         checkpoint_listing_sort(listing);
     }
-    LIST_EACH(candidate, &listing->candidates) {
-        new_count += assess(scout, candidate, now).is_new;
+    LIST_EACH(candidate, &listing->candidates)
         if (is_all_new(scout, candidate, now))
             follow_course(scout, &candidate->position, false);
-    }
-    if (!judge(scout, listing, new_count, now))
+    if (!judge(scout, listing, now))
         return false;
     if (scout->reported.verdict == CHECKPOINT_VALID)
         scout->reported.reason = unnoted;

@@ -67,8 +67,6 @@ bool checkpoint_survey_parts(struct checkpoint_survey *survey)
 
         if (!file->is_part)
             continue;
-        if (!file->size && !checkpoint_kind_of(name))
-            return checkpoint_survey_fail(survey, name, "truncated: it is empty");
         if (!survey_file(survey, name, &step))
             return false;
         if (stated != CHECKPOINT_NO_STEP && step != stated)

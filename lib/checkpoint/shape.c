@@ -127,8 +127,10 @@ static void miss(struct checkpoint_candidate *candidate, const struct checkpoint
 
     candidate->awaits_file = true;
     candidate->awaits_part |= file->is_part;
-    /* A format knows its own files, and may be saved by fewer ranks than before. */
-    bool may_differ = format && (format->claims(file->name) || strpbrk(file->name, "0123456789"));
+    /* A format knows its own files, and may be saved by fewer ranks than before. But DeepSpeed's
+     * pointer does not wait for all ranks. */
+    bool may_differ = format && format != &checkpoint_deepspeed &&
+                      (format->claims(file->name) || strpbrk(file->name, "0123456789"));
     if (is_marker || (file->is_part && !may_differ && !candidate->lacks))
         candidate->lacks = file->name;
 }
@@ -145,8 +147,10 @@ void checkpoint_shape_compare(struct checkpoint_candidate *candidate,
         const struct checkpoint_candidate *each = holder ? &earlier[holder - 1] : candidate;
 
         candidate->has_precedent |= holder && level_of(each->state) == FULL;
+        /* A part that cannot be checked has at least not been written while it is empty. */
         LIST_EACH(file, &each->files)
-            LIST_ADD(&all, (struct sighting){file->key, holder, file});
+            if (file->size || !file->is_part || checkpoint_kind_of(file->name))
+                LIST_ADD(&all, (struct sighting){file->key, holder, file});
     }
     LIST_SORT(&all, by_key);
     for (size_t first = 0, end = 0; first < all.count; first = end) {

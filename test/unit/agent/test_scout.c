@@ -205,6 +205,17 @@ TEST(a_stale_export_beside_a_checkpoint_neither_answers_nor_spoils_the_answer)
     assert_answer(&scout, "ckpt", CHECKPOINT_PROOF_SHAPE);
 }
 
+TEST(a_config_that_is_written_once_spoils_no_save_in_place)
+{
+    volume_enter();
+    volume_write("ckpt/last/extra.json", "{}");
+    archive_write_next("ckpt/last/all.pt", PICKLE_OF_ALL);
+    AUTO_SCOUT struct agent_scout scout = begin(true);
+
+    archive_write_next("ckpt/last/all.pt", PICKLE_OF_ALL);
+    assert_answer(&scout, "ckpt/last", CHECKPOINT_PROOF_NONE);
+}
+
 TEST(a_first_save_of_several_files_has_no_proof_until_its_marker_comes)
 {
     volume_enter();

@@ -102,6 +102,20 @@ TEST_EACH(half_written_steps_are_passed_over_until_they_have_the_parts_of_the_on
     assert_full(parts[round][4]);
 }
 
+TEST(an_empty_part_is_lacking_unless_it_is_always_empty)
+{
+    volume_enter();
+    for (int step = 1; step <= 2; step++)
+        write_part("ckpt/step-%d/all.pt", step, PICKLE_OF_ALL);
+    volume_write("ckpt/step-1/state.lock", "");
+    volume_write("ckpt/step-2/state.lock", "");
+    volume_write("ckpt/step-1/rng.json", "[1]");
+    volume_write("ckpt/step-2/rng.json", "");
+    volume_assert_valid(1, "ckpt/step-1");
+    volume_write("ckpt/step-2/rng.json", "[2]");
+    assert_full("ckpt/step-2");
+}
+
 TEST(an_export_beside_one_save_in_ten_is_not_expected_of_the_next)
 {
     volume_enter();

@@ -130,6 +130,16 @@ TEST(deepspeeds_latest_may_be_ahead_of_a_rank)
     volume_assert_invalid("warm/zero_pp_rank_0_mp_rank_00_optim_states.pt: truncated");
 }
 
+TEST(deepspeed_is_unfinished_while_it_lacks_a_rank_of_the_save_before)
+{
+    volume_enter();
+    archive_write("ckpt/global_step1/mp_rank_00_model_states.pt", PICKLE_OF_NOTHING);
+    archive_write("ckpt/global_step1/zero_pp_rank_0_mp_rank_00_optim_states.pt", PICKLE_OF_NOTHING);
+    archive_write("ckpt/global_step2/mp_rank_00_model_states.pt", PICKLE_OF_NOTHING);
+    volume_write("ckpt/latest", "global_step2");
+    volume_assert_valid(1, "ckpt/global_step1");
+}
+
 TEST(a_deepspeed_tag_with_no_step_goes_by_the_time_of_latest)
 {
     volume_enter();
