@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* A mapped file is opened and never read. A long read may have been opened during a look. */
-#define READS (IN_OPEN | IN_ACCESS)
+/* A file that is mapped shows only as it is closed. Opening one may be to overwrite it. */
+#define READS (IN_ACCESS | IN_CLOSE_NOWRITE)
 
 /* Watches each folder, which reports the files in it, and then the largest file by itself. */
 static int add_watches(int fd, const char *path)
@@ -33,7 +33,7 @@ static int add_watches(int fd, const char *path)
         }
     }
     fts_close(tree);
-    return watched && largest ? inotify_add_watch(fd, largest, READS) : -1;
+    return watched && largest ? inotify_add_watch(fd, largest, READS | IN_MODIFY) : -1;
 }
 
 static void stop(struct agent_reading_watch *watch)
@@ -54,20 +54,20 @@ struct agent_reading_watch agent_reading_watch(const char *path)
     return watch;
 }
 
-static enum agent_reading drain(const struct agent_reading_watch *watch)
+/* Once the largest file is read there is no more to learn, nor once it is overwritten. */
+static enum agent_reading drain(struct agent_reading_watch *watch, bool is_the_jobs)
 {
-    enum agent_reading seen = AGENT_READING_UNKNOWN;
+    enum agent_reading seen = watch->seen;
     struct inotify_event event;
     char events[4096];
 
     for (ssize_t size; watch->fd >= 0 && (size = read(watch->fd, events, sizeof(events))) > 0;) {
-        for (size_t at = 0; at < (size_t)size; at += sizeof(event) + event.len) {
+        for (size_t at = 0; at < (size_t)size && watch->fd >= 0; at += sizeof(event) + event.len) {
             memcpy(&event, events + at, sizeof(event));
-            if (!(event.mask & READS) || event.mask & IN_ISDIR)
-                continue;
-            if (event.wd == watch->bulk)
-                return AGENT_READING_BULK;
-            seen = AGENT_READING_PART;
+            if (is_the_jobs && event.mask & READS && !(event.mask & IN_ISDIR))
+                seen = event.wd == watch->bulk ? AGENT_READING_BULK : AGENT_READING_PART;
+            if (seen == AGENT_READING_BULK || event.mask & IN_MODIFY)
+                stop(watch);
         }
     }
     return seen;
@@ -75,18 +75,13 @@ static enum agent_reading drain(const struct agent_reading_watch *watch)
 
 bool agent_reading_note(struct agent_reading_watch *watch)
 {
-    enum agent_reading seen = drain(watch);
+    enum agent_reading before = watch->seen;
 
-    if (seen <= watch->seen)
-        return false;
-    watch->seen = seen;
-    if (seen == AGENT_READING_BULK)
-        stop(watch);
-    return true;
+    watch->seen = drain(watch, true);
+    return watch->seen != before;
 }
 
-void agent_reading_forget(const struct agent_reading_watch *watch)
+void agent_reading_forget(struct agent_reading_watch *watch)
 {
-    while (drain(watch) == AGENT_READING_BULK)
-        continue;
+    drain(watch, false);
 }

@@ -25,4 +25,4 @@ struct agent_reading_watch agent_reading_watch(const char *path);
 bool agent_reading_note(struct agent_reading_watch *watch);
 
 /* Takes it as the caller's own. */
-void agent_reading_forget(const struct agent_reading_watch *watch);
+void agent_reading_forget(struct agent_reading_watch *watch);

@@ -45,6 +45,13 @@ def test_a_crash_after_a_save_proves_nothing(agent: Agent, channel: Channel) -> 
     channel.wait("status.checkpoint", verdict="Valid", notice="n1", proof=None)
 
 
+def test_only_names_that_fit_the_pattern_are_checkpoints(agent: Agent) -> None:
+    agent.run(job("pass", f"{SAVE.format(5)}; {SAVE.format(60)}; sys.exit()"))
+    agent.env["RECLAIM_CHECKPOINT_PATTERN"] = "step-5*"
+    named = agent.run(["printenv", "RECLAIM_RESUME_FROM"]).stdout
+    assert named == f"{agent.checkpoints}/step-5.safetensors\n"
+
+
 def test_sigterm_as_the_notices_signal_reaches_past_a_shell(agent: Agent, channel: Channel) -> None:
     trainer = job("pass", f"signal.signal(signal.SIGTERM, lambda *_: {SAVE.format(5)})")
     agent.env["RECLAIM_SIGNAL"] = "SIGTERM"
@@ -104,10 +111,13 @@ READ = "pathlib.Path(os.environ['RECLAIM_RESUME_FROM']).read_bytes()"
     [
         ("pass", None),
         (SAVE.format(9), None),
+        (f"{SAVE.format(5)}; {READ}; {SAVE.format(9)}", None),
         (READ, {"outcome": "Resumed", "evidence": "Read", "step": 5}),
         ("tell('resumed 4')", {"outcome": "Resumed", "evidence": "Word", "step": 4}),
+        (f"{READ}; {SAVE.format(9)}", {"outcome": "Resumed", "evidence": "LaterStep", "step": 5}),
+        (f"{READ}; {SAVE.format(2)}", {"outcome": "Restarted", "evidence": "EarlierStep"}),
     ],
-    ids=["is-silent", "passes-it-unread", "reads", "says-so"],
+    ids=["is-silent", "passes-it-unread", "overwrites-it", "reads", "says-so", "goes-on", "begins-again"],
 )
 def test_a_resumption_is_reported_only_with_evidence(
     agent: Agent, channel: Channel, conduct: str, expected: object

@@ -113,6 +113,20 @@ say("finished")"""
     assert loan.output().count("finished") == 1
 
 
+def test_an_agent_does_not_keep_the_gpus_of_a_job_that_is_deleted_under_notice(
+    cohort: Cohort,
+) -> None:
+    owner, borrower = lend(cohort)
+    script = """signal.signal(signal.SIGTERM, lambda *_: (time.sleep(2), sys.exit(0)))
+until_told(); say("told"); wait_for("finish")"""
+    loan = train(cohort, borrower, script, grace=300)
+    claim = cohort.submit(owner, "claim", 8)
+    loan.wait_for_output("told")
+    loan.delete()
+
+    claim.wait_running()
+
+
 def beside_a_sidecar(cohort: Cohort, tenant: Tenant, script: str, grace: int = 30) -> Job:
     start = """resume_file = pathlib.Path(os.environ["RECLAIM_RESUME_FILE"])
 while not resume_file.exists(): time.sleep(0.02)

@@ -4,19 +4,22 @@ No job is sent a signal, and each has a shell for its parent. A job's first run 
 so that it cannot finish before the recall; the test then sets the step at which the second ends.
 """
 
+import json
 import os
 import re
 import shlex
 import subprocess
+import time
 import zipfile
 from pathlib import Path
+from typing import Any
 
 import pytest
 from agent_rig import Agent, Channel, agent, channel, tenant
-from contract import lend
+from contract import lend, wait_for_outcome
 from pytorch import ENVIRONMENT, GLUE, JOBS, python, run_python
 
-from lab import Cohort, Job, Object, is_true, wait_for
+from lab import NAMESPACE, Cohort, Job, Object, Tenant, dig, is_true, seconds, wait_for
 from lab.scene import run
 from lab.witness import time_of
 
@@ -55,6 +58,8 @@ def recall_and_resume(cohort: Cohort, ready: str, *arguments: str | Path) -> tup
     claim.delete()
     loan.wait_complete(PATIENCE)
     assert len(loan.history("start")) == 2
+    resume = wait_for_outcome(loan, "Resumed")["resume"]
+    assert (resume["evidence"], resume["step"]) == ("Word", checkpoint["step"])
     return loan, checkpoint
 
 
@@ -121,3 +126,109 @@ def test_a_trainer_with_the_callback_saves_and_goes_on_from_that_step(cohort: Co
     steps = [int(step) for step in re.findall(r"going on from step (\d+)", loan.output())]
     assert steps.count(0) == 1
     assert steps[-MORE_STEPS:] == list(range(saved["step"], saved["step"] + MORE_STEPS))
+
+
+def run_torch(cohort: Cohort, script: str, **terms: Any) -> tuple[Tenant, Job]:
+    owner, borrower = lend(cohort, checkpoint="required", untested="allow", **terms)
+    command = python(), str(JOBS / script)
+    return owner, run(cohort, borrower, "loan", 8, command=command, agent=True, env=ENVIRONMENT)
+
+
+def test_an_unmodified_trainer_that_writes_an_earlier_step_again_has_restarted(
+    cohort: Cohort,
+) -> None:
+    owner, loan = run_torch(cohort, "plain_trainer.py")
+    loan.wait_for_output("paused at step 100", PATIENCE)
+    claim = cohort.submit(owner, "claim", 8)
+    wait_for("its agent to hear", lambda: "notice given" in loan.output())
+    (loan.checkpoints / ".past-100").touch()
+    released = loan.wait_for_phase("Released", timeout=PATIENCE)["status"]
+    assert dig(released, "checkpoint.step") == 200
+    (loan.checkpoints / ".past-100").unlink()
+    claim.delete()
+
+    status = wait_for_outcome(loan, "Restarted", PATIENCE)
+    assert status["resume"]["evidence"] == "EarlierStep"
+    started = seconds(dig(loan.start_receipt(), "status.runs.0.startedAt"))
+    assert abs(status["lostSeconds"] - (seconds(status["evictedAt"]) - started)) <= 1
+
+    def failures() -> list[str]:
+        states = cohort.api.list("ConfigMap", NAMESPACE)
+        texts = (s["metadata"].get("annotations", {}).get("reclaimd.io/recipes") for s in states)
+        recipes = (recipe for text in texts for recipe in json.loads(text or "[]"))
+        return [recipe["failure"] for recipe in recipes if recipe["namespace"] == loan.namespace]
+
+    assert "started again" in wait_for("its recipe to fail", failures)[0]
+
+
+def test_last_pt_answers_and_is_resumed_from_and_a_best_pt_of_weights_is_not(
+    cohort: Cohort,
+) -> None:
+    owner, loan = run_torch(cohort, "last_and_best.py")
+    loan.wait_for_output("saved last.pt", PATIENCE)
+    claim = cohort.submit(owner, "claim", 8)
+    loan.wait_for_output("saved best.pt")
+    settled = time.monotonic() + 3  # a lone file takes a second to be believed
+    wait_for("best.pt to settle", lambda: time.monotonic() > settled)
+    assert dig(loan.recalls()[0], "status.phase") == "Warned"
+    (loan.checkpoints / ".last-is-due").touch()
+
+    checkpoint = loan.wait_for_phase("Released")["status"]["checkpoint"]
+    assert (checkpoint["verdict"], checkpoint["proof"], checkpoint["step"]) == (
+        "Valid",
+        "Shape",
+        60,
+    )
+    claim.delete()
+    loan.wait_complete(PATIENCE)
+    assert "resumed /checkpoints/last.pt at step 60" in loan.output()
+    assert wait_for_outcome(loan, "Resumed")["resume"]["step"] == 60
+
+
+# What a script for the glue does, with none of its calls for the job's word.
+GLUED = """
+import os, pathlib, time, reclaim, safetensors.torch, torch
+folder, notice = reclaim.checkpoint_dir(), reclaim.Notice()
+def wait_until(path):
+    while not os.path.exists(path): time.sleep(0.02)
+assert not notice.is_new()
+print("ready", flush=True)
+wait_until(os.environ["RECLAIM_NOTICE_FILE"])
+"""
+
+
+def test_a_job_with_the_glue_that_finishes_under_notice_is_complete(cohort: Cohort) -> None:
+    owner, borrower = lend(cohort)
+    command = python(), "-c", GLUED
+    loan = run(cohort, borrower, "loan", 8, command=command, agent=True, env=ENVIRONMENT)
+    loan.wait_for_output("ready", PATIENCE)
+    cohort.submit(owner, "claim", 8)
+
+    loan.wait_complete(PATIENCE)
+    assert len(loan.history("start")) == 1
+    assert "evictedAt" not in loan.wait_for_phase("Withdrawn")["status"]
+
+
+def test_the_glue_vouches_for_a_save_once_it_is_over_and_for_an_end_that_is_announced(
+    agent: Agent, channel: Channel
+) -> None:
+    script = """
+import threading
+def save():
+    safetensors.torch.save_model(torch.nn.Linear(1, 1), folder / "draft")
+    (folder / "step-5.safetensors").write_bytes((folder / "draft").read_bytes())
+    wait_until(folder / "saved")
+while not (folder / "finish").exists():
+    if notice.is_new(): threading.Thread(target=save).start()
+    time.sleep(0.02)
+reclaim.done()
+"""
+    agent.env |= ENVIRONMENT | {"RECLAIM_SIGNAL": ""}
+    agent.start([python(), "-c", GLUED + script])
+    wait_for("it to be ready", lambda: "ready" in agent.output(), PATIENCE)
+    channel.give_notice()
+    channel.wait("status.checkpoint", verdict="Valid", notice="n1", proof=None)
+    (agent.checkpoints / "saved").touch()
+    channel.wait("status.checkpoint", proof="Word")
+    (agent.checkpoints / "finish").touch()
+    assert agent.process.wait(PATIENCE) == 0

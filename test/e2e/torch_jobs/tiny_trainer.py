@@ -6,10 +6,16 @@ import time
 import reclaim
 import torch
 from reclaim_callback import ReclaimCallback
-from transformers import GPT2Config, GPT2LMHeadModel, Trainer, TrainingArguments
+from transformers import GPT2Config, GPT2LMHeadModel, Trainer, TrainerCallback, TrainingArguments
 
 
-def tiny_trainer(folder: str, steps: int, pause: float = 0) -> Trainer:
+def tiny_trainer(
+    folder: str,
+    steps: int,
+    pause: float = 0,
+    save_steps: int = 10**9,
+    callback: TrainerCallback | None = None,
+) -> Trainer:
     def collate(rows: list[torch.Tensor]) -> dict[str, torch.Tensor]:
         time.sleep(pause)
         return {"input_ids": torch.stack(rows), "labels": torch.stack(rows)}
@@ -17,10 +23,17 @@ def tiny_trainer(folder: str, steps: int, pause: float = 0) -> Trainer:
     torch.manual_seed(0)
     config = GPT2Config(vocab_size=64, n_positions=8, n_embd=16, n_layer=1, n_head=2)
     arguments = TrainingArguments(
-        folder, max_steps=steps, save_steps=10**9, use_cpu=True, disable_tqdm=True, report_to="none"
+        folder,
+        max_steps=steps,
+        save_steps=save_steps,
+        use_cpu=True,
+        disable_tqdm=True,
+        report_to="none",
     )
     rows = list(torch.randint(64, (32, 8)))
-    return Trainer(GPT2LMHeadModel(config), arguments, collate, rows, callbacks=[ReclaimCallback()])
+    return Trainer(
+        GPT2LMHeadModel(config), arguments, collate, rows, callbacks=[callback or ReclaimCallback()]
+    )
 
 
 if __name__ == "__main__":
