@@ -20,35 +20,54 @@ static json_t *amount(__int128 micro)
                : json_string(decimal_format((int64_t)micro).text);
 }
 
+static __int128 restart_credit_in(const struct fleet_work *work, const char *currency)
+{
+    __int128 credit = 0;
+
+    LIST_EACH(recall, &work->recalls)
+        if (text_equal((*recall)->record.billing.currency, currency))
+            credit += micro_of((*recall)->record.billing.credit);
+    return credit;
+}
+
+/* NULL if it has none. */
+static json_t *other_totals(const struct fleet_work *work)
+{
+    json_t *totals = work->start->record.billing.others.count ? json_array() : NULL;
+
+    LIST_EACH(other, &work->start->record.billing.others)
+        json_array_append_new(
+            totals,
+            json_pack("{s:s*, s:o*}", "currency", other->currency, "total",
+                      amount(micro_of(other->charge) - restart_credit_in(work, other->currency))));
+    return totals;
+}
+
 json_t *cli_bill(const struct fleet_work *work)
 {
     const struct start_receipt *start = work->start ? &work->start->record : NULL;
     const struct receipt_run *run = start ? LIST_LAST(&start->runs) : NULL;
     const char *currency = start ? start->billing.currency ?: run ? run->currency : NULL : NULL;
-    __int128 restart_credit = 0;
+    __int128 restart_credit = restart_credit_in(work, currency);
     bool unsettled = false, other_currency = false;
 
     if (!currency)
         return NULL;
     LIST_EACH(each, &start->runs)
         other_currency |= each->currency && !text_equal(each->currency, currency);
-    LIST_EACH(each, &work->recalls) {
-        const struct reclaim_receipt *recall = &(*each)->record;
-
-        unsettled |= recall->open;
-        if (text_equal(recall->billing.currency, currency))
-            restart_credit += micro_of(recall->billing.credit);
-    }
+    LIST_EACH(recall, &work->recalls)
+        unsettled |= (*recall)->record.open;
 
     int64_t charge = micro_of(start->billing.charge), late_credit = micro_of(start->billing.credit);
-    return json_pack("{s:o, s:I, s:o*, s:o*, s:o*, s:o*, s:o*, s:b, s:b, s:o*, s:o*}", "currency",
-                     jsonx_text(currency), "billedSeconds", (json_int_t)start->billing.seconds,
-                     "charge", amount(charge), "lateCredit", amount(late_credit), "restartCredit",
-                     amount(restart_credit), "total",
+    return json_pack("{s:o, s:I, s:o*, s:o*, s:o*, s:o*, s:o*, s:b, s:b, s:o*, s:o*, s:o*}",
+                     "currency", jsonx_text(currency), "billedSeconds",
+                     (json_int_t)start->billing.seconds, "charge", amount(charge), "lateCredit",
+                     amount(late_credit), "restartCredit", amount(restart_credit), "total",
                      amount((__int128)charge - late_credit - restart_credit), "runningPerHour",
                      run && !run->ended_at ? jsonx_text(run->per_hour) : NULL, "final",
                      !start->open && !unsettled, "observed", start->subject.mode == MODE_OBSERVE,
-                     "otherCurrencies", other_currency ? json_true() : NULL, "missingRecalls",
+                     "otherCurrencies", other_currency ? json_true() : NULL, "otherTotals",
+                     other_totals(work), "missingRecalls",
                      start->recalls > (int64_t)work->recalls.count
                          ? json_integer(start->recalls - (int64_t)work->recalls.count)
                          : NULL);
@@ -81,7 +100,11 @@ json_t *cli_bill_lines(const json_t *bill)
     if (jsonx_at(bill, "runningPerHour"))
         json_array_append_new(lines, json_sprintf("the run under way adds %s an hour",
                                                   jsonx_string(bill, "runningPerHour")));
-    if (jsonx_at(bill, "otherCurrencies"))
+    JSON_EACH(other, jsonx_at(bill, "otherTotals"))
+        json_array_append_new(lines, json_sprintf("and %s %s for its runs in that currency",
+                                                  jsonx_string(other, "total") ?: "Unknown",
+                                                  jsonx_string(other, "currency") ?: ""));
+    if (jsonx_at(bill, "otherCurrencies") && !jsonx_at(bill, "otherTotals"))
         json_array_append_new(lines, json_string("runs in another currency are left out"));
     if (jsonx_at(bill, "missingRecalls"))
         json_array_append_new(

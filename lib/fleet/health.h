@@ -24,10 +24,10 @@ static inline bool fleet_node_takes_pods(const struct fleet_node *node)
     return node->ready && !node->cordoned;
 }
 
-/* Whether anything is wrong with the node, be it only one GPU or its network. */
+/* Whether anything is wrong with the node, be it only a cordon, one GPU or its network. */
 static inline bool fleet_host_is_broken(const struct fleet_host *host)
 {
-    return host->node && (!host->node->ready || host->node->unhealthy.count ||
+    return host->node && (!fleet_node_takes_pods(host->node) || host->node->unhealthy.count ||
                           fleet_host_failure(host) || host->health.network.reason);
 }
 

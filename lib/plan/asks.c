@@ -170,6 +170,26 @@ static int64_t placed_pods(const struct job *job, const struct fleet_pod_set *se
     return count;
 }
 
+/* The news that a pod has succeeded comes from the pod and from Kueue, in either order. */
+static int64_t pods_to_place(const struct job *job, const struct fleet_pod_set *set)
+{
+    int64_t placed = placed_pods(job, set, &(fleet_labels){0}), succeeded = 0, waiting = 0;
+
+    if (job->state == JOB_ADMITTED)
+        LIST_EACH(each, &job->pods) {
+            const struct fleet_pod *pod = *each;
+
+            if (job->workload->pod_sets.count > 1 && !text_equal(pod->pod_set, set->name))
+                continue;
+            succeeded += pod->succeeded && !pod->interrupted &&
+                         pod->placed_at > job->workload->admitted_at - REACTION_MS;
+            waiting += pod_is_live(pod) && !pod->node && !pod->object.deleted_by;
+        }
+
+    int64_t wanted = GREATER(set->assigned, set->min_count) - placed;
+    return GREATER(LESSER(wanted - succeeded, set->min_count - placed), LESSER(waiting, wanted));
+}
+
 static domain_list narrow(struct cohort *cohort, const domain_list *anywhere,
                           const fleet_labels *labels)
 {
@@ -202,7 +222,7 @@ static void add_asks(const struct search *search, struct claimant *claimant)
             ARENA_ADD(cohort->arena, &claimant->asks,
                       {ask.needs, count, narrow(cohort, &ask.domains, &domain->labels)});
     }
-    ask.count = set->min_count - placed_pods(job, set, &(fleet_labels){0});
+    ask.count = pods_to_place(job, set);
     if (!set->domains.count && ask.count > 0)
         ARENA_ADD(cohort->arena, &claimant->asks, ask);
 }

@@ -1,34 +1,69 @@
 /* What it is that leaves a claim no nodes: it is tried again as if each cause were gone. */
+#include "plan/accounts.h"
 #include "plan/jobs.h"
+#include "plan/pools.h"
 #include "plan/rooms.h"
 #include "plan/waiting.h"
 
-static void clear_rooms(struct cohort *cohort, const struct job *claim)
+/* Each has all that the one before it has. */
+enum relief {
+    CLEARED, /* of all that could or should leave for the claim */
+    MENDED,  /* every node takes pods */
+    EMPTIED, /* of all pods that have GPUs */
+};
+
+static void vacate_pod(const struct rooms *rooms, const struct fleet_pod *pod)
+{
+    const struct room *room = &rooms->all.items[pod->host->index];
+
+    if (room->node)
+        room_count_pod(rooms, room->free, pod, +1);
+}
+
+static void empty_rooms(struct cohort *cohort)
+{
+    rooms_reset(cohort->rooms);
+    MAP_EACH(object, cohort->fleet->objects[FLEET_POD]) {
+        const struct fleet_pod *pod = (const struct fleet_pod *)object;
+
+        if (!pod->gpus || !pod->host || !pod_is_live(pod) || fleet_is_canary(cohort->fleet, pod))
+            continue;
+        vacate_pod(cohort->rooms, pod);
+        if (!pod->group || !pod->group->has_work)
+            ARENA_ADD(cohort->arena, &cohort->rooms->strays, pod);
+    }
+}
+
+static void clear_rooms(struct cohort *cohort, const struct job *claim, enum relief relief)
 {
     struct rooms *rooms = cohort->rooms;
 
     rooms_measure(cohort);
-    rooms_empty(cohort, claim);
-    LIST_EACH(job, &cohort->notable)
-        if ((*job)->presence == STUCK)
-            rooms_vacate(rooms, *job, +1);
+    if (relief == EMPTIED) {
+        empty_rooms(cohort);
+    } else {
+        rooms_empty(cohort, claim);
+        LIST_EACH(job, &cohort->notable)
+            if ((*job)->presence == STUCK)
+                rooms_vacate(rooms, *job, +1);
+    }
     LIST_EACH(room, &rooms->all)
         if (room->node)
             memcpy(room->idle, room->free, rooms->resources.count * sizeof(*room->idle));
 }
 
-/* The cohort as it would be with all gone that could or should leave for the claim, and perhaps
- * with every node mended. */
-static struct cohort imagine(const struct cohort *real, const struct job *claim, bool mended)
+/* The cohort as it would be with that relief. */
+static struct cohort imagine(const struct cohort *real, const struct job *claim, enum relief relief)
 {
-    struct rooms **known = &real->rooms->imagined[mended][claim->due < TIME_NEVER];
+    struct rooms **known = &real->rooms->imagined[relief][claim->due < TIME_NEVER];
     struct cohort cohort = *real;
 
     cohort.rooms = *known ?: ARENA_NEW(cohort.arena, struct rooms, 1);
     if (!*known) {
         *known = cohort.rooms;
-        *cohort.rooms = (struct rooms){.resources = real->rooms->resources, .mended = mended};
-        clear_rooms(&cohort, claim);
+        *cohort.rooms =
+            (struct rooms){.resources = real->rooms->resources, .mended = relief >= MENDED};
+        clear_rooms(&cohort, claim, relief);
     }
     rooms_reset(cohort.rooms);
     return cohort;
@@ -74,7 +109,7 @@ static bool any_broken(const struct cohort *cohort)
 
 static const struct fleet_host *find_broken(struct cohort *cohort, struct job *claim)
 {
-    struct cohort mended = imagine(cohort, claim, true);
+    struct cohort mended = imagine(cohort, claim, MENDED);
     struct claimant claimant = {.job = claim};
 
     return would_fit(&mended, &claimant) ? broken_host(&mended, &claimant) : NULL;
@@ -82,9 +117,61 @@ static const struct fleet_host *find_broken(struct cohort *cohort, struct job *c
 
 static bool fits_without_stuck(struct cohort *cohort, struct job *claim)
 {
-    struct cohort freed = imagine(cohort, claim, false);
+    struct cohort freed = imagine(cohort, claim, CLEARED);
 
     return would_fit(&freed, &(struct claimant){.job = claim});
+}
+
+static bool is_accounts_namespace(struct cohort *cohort, const struct job *claim, const char *ns)
+{
+    MAP_EACH(object, cohort->fleet->objects[FLEET_LOCAL_QUEUE]) {
+        const char *queue = ((const struct fleet_local_queue *)object)->cluster_queue;
+
+        if (text_equal(object->ns, ns) &&
+            accounts_are_one(pools_tenant(cohort, queue), claim->tenant))
+            return true;
+    }
+    return false;
+}
+
+static bool fits_without_own_strays(struct cohort *cohort, struct job *claim)
+{
+    const struct rooms *emptied = imagine(cohort, claim, EMPTIED).rooms;
+    struct cohort freed = imagine(cohort, claim, CLEARED);
+    bool any = false;
+
+    LIST_EACH(pod, &emptied->strays)
+        if (is_accounts_namespace(cohort, claim, (*pod)->object.ns)) {
+            vacate_pod(freed.rooms, *pod);
+            any = true;
+        }
+    return any && would_fit(&freed, &(struct claimant){.job = claim});
+}
+
+/* More nodes might not help work that must be within one domain. */
+static bool lacks_devices(const struct cohort *cohort, const struct job *claim)
+{
+    LIST_EACH(set, &claim->workload->pod_sets)
+        if (set->required_level)
+            return false;
+    LIST_EACH(amount, job_amounts(claim))
+        if (cohort->slots.items[amount->slot].missing)
+            return true;
+    return false;
+}
+
+static bool some_node_suits_each_pod(const struct rooms *rooms, const struct claimant *claimant)
+{
+    LIST_EACH(ask, &claimant->asks) {
+        bool suits = false;
+
+        LIST_EACH(domain, &ask->domains)
+            LIST_EACH(room, domain)
+                suits |= room_holds(rooms, (*room)->idle, ask) > 0;
+        if (!suits)
+            return false;
+    }
+    return true;
 }
 
 static bool names_nodes(const fleet_selector *selector)
@@ -112,7 +199,10 @@ static bool picks_its_nodes(const struct job *claim)
 static struct wait blame_host(struct cohort *cohort, const struct job *claim,
                               const struct fleet_host *host)
 {
-    const char *trouble = fleet_host_failure(host) ?: host->health.network.reason ?: host->node->ready ? "it offers fewer GPUs than it has" : "it is not ready";
+    const char *state = !host->node->ready     ? "it is not ready"
+                        : host->node->cordoned ? "it is cordoned"
+                                               : "it offers fewer GPUs than it has";
+    const char *trouble = fleet_host_failure(host) ?: host->health.network.reason ?: state;
 
     if (picks_its_nodes(claim))
         return (struct wait){REASON_NO_NODES,
@@ -121,8 +211,27 @@ static struct wait blame_host(struct cohort *cohort, const struct job *claim,
                              .owner = OWNER_TENANT};
     return (struct wait){
         REASON_NO_NODES,
-        SAY(cohort, "it needs node %s, which cannot start it: %s", host->name, trouble), OWNER_NODE,
-        host->name};
+        SAY(cohort, "it needs node %s, which cannot start it: %s", host->name, trouble),
+        .owner = OWNER_NODE, .node = host->name};
+}
+
+/* Only work that some nodes could hold is known to be the provider's to place. */
+static struct wait blame_placement(struct cohort *cohort, struct job *claim)
+{
+    struct cohort emptied = imagine(cohort, claim, EMPTIED);
+    struct claimant claimant = {.job = claim};
+    struct wait wait = {REASON_NO_NODES,
+                        "no nodes could hold its pods, even with all loans recalled",
+                        .owner = OWNER_PLACEMENT};
+
+    if (picks_its_nodes(claim))
+        return wait;
+    rooms_vacate(emptied.rooms, claim, -1);
+    if (would_fit(&emptied, &claimant))
+        wait.cause = "NodesInUse";
+    else if (lacks_devices(cohort, claim) && some_node_suits_each_pod(emptied.rooms, &claimant))
+        wait.cause = "NodesMissing";
+    return wait;
 }
 
 struct wait causes_of_no_nodes(struct cohort *cohort, struct job *claim)
@@ -140,9 +249,10 @@ struct wait causes_of_no_nodes(struct cohort *cohort, struct job *claim)
     if (any_stuck(cohort) && fits_without_stuck(cohort, claim))
         return (struct wait){REASON_NO_NODES, "pods that were evicted to make room have not left",
                              .owner = OWNER_RECLAIM};
-    if (host)
-        return blame_host(cohort, claim, host);
-    return (struct wait){REASON_NO_NODES,
-                         "no nodes could hold its pods, even with all loans recalled",
-                         .owner = OWNER_PLACEMENT};
+    if (fits_without_own_strays(cohort, claim))
+        return (struct wait){REASON_NO_NODES,
+                             "its own account's pods, which are in no queue, have the GPUs that it "
+                             "needs",
+                             .owner = OWNER_TENANT};
+    return host ? blame_host(cohort, claim, host) : blame_placement(cohort, claim);
 }

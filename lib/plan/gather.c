@@ -5,12 +5,16 @@
 #include "plan/placement.h"
 #include "plan/pools.h"
 #include "plan/recall.h"
+#include "plan/runs.h"
 
 #include <endian.h>
 
 /* A job that cannot be drilled, since it does not start or is spared, must not hold up its recipe.
  */
 #define DRILL_PATIENCE_MS HOUR_MS
+
+/* How long after the gate's decision work is taken to be admitted, until Kueue says when it was. */
+#define ADMISSION_MS (10 * SECOND_MS)
 
 /* Work that starts unasked is judged all the same, for the record, unless it began before the
  * policy did. */
@@ -122,7 +126,8 @@ static instant_ms admitted_or_submitted(const struct cohort *cohort, const struc
         return run->admitted_at;
     if (job->workload->admitted_at)
         return job->workload->admitted_at;
-    return job_decided(job) ? job->start->quota.decided_at : cohort->now;
+    return job_decided(job) ? LESSER(job->start->quota.decided_at + ADMISSION_MS, cohort->now)
+                            : cohort->now;
 }
 
 static bool concerns_reclaimd(const struct cohort *cohort, const struct fleet_work *work)
@@ -164,7 +169,7 @@ static bool is_unremarkable(const struct cohort *cohort, const struct job *job)
         if ((*pod)->evict_at || (*pod)->fault ||
             ((*pod)->agent && ((*pod)->agent->notice.id || (*pod)->agent->exited_at)))
             return false;
-    return !placement_has_news(cohort, job);
+    return !placement_has_news(cohort, job) && !runs_have_news(job);
 }
 
 static struct job *gather(struct cohort *cohort, struct fleet_work *work)

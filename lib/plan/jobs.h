@@ -3,6 +3,8 @@
 
 #include "plan/cohort.h"
 
+typedef LIST(const struct fleet_pod *) pod_list;
+
 /* Its latest run on the stored receipt, or NULL. */
 static inline const struct receipt_run *job_last_run(const struct job *job)
 {
@@ -92,6 +94,9 @@ void capacity_count(struct cohort *cohort, const struct job *job);
 
 /* Inside jobs_gather: finds its pods, how far they have got, and whether it still holds devices. */
 void presence_observe(struct cohort *cohort, struct job *job);
+
+/* Its pods, and the fleet's records of those that have vanished. */
+pod_list presence_history(struct cohort *cohort, const struct job *job);
 
 /* When a victim will be gone, given what has been announced to it. */
 instant_ms presence_gone_at(const struct cohort *cohort, const struct job *job);

@@ -27,13 +27,15 @@ bool launch_is_misconfigured(const struct fleet_fault *fault)
 static struct wait blame_node(const struct fleet_pod *pod, const char *message,
                               struct cohort *cohort)
 {
-    const char *failure = pod->host ? fleet_host_failure(pod->host) : NULL;
+    const char *failure = !pod->host            ? NULL
+                          : pod_is_cut_off(pod) ? "it does not answer"
+                                                : fleet_host_failure(pod->host);
 
     if (!failure)
         return (struct wait){REASON_LAUNCHING, message, .owner = OWNER_NODE};
     return (struct wait){REASON_LAUNCHING,
-                         SAY(cohort, "%s; the node has failed: %s", message, failure), OWNER_NODE,
-                         pod->node};
+                         SAY(cohort, "%s; the node has failed: %s", message, failure),
+                         .owner = OWNER_NODE, .node = pod->node};
 }
 
 static struct wait explain_fault(struct cohort *cohort, const struct fleet_pod *pod)

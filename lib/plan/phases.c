@@ -1,8 +1,10 @@
 /* One function a phase. Each acts only on what the stored receipt says, and takes at most one
  * step, so every act has been written down before it is taken. */
+#include "plan/accounts.h"
 #include "plan/gate.h"
 #include "plan/jobs.h"
 #include "plan/recall.h"
+#include "plan/runs.h"
 #include "receipt/billing.h"
 
 #include <inttypes.h>
@@ -56,7 +58,7 @@ static void note_last_save(struct recall *recall)
 static void settle_loss(struct recall *recall)
 {
     struct reclaim_receipt *draft = &recall->draft, unsaved = *draft;
-    const struct receipt_run *run = job_run(recall->job, draft->attempt);
+    const struct receipt_run *run = runs_metered(recall->cohort, recall->job, draft->attempt);
 
     billing_settle(draft, run, recall->cohort->arena);
     if (draft->resume.outcome != OUTCOME_RESTARTED)
@@ -81,6 +83,7 @@ static void become_evicted(struct recall *recall, instant_ms evicted_at, const c
 void phase_preempted(struct recall *recall)
 {
     recall->draft.cause = CAUSE_EXTERNAL;
+    recall->draft.recalled_for = accounts_preempted_for(recall->cohort, recall->job);
     become_evicted(recall, recall->job->workload->evicted_at,
                    "Kueue preempted it, without waiting for any notice");
 }

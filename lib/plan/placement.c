@@ -9,11 +9,9 @@
 /* An object may have 1.5 MiB. This holds 1,000 nodes of eight GPUs, and a long list of runs gets it
  * first. The other figures are the most that JSON adds. */
 #define ROOM_BYTES (640 * 1024)
-#define RUN_BYTES 450
+#define RUN_BYTES 800
 #define NODE_BYTES 210
 #define DEVICE_BYTES 3
-
-typedef LIST(const struct fleet_pod *) pod_list;
 
 /* A privileged container sees all its node's GPUs, and its agent cannot tell which are its own. */
 static bool is_credible(const struct fleet_pod *pod)

@@ -1,12 +1,17 @@
 /* A job's pods, and whether they hold devices. Free quota never proves free devices. */
-#include "plan/jobs.h"
+#include "fleet/departed.h"
+#include "plan/metering.h"
 #include "plan/pools.h"
+#include "plan/progress.h"
 
 /* How long a job's controller gets to begin deleting its pods. */
 #define SETTLING_MS (2 * SECOND_MS)
 
 /* How long past its grace a pod may stay, though deleted again, before it counts as stuck. */
 #define STUCK_MS (10 * SECOND_MS)
+
+/* How late the news of a deletion is taken to be at most. */
+#define LATE_NEWS_MS MINUTE_MS
 
 static bool has_pod(const struct job *job, const struct fleet_pod *pod)
 {
@@ -29,7 +34,8 @@ static bool belongs(struct cohort *cohort, const struct job *job, const struct f
 
     /* A group's pods come before its Workload, and so do those of the next group of its name. */
     if (text_equal(job->start->subject.job_kind, "Pod"))
-        return job_last_run(job) && pod->object.created_at <= job_last_run(job)->admitted_at;
+        return pod->object.created_at <=
+               (job_last_run(job) ? job_last_run(job)->admitted_at : job->work->admission.time);
 
     const struct fleet_object *successor = fleet_find(cohort->fleet, FLEET_WORKLOAD, pod->object.ns,
                                                       job->start->subject.workload_name);
@@ -60,43 +66,64 @@ static void find_pods(struct cohort *cohort, struct job *job)
     }
 }
 
-/* Pods that an earlier run left behind, ended or ending, say nothing about this one. */
-static void measure_progress(struct job *job, instant_ms admitted_at)
+/* A pod that went without its node's last word ran until it was deleted, or last seen. */
+static void note_departures(struct cohort *cohort, const struct job *job, struct fleet_group *group)
 {
-    int64_t wanted = 0, placed = 0, started = 0;
-    instant_ms placed_at = admitted_at, started_at = admitted_at;
+    const struct receipt_outage *outage = &cohort->fleet->outage;
+    const struct receipt_run *run = job_last_run(job);
 
-    LIST_EACH(set, &job->workload->pod_sets)
-        wanted += set->count;
-    LIST_EACH(each, &job->pods) {
-        const struct fleet_pod *pod = *each;
-        bool over = pod->ended || pod->object.deleted_by;
+    if (!group || (group->metered && !group->departed.count))
+        return;
+    LIST_EACH(each, &group->departed) {
+        struct fleet_pod *pod = *each;
+        bool in_gap = job->work->notes.watched_since <= outage->from &&
+                      cohort->now <= outage->to + REACTION_MS;
+        instant_ms deleted_at =
+            GREATER(pod->object.deleted_by ?: TIME_NEVER, cohort->now - LATE_NEWS_MS);
 
-        if (over &&
-            pod->started_at <= (job->workload->attempt ? admitted_at - SECOND_MS : TIME_UNSET))
-            continue;
-        placed += pod->placed_at != TIME_UNSET;
-        started += pod->started_at != TIME_UNSET;
-        placed_at = GREATER(placed_at, pod->placed_at);
-        started_at = GREATER(started_at, pod->started_at);
+        pod->vanished_at = pod->vanished_at ?: cohort->now;
+        if (!pod->tenure.until)
+            pod->tenure.until =
+                time_whole_second(in_gap ? outage->from : LESSER(deleted_at, cohort->now));
     }
-    wanted = GREATER(wanted, 1);
-    job->placed_at = placed >= wanted ? placed_at : TIME_UNSET;
-    job->started_at = started >= wanted ? GREATER(started_at, placed_at) : TIME_UNSET;
+    if (job->start)
+        fleet_prune_departed(group, run ? run->metered_at - METERING_REVISES_MS : TIME_UNSET);
 }
 
-static void observe_progress(struct job *job)
+pod_list presence_history(struct cohort *cohort, const struct job *job)
+{
+    const struct fleet_group *groups[] = {job->work->named, job->work->owned};
+    pod_list pods = {job->pods.items, job->pods.count};
+
+    ARENA_UNSHARE(cohort->arena, &pods);
+    for (size_t i = 0; i < COUNT_OF(groups); i++)
+        if (groups[i] && (job->workload || job->start))
+            LIST_EACH(pod, &groups[i]->departed)
+                if (belongs(cohort, job, *pod))
+                    ARENA_ADD(cohort->arena, &pods, *pod);
+    return pods;
+}
+
+static void observe_progress(struct cohort *cohort, struct job *job)
 {
     const struct receipt_run *run = job_last_run(job);
+    const struct fleet_admission *admission = &job->work->admission;
 
     if (!job->workload || !job->workload->admitted)
         return;
-    if (run && run->attempt != job->workload->attempt)
-        run = NULL;
-    if (run && run->started_at)
+    if (run && run->attempt == job->workload->attempt && run->started_at) {
         job->placed_at = job->started_at = run->started_at;
-    else
-        measure_progress(job, run ? run->admitted_at : job->workload->admitted_at);
+        return;
+    }
+
+    struct gang gang = progress_gang(cohort, job);
+    instant_ms started_at = progress_started_at(&gang, cohort->arena);
+    instant_ms placed_at =
+        LESSER(progress_placed_at(&gang) ?: TIME_NEVER, started_at ?: TIME_NEVER);
+    if (placed_at < TIME_NEVER && admission->attempt == job->workload->attempt) {
+        job->placed_at = GREATER(placed_at, admission->time);
+        job->started_at = started_at ? GREATER(started_at, job->placed_at) : TIME_UNSET;
+    }
 }
 
 bool presence_is_stuck(struct cohort *cohort, const struct fleet_pod *pod, instant_ms deadline)
@@ -204,8 +231,13 @@ static bool any_holds_devices(const struct job *job)
 
 void presence_observe(struct cohort *cohort, struct job *job)
 {
+    struct fleet_notes *notes = &job->work->notes;
+
+    notes->watched_since = notes->watched_since ?: cohort->now;
     find_pods(cohort, job);
-    observe_progress(job);
+    note_departures(cohort, job, job->work->named);
+    note_departures(cohort, job, job->work->owned);
+    observe_progress(cohort, job);
     if (job->workload)
         job->grace = job->workload->grace;
 

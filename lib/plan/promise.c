@@ -43,9 +43,18 @@ static void record_lapse(struct start *start)
     struct start_receipt *draft = &start->draft;
     const struct job *job = start->job;
 
-    if (!draft->lapse && draft->verdict == VERDICT_OPEN &&
-        draft->promised_start > start->cohort->now && !job->claim && job->state != JOB_ADMITTED &&
-        start->wait.owner == OWNER_TENANT && job->workload && !job->workload->backing_off)
+    if (draft->lapse || draft->verdict != VERDICT_OPEN ||
+        draft->promised_start <= start->cohort->now || start->wait.owner != OWNER_TENANT ||
+        !job->workload)
+        return;
+
+    /* An obstacle that goes before the launch is due, and has cost it no victim, did no harm. */
+    if (job->state == JOB_ADMITTED
+            ? start->wait.since && job->class &&
+                  (job->standing == CLAIM_STALLED ||
+                   REACHED(start->cohort,
+                           draft->promised_start - job->class->promise.start_allowance))
+            : !job->claim && !job->workload->backing_off)
         draft->lapse = start->wait.message;
 }
 
@@ -187,7 +196,7 @@ static struct receipt_failure find_failure(const struct start *start)
                                             duration_format(down).text),
                                         .owner = OWNER_CONTROLLER};
     return (struct receipt_failure){
-        stage, draft->promised_start, wait.message, wait.owner, wait.node, NULL};
+        stage, draft->promised_start, wait.message, wait.owner, wait.node, wait.cause};
 }
 
 static enum receipt_verdict find_verdict(const struct start *start)
@@ -212,6 +221,23 @@ static enum receipt_verdict find_verdict(const struct start *start)
     if (over)
         return VERDICT_WITHDRAWN;
     return REACHED(start->cohort, draft->promised_start + 1) ? VERDICT_MISSED : VERDICT_OPEN;
+}
+
+/* Whose delay it was may show only after the promise has passed. */
+static void review_failure(struct start *start)
+{
+    struct start_receipt *draft = &start->draft;
+    const struct wait *wait = &start->wait;
+    struct receipt_failure *failure = &draft->failure;
+    bool unproven = (failure->owner == OWNER_PLACEMENT || failure->owner == OWNER_NODE) &&
+                    !failure->node && !failure->cause;
+    bool was_tenants = wait->owner == OWNER_TENANT && wait->since &&
+                       wait->since <= draft->promised_start && failure->owner != OWNER_TENANT;
+
+    if (draft->verdict == VERDICT_MISSED && !draft->billing.late_until &&
+        (was_tenants || (unproven && (wait->node || wait->cause))))
+        *failure = (struct receipt_failure){failure->stage, failure->time, wait->message,
+                                            wait->owner,    wait->node,    wait->cause};
 }
 
 static void record_verdict(struct start *start)
@@ -260,7 +286,7 @@ static void record_credit(struct start *start)
         billing_end_wait(draft,
                          draft->actual_start
                              ?: over ? job_last_seen(start->cohort, job)
-                                     : start->cohort->now,
+                                     : start->wait.since ?: start->cohort->now,
                          start->cohort->arena);
     }
 }
@@ -272,5 +298,6 @@ void promise_record(struct start *start)
     record_outage(start);
     record_estimate(start);
     record_verdict(start);
+    review_failure(start);
     record_credit(start);
 }

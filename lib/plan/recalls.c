@@ -1,4 +1,5 @@
 /* Opens a recall for each new victim, steps the open ones, and stores what changed. */
+#include "plan/accounts.h"
 #include "plan/jobs.h"
 #include "plan/pools.h"
 #include "plan/recall.h"
@@ -59,6 +60,8 @@ static void step(struct cohort *cohort, struct job *job, const struct fleet_recl
 
     if (job->work->withdrawal_in_flight)
         return;
+    if (stored->record.phase < PHASE_EVICTED && job->victim && !job->drilled)
+        recall.draft.recalled_for = accounts_recalled_for(cohort, job, stored->record.recalled_for);
     phase_step(&recall);
     recall.draft.open = !may_close(cohort, job, &recall.draft);
     store(&recall);
@@ -126,6 +129,7 @@ static void open_recall(struct cohort *cohort, struct job *job)
     struct recall recall = begin(cohort, job);
 
     recall.draft.cause = cause_of(cohort, job);
+    recall.draft.recalled_for = job->drilled ? NULL : accounts_recalled_for(cohort, job, NULL);
     ARENA_ADD(cohort->arena, &recall.events,
               {cohort->enforcing ? "RecallPlanned" : "WouldRecall", NULL, PLAN_LOG_ONLY});
     phase_announce(&recall);

@@ -54,9 +54,10 @@ struct rooms {
     LIST(domain_list) layouts; /* each that any ask has, once */
     bool any_cut_off;
     bool mended; /* nodes that are not ready, or have failed, take pods too */
-    struct rooms
-        *imagined[2][2]; /* for causes.c: by `mended`, and whether the claim has a promise */
-    job_list departures; /* victims and leaving work, soonest gone first */
+    /* For causes.c: by what is imagined, and whether the claim has a promise. */
+    struct rooms *imagined[3][2];
+    LIST(const struct fleet_pod *) strays; /* with GPUs, and no Workload */
+    job_list departures;                   /* victims and leaving work, soonest gone first */
 };
 
 static inline bool host_is_usable(const struct fleet_host *host)

@@ -1,12 +1,25 @@
 /* A StartReceipt's runs: when each began and ended, what it used, and its price. */
-#include "plan/jobs.h"
+#include "plan/runs.h"
+
+#include "plan/metering.h"
 #include "plan/pools.h"
+#include "plan/progress.h"
 #include "plan/slices.h"
 #include "plan/start.h"
 #include "receipt/billing.h"
+#include "receipt/meter.h"
 
 #define MOST_RUNS 2000
-#define FINISHING_MS (5 * SECOND_MS)
+
+/* Of those that are final: in one run, and in all, beside the first and the last of each. */
+#define MOST_READINGS ((size_t)100)
+#define MOST_READINGS_IN_ALL ((size_t)1000)
+
+/* New readings can wait while the pods keep the facts, and hardly once one has vanished. */
+#define VANISHED_WAIT_MS (2 * SECOND_MS)
+
+/* How far the watch on pods may be behind that on Workloads. */
+#define POD_NEWS_MS (10 * SECOND_MS)
 
 static const struct reclaim_receipt *recall_that_ended(const struct job *job,
                                                        const struct receipt_run *run)
@@ -25,16 +38,23 @@ static const struct reclaim_receipt *recall_that_ended(const struct job *job,
     return NULL;
 }
 
-static enum receipt_end how_else_it_ended(const struct cohort *cohort, const struct job *job,
+/* A Job with no time to live is deleted as it finishes, perhaps before Kueue has noticed. */
+static enum receipt_end how_else_it_ended(struct cohort *cohort, const struct job *job,
                                           const struct receipt_run *run)
 {
-    const struct fleet_workload *workload = job->workload;
+    const struct fleet_admission *admission = &job->work->admission;
 
-    if (!workload)
-        return job_evicted_unseen(cohort, job) ? END_RECALLED : END_DELETED;
-    if (workload->finished && workload->attempt == run->attempt)
-        return workload->failed ? END_FAILED : END_SUCCEEDED;
-    return END_EVICTED;
+    if (admission->attempt == run->attempt && admission->end)
+        return admission->end;
+    if (job->workload)
+        return job->workload->finished && job->workload->attempt == run->attempt
+                   ? (job->workload->failed ? END_FAILED : END_SUCCEEDED)
+                   : END_EVICTED;
+    if (job_evicted_unseen(cohort, job))
+        return END_RECALLED;
+
+    struct gang gang = progress_gang(cohort, job);
+    return progress_outcome(&gang) ?: END_DELETED;
 }
 
 /* Work that was admitted under no terms has no price. */
@@ -78,27 +98,13 @@ static receipt_amounts devices_of(struct cohort *cohort, const receipt_amounts *
     return devices;
 }
 
-static void begin_run(struct start *start, instant_ms admitted_at)
-{
-    const struct receipt_quota *quota = &start->draft.quota;
-    int64_t attempt = start->job->workload->attempt;
-    receipt_amounts usage = usage_of(start, attempt);
-
-    START_APPEND(start, &start->draft.runs, MOST_RUNS,
-                 {.attempt = attempt,
-                  .admitted_at = admitted_at,
-                  .ownership = quota->attempt == attempt ? quota->ownership : 0,
-                  .usage = devices_of(start->cohort, &usage)});
-}
-
-/* Only now is it known which of its units are slices. */
-static void start_run(struct start *start, struct receipt_run *run)
+/* Only as its pods are placed is it known which of its units are slices. */
+static void appraise(struct start *start, struct receipt_run *run)
 {
     struct receipt_quota *quota = &start->draft.quota;
     receipt_amounts reserved = usage_of(start, run->attempt);
     receipt_amounts usage = slices_set_apart(start->cohort, start->job, &reserved);
 
-    run->started_at = GREATER(start->job->started_at, run->admitted_at);
     if (usage.count)
         run->usage = devices_of(start->cohort, &usage);
     if (quota->decision && quota->attempt == run->attempt) {
@@ -108,53 +114,280 @@ static void start_run(struct start *start, struct receipt_run *run)
     price_run(start, run, &usage);
 }
 
-/* Kueue lends a finished job's quota a moment before it says that the job has finished, and two
- * must not pay for one GPU. A tenant can delete pods, so they decide no more than that moment. */
-static instant_ms find_end(const struct cohort *cohort, const struct job *job)
+/* The last run of the draft, to be changed. */
+static struct receipt_run *own_last(struct start *start)
+{
+    const struct start_receipt *stored = start->job->start;
+
+    if (stored && stored->runs.items == start->draft.runs.items)
+        ARENA_UNSHARE(start->cohort->arena, &start->draft.runs);
+    return LIST_LAST(&start->draft.runs);
+}
+
+static void begin_run(struct start *start, instant_ms after)
+{
+    const struct fleet_admission *admission = &start->job->work->admission;
+    instant_ms admitted_at = GREATER(admission->time, after);
+
+    START_APPEND(start, &start->draft.runs, MOST_RUNS,
+                 {.attempt = admission->attempt,
+                  .admitted_at = admitted_at,
+                  .metered_at = time_whole_second(admitted_at)});
+    appraise(start, LIST_LAST(&start->draft.runs));
+}
+
+/* Each run's meter takes over where the one before stopped, so a pod that outlasts its run is
+ * charged once. */
+static instant_ms earliest_charge(const struct start_receipt *draft, const struct receipt_run *run)
+{
+    if (run == draft->runs.items)
+        return time_whole_second(run->admitted_at - REACTION_MS);
+    return run[-1].metered_at ?: run[-1].ended_at;
+}
+
+/* Or a gang with one pod that no node would ever take could use the others for nothing. */
+static bool may_be_tenants_delay(const struct start *start)
+{
+    const struct job *job = start->job;
+
+    return job->state == JOB_ADMITTED &&
+           (start->wait.owner == OWNER_TENANT ||
+            (start->wait.owner == OWNER_PLACEMENT && !start->wait.cause &&
+             (job->standing == CLAIM_NO_NODES || job->standing == CLAIM_STALLED)));
+}
+
+/* Promised work is free until all its pods hold their devices, unless the delay is its tenant's. */
+static instant_ms find_billed_from(struct start *start, const struct receipt_run *run,
+                                   const struct gang *gang)
+{
+    struct cohort *cohort = start->cohort;
+    const struct job *job = start->job;
+    instant_ms earliest = earliest_charge(&start->draft, run), from = TIME_NEVER;
+
+    if (!start->draft.promised_start && !(job->claimed_at && job->due < TIME_NEVER))
+        return earliest;
+    if (run->started_at || job->placed_at)
+        from = LESSER(progress_held_at(gang, cohort->arena) ?: TIME_NEVER,
+                      run->started_at ?: TIME_NEVER);
+    if (!run->ended_at && may_be_tenants_delay(start))
+        from = LESSER(from, start->wait.since ?: cohort->now);
+    return from < TIME_NEVER ? GREATER(time_whole_second(from), earliest) : TIME_UNSET;
+}
+
+static void follow_start(struct start *start)
+{
+    struct gang gang = progress_gang(start->cohort, start->job);
+    const struct receipt_quota *quota = &start->draft.quota;
+    struct receipt_run *run = own_last(start);
+    instant_ms started_at = progress_started_at(&gang, start->cohort->arena);
+
+    if (!run->started_at && !run->ended_at && quota->attempt == run->attempt)
+        appraise(start, run);
+    if (!run->started_at && started_at && started_at <= (run->ended_at ?: TIME_NEVER))
+        run->started_at = GREATER(started_at, run->admitted_at);
+    run->billed_from = run->billed_from ?: find_billed_from(start, run, &gang);
+}
+
+/* Work that ended of itself did so with its last pod, whenever Kueue noticed. */
+static instant_ms find_end(struct cohort *cohort, const struct job *job, enum receipt_end end)
 {
     instant_ms recorded = job_evicted_unseen(cohort, job) ?: job_last_seen(cohort, job);
     instant_ms last_exit = TIME_UNSET;
 
-    if (!job->workload || !job->workload->finished)
+    if (end != END_SUCCEEDED && end != END_FAILED)
         return recorded;
-    LIST_EACH(pod, &job->pods)
+
+    pod_list pods = presence_history(cohort, job);
+    LIST_EACH(pod, &pods)
         last_exit = GREATER(last_exit, (*pod)->ended_at ?: TIME_NEVER);
-    return last_exit ? GREATER(LESSER(last_exit, recorded), recorded - FINISHING_MS) : recorded;
+    if (!last_exit || last_exit >= TIME_NEVER)
+        return recorded;
+    return job->workload ? LESSER(last_exit, recorded) : last_exit;
+}
+
+static void end_run(struct start *start)
+{
+    struct receipt_run *run = own_last(start);
+    const struct reclaim_receipt *recall = recall_that_ended(start->job, run);
+
+    run->end = recall ? END_RECALLED : how_else_it_ended(start->cohort, start->job, run);
+    run->ended_at = GREATER(find_end(start->cohort, start->job, run->end),
+                            GREATER(run->started_at, run->admitted_at));
+    if (recall && recall->cause == CAUSE_DRILL && recall->subject.terms && run->started_at)
+        run->free_until = run->started_at + billing_free_drill_ms(recall->subject.terms);
+}
+
+/* A run that 0.1.0 began keeps what it has accrued by that version's rule. */
+static void fit_meter(const struct cohort *cohort, struct receipt_run *run)
+{
+    run->metered_at = time_whole_second(cohort->fleet->outage.from ?: cohort->now);
+    run->billed_from = run->started_at;
+    if (run->started_at)
+        meter_append(&run->readings, run->started_at, meter_units(run), money_read(run->per_hour),
+                     cohort->arena);
+}
+
+const struct receipt_run *runs_metered(struct cohort *cohort, const struct job *job,
+                                       int64_t attempt)
+{
+    const struct receipt_run *stored = job_run(job, attempt);
+
+    if (!stored || !stored->metered_at || stored->released_at)
+        return stored;
+
+    struct receipt_run *run = ARENA_NEW(cohort->arena, struct receipt_run, 1);
+    *run = *stored;
+    run->readings = metering_read(cohort, job, job->start, stored, TIME_NEVER);
+    return run;
+}
+
+static void store_readings(struct start *start, receipt_readings readings, instant_ms time)
+{
+    struct receipt_run *last = own_last(start);
+    size_t most =
+        GREATER(LESSER(MOST_READINGS_IN_ALL / start->draft.runs.count, MOST_READINGS), 2U);
+
+    last->readings = readings;
+    last->metered_at = time;
+    LIST_EACH(run, &start->draft.runs)
+        if (run->readings.count > most) {
+            ARENA_UNSHARE(start->cohort->arena, &run->readings);
+            meter_thin(&run->readings, most,
+                       run->released_at ? TIME_NEVER
+                                        : time_whole_second(time - METERING_REVISES_MS));
+        }
+}
+
+/* The draft has the next admission's terms as soon as the gate has decided on it. */
+static const struct start_receipt *terms_of(const struct start *start,
+                                            const struct receipt_run *run)
+{
+    return start->draft.quota.attempt == run->attempt ? &start->draft : start->job->start ?: &start->draft;
+}
+
+static void release(struct start *start, instant_ms until)
+{
+    struct cohort *cohort = start->cohort;
+    struct receipt_run *run = own_last(start);
+    receipt_readings readings = metering_read(cohort, start->job, terms_of(start, run), run, until);
+
+    /* The news of its Workload's deletion can overtake that of its pods' success. */
+    if (run->end == END_DELETED && !start->job->workload)
+        run->end = how_else_it_ended(cohort, start->job, run);
+    run->released_at =
+        GREATER(run->ended_at, readings.count ? LIST_LAST(&readings)->time : TIME_UNSET);
+    store_readings(start, readings, until);
+    billing_end_run(&start->draft, run, cohort->arena);
+}
+
+/* A workload that is reactivated before Kueue has evicted it goes on in the same attempt. */
+static bool is_admitted_anew(const struct job *job, const struct receipt_run *run)
+{
+    const struct fleet_admission *admission = &job->work->admission;
+
+    return admission->time && (!run || admission->attempt > run->attempt ||
+                               (run->ended_at && job_runs(job, admission->attempt)));
+}
+
+/* It has finished or is gone, and not one of its pods has been heard of yet. */
+static bool awaits_pods(struct start *start, const struct receipt_run *run)
+{
+    const struct job *job = start->job;
+
+    return !run->started_at && run->end != END_RECALLED && run->end != END_EVICTED &&
+           job->work->admission.time && !presence_history(start->cohort, job).count &&
+           !REACHED(start->cohort, run->ended_at + POD_NEWS_MS);
+}
+
+static void follow(struct start *start)
+{
+    const struct job *job = start->job;
+    const struct fleet_admission *admission = &job->work->admission;
+    const struct receipt_run *run = LIST_LAST(&start->draft.runs);
+    instant_ms now = time_whole_second(start->cohort->now);
+
+    if (!run->metered_at)
+        fit_meter(start->cohort, own_last(start));
+    if (!(run->started_at && run->billed_from) && admission->time &&
+        admission->attempt == run->attempt)
+        follow_start(start);
+    if (job->save_to_record)
+        own_last(start)->last_saved_at = GREATER(run->last_saved_at, job->save_to_record);
+    if (!run->ended_at && !job_runs(job, run->attempt))
+        end_run(start);
+
+    run = LIST_LAST(&start->draft.runs);
+    if (!run->ended_at)
+        return;
+    if (is_admitted_anew(job, run))
+        release(start, admission->attempt > run->attempt
+                           ? LESSER(time_whole_second(admission->time), now)
+                           : now);
+    else if (start->draft.quota.attempt > run->attempt ||
+             !(metering_goes_on(job) || awaits_pods(start, run)))
+        release(start, now);
 }
 
 void runs_record(struct start *start)
 {
+    const struct receipt_run *stored = job_last_run(start->job);
+
+    if (stored && !meter_until(stored))
+        follow(start);
+    /* The stages are read from the last run, so one that has just ended is written first. */
+    if ((!stored || stored->ended_at) && is_admitted_anew(start->job, stored)) {
+        begin_run(start, stored ? stored->ended_at : TIME_UNSET);
+        follow(start);
+    }
+}
+
+bool runs_are_over(const struct start *start)
+{
+    const struct receipt_run *run = LIST_LAST(&start->draft.runs);
+
+    return (!run || meter_until(run)) && !is_admitted_anew(start->job, run);
+}
+
+static bool any_vanished_since(struct cohort *cohort, const struct job *job, instant_ms time)
+{
+    pod_list pods = presence_history(cohort, job);
+
+    LIST_EACH(pod, &pods)
+        if ((*pod)->vanished_at && (*pod)->tenure.from && (*pod)->tenure.until >= time)
+            return true;
+    return false;
+}
+
+void runs_meter(struct start *start, bool is_written)
+{
+    struct cohort *cohort = start->cohort;
     const struct job *job = start->job;
-    const struct fleet_workload *workload = job->workload;
-    struct receipt_run *run = LIST_LAST(&start->draft.runs);
-    bool admitted = workload && workload->admitted && !workload->evicted &&
-                    (workload->active || workload->finished);
+    const struct receipt_run *run = LIST_LAST(&start->draft.runs);
+    struct fleet_notes *notes = &job->work->notes;
 
-    /* A workload that is reactivated before Kueue has evicted it goes on in the same attempt. */
-    if (admitted && (!run || (run->ended_at && (run->attempt != workload->attempt ||
-                                                job_runs(job, run->attempt))))) {
-        begin_run(start, GREATER(workload->admitted_at, run ? run->ended_at : TIME_UNSET));
-        run = LIST_LAST(&start->draft.runs);
-    }
-    if (!run || run->ended_at)
+    if (!run || meter_until(run)) {
+        notes->metered = 0;
         return;
+    }
+    notes->news_at = notes->news_at ?: cohort->now;
 
-    bool starts =
-        !run->started_at && job->started_at && workload && workload->attempt == run->attempt;
-    bool ends = !job_runs(job, run->attempt);
-    if (!starts && !ends && !job->save_to_record)
+    receipt_readings readings = metering_read(cohort, job, terms_of(start, run), run, TIME_NEVER);
+    if (meter_equal(&readings, &run->readings)) {
+        if (!is_written) {
+            notes->metered = metering_stamp(job);
+            notes->news_at = TIME_UNSET;
+        }
         return;
-    ARENA_UNSHARE(start->cohort->arena, &start->draft.runs);
-    run = LIST_LAST(&start->draft.runs);
-    run->last_saved_at = GREATER(run->last_saved_at, job->save_to_record);
-    if (starts)
-        start_run(start, run);
-    if (ends) {
-        run->ended_at =
-            GREATER(find_end(start->cohort, job), GREATER(run->started_at, run->admitted_at));
-        const struct reclaim_receipt *recall = recall_that_ended(job, run);
-        run->end = recall ? END_RECALLED : how_else_it_ended(start->cohort, job, run);
-        billing_end_run(&start->draft, run, recall && recall->cause == CAUSE_DRILL,
-                        start->cohort->arena);
     }
+
+    duration_ms wait =
+        any_vanished_since(cohort, job, run->metered_at) ? VANISHED_WAIT_MS : METERING_WAITS_MS;
+    if (is_written || (!notes->metered && notes->watched_since > run->metered_at + SECOND_MS) ||
+        REACHED(cohort, GREATER(notes->news_at, run->metered_at) + wait))
+        store_readings(start, readings, time_whole_second(cohort->now));
+}
+
+bool runs_have_news(const struct job *job)
+{
+    return job->work->notes.metered != metering_stamp(job);
 }

@@ -26,5 +26,12 @@ struct start {
 /* Call it after the gate's decision is on the draft. */
 void runs_record(struct start *start);
 
+/* Whether each admission is on the draft, and has been charged. */
+bool runs_are_over(const struct start *start);
+
+/* Brings the open run's readings up to date, if the draft `is_written` anyway or they have waited
+ * long enough. Call it last. */
+void runs_meter(struct start *start, bool is_written);
+
 /* Records the claim, its promise and estimates, and the verdict. Call it after the stages. */
 void promise_record(struct start *start);

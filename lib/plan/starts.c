@@ -187,15 +187,19 @@ static bool needs_receipt(struct cohort *cohort, const struct job *job)
             (!job->refusal.reason || !cohort->enforcing || workload->admitted));
 }
 
+static bool differs(const struct start *start)
+{
+    const struct start_receipt *stored = start->job->start;
+
+    return !stored || stored->open != start->draft.open ||
+           !receipt_equal(&receipt_start_schema, stored, &start->draft);
+}
+
 static void store(const struct start *start)
 {
     struct cohort *cohort = start->cohort;
     const struct fleet_start_receipt *stored = start->job->work->start;
     const struct start_receipt *draft = &start->draft;
-
-    if (stored && stored->record.open == draft->open &&
-        receipt_equal(&receipt_start_schema, &stored->record, draft))
-        return;
 
     struct plan_write *write = plan_write_named(
         cohort->plan, PLAN_START_RECEIPT, start->job->victim ? PLAN_FOR_NOTICE : start->urgency,
@@ -229,8 +233,10 @@ static void update(struct cohort *cohort, const struct job *job)
     placement_record(&start);
     LIST_EACH(recall, &job->work->recalls)
         draft->recalls = GREATER(draft->recalls, (*recall)->record.number);
-    draft->open = !is_over(job) || launch_awaits_canary(cohort, job);
-    store(&start);
+    draft->open = !is_over(job) || !runs_are_over(&start) || launch_awaits_canary(cohort, job);
+    runs_meter(&start, differs(&start));
+    if (differs(&start))
+        store(&start);
 }
 
 void starts_plan(struct cohort *cohort)

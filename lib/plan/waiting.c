@@ -3,6 +3,7 @@
 #include "fleet/complaint.h"
 #include "plan/jobs.h"
 #include "plan/launch.h"
+#include "plan/obstacles.h"
 #include "plan/pools.h"
 
 const char *waiting_stall_reason(struct cohort *cohort, const struct job *job)
@@ -37,6 +38,18 @@ static struct wait explain_hold(const struct fleet_hold *hold)
     return wait;
 }
 
+/* The scheduler has neither placed a pod nor refused it, which nothing of a tenant's can cause. */
+static const char *silence_of_scheduler(const struct job *job)
+{
+    LIST_EACH(pod, &job->pods)
+        if (pod_is_live(*pod) && ((*pod)->unschedulable || (*pod)->obstacle))
+            return NULL;
+    LIST_EACH(pod, &job->pods)
+        if (pod_is_live(*pod) && !(*pod)->node)
+            return "SchedulerSilent";
+    return NULL;
+}
+
 static struct wait explain_claim(struct cohort *cohort, const struct job *job)
 {
     bool admitted = job->state == JOB_ADMITTED;
@@ -45,7 +58,8 @@ static struct wait explain_claim(struct cohort *cohort, const struct job *job)
         return (struct wait){"Stalled", job->start->stall.reason,
                              .owner = admitted || strstr(job->start->stall.reason ?: "", "topology")
                                           ? OWNER_PLACEMENT
-                                          : OWNER_QUOTA};
+                                          : OWNER_QUOTA,
+                             .cause = silence_of_scheduler(job)};
     if (!(admitted || job->has_room) || job->short_of_nodes) {
         if (!cohort->enforcing)
             return (struct wait){"Lent", "its capacity is in use, and the policy is only observed",
@@ -89,6 +103,10 @@ struct wait waiting_explain(struct cohort *cohort, const struct job *job)
     if (job->state != JOB_PENDING && !workload->admitted && job->standing != CLAIM_NO_NODES)
         return (struct wait){"Admitting", "it has quota, and waits for its admission checks",
                              .owner = job->state == JOB_AT_GATE ? OWNER_CONTROLLER : OWNER_QUOTA};
+
+    struct wait obstacle = workload->admitted ? obstacles_explain(cohort, job) : (struct wait){0};
+    if (obstacle.reason)
+        return obstacle;
     if (job->placed_at)
         return launch_explain(cohort, job);
     if (job->no_claim.reason) {

@@ -3,10 +3,14 @@
 
 #include "plan/cohort.h"
 
+#define REASON_OBSTRUCTED "Obstructed"
+
 struct wait {
     const char *reason, *message; /* they name no other tenant */
     enum receipt_owner owner;
-    const char *node; /* one that is known to be at fault, or NULL */
+    const char *node;  /* one that is known to be at fault, or NULL */
+    const char *cause; /* what else shows that the provider is, or NULL */
+    instant_ms since;  /* when it began, if it was only recognised later */
 };
 
 /* For a job that has not started its current run. */

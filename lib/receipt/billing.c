@@ -1,54 +1,28 @@
 #include "receipt/billing.h"
 
-#include "base/compare.h"
-#include "base/decimal.h"
 #include "base/text.h"
+#include "receipt/meter.h"
 
-typedef __int128 money_micro;
-
-#define TOO_LARGE ((money_micro)INT64_MAX + 1)
-
-static const char *spell(money_micro amount, struct arena *arena)
-{
-    return amount >= TOO_LARGE ? NULL : arena_strdup(arena, decimal_format((int64_t)amount).text);
-}
-
-/* What is not recorded makes all that is computed from it unrecorded too. */
-static money_micro read_money(const char *text)
-{
-    int64_t micro;
-
-    return text && decimal_parse(text, &micro, NULL) ? micro : TOO_LARGE;
-}
-
-static int64_t whole_seconds(instant_ms from, instant_ms to)
-{
-    return LESSER(GREATER(to - from, 0), DURATION_MAX) / SECOND_MS;
-}
-
-/* 63 bits of price, 32 of seconds and 17 of percent cannot overflow. */
-static money_micro cost(const char *per_hour, int64_t seconds, int64_t percent)
-{
-    money_micro price = read_money(per_hour);
-
-    return price >= TOO_LARGE ? TOO_LARGE : price * seconds * percent / (3600 * 100);
-}
-
-const char *billing_per_hour(const struct policy_class *terms, const receipt_amounts *usage,
-                             struct arena *arena)
+money_micro billing_price(const struct policy_class *terms, const receipt_amounts *usage)
 {
     money_micro total = 0, part;
 
     if (!terms || !terms->prices.count)
-        return NULL;
+        return MONEY_UNKNOWN;
     LIST_EACH(amount, usage)
         if (__builtin_mul_overflow(amount->quantity,
                                    policy_price_micro(terms, amount->resource, amount->flavor),
                                    &part) ||
             __builtin_add_overflow(
                 total, part / (terms->sharing ? 1 : GREATER(amount->replicas, 1)), &total))
-            return NULL;
-    return spell(total / QUANTITY_UNIT, arena);
+            return MONEY_UNKNOWN;
+    return LESSER(total / QUANTITY_UNIT, MONEY_UNKNOWN);
+}
+
+const char *billing_per_hour(const struct policy_class *terms, const receipt_amounts *usage,
+                             struct arena *arena)
+{
+    return money_spell(billing_price(terms, usage), arena);
 }
 
 /* A drill that was put off, as by a pause, does not make a whole long run free. */
@@ -58,40 +32,54 @@ duration_ms billing_free_drill_ms(const struct policy_class *terms)
            MINUTE_MS;
 }
 
-static int64_t billed_seconds(const struct policy_class *terms, instant_ms from, instant_ms to,
-                              bool is_drill)
+static const char *add_money(const char *total, const char *amount, struct arena *arena)
 {
-    return whole_seconds(from + (is_drill && terms ? billing_free_drill_ms(terms) : 0), to);
+    return money_spell(money_read(total) + money_read(amount), arena);
 }
 
-void billing_end_run(struct start_receipt *receipt, struct receipt_run *run, bool is_drill,
-                     struct arena *arena)
+static void add_in_other_currency(struct start_receipt *receipt, const struct receipt_run *run,
+                                  struct arena *arena)
+{
+    ARENA_UNSHARE(arena, &receipt->billing.others);
+    LIST_EACH(total, &receipt->billing.others)
+        if (text_equal(total->currency, run->currency)) {
+            total->seconds += run->billed_seconds;
+            total->charge = add_money(total->charge, run->charge, arena);
+            return;
+        }
+    ARENA_ADD(arena, &receipt->billing.others, {run->currency, run->charge, run->billed_seconds});
+}
+
+void billing_end_run(struct start_receipt *receipt, struct receipt_run *run, struct arena *arena)
 {
     __typeof__(receipt->billing) *billing = &receipt->billing;
     bool is_first = !billing->charge && !billing->seconds;
 
-    if (!run->started_at || !run->per_hour)
+    if (!run->per_hour || !(run->started_at || meter_from(run)))
         return;
-    run->billed_seconds =
-        billed_seconds(receipt->subject.terms, run->started_at, run->ended_at, is_drill);
-    run->charge = spell(cost(run->per_hour, run->billed_seconds, 100), arena);
+
+    struct meter_sum sum = meter_between(run, run->free_until, meter_until(run));
+    run->billed_seconds = sum.seconds;
+    run->charge = money_spell(sum.charge, arena);
     if (is_first && !billing->promised_per_hour)
         billing->currency = run->currency;
-    if (!text_equal(billing->currency, run->currency))
+    if (!text_equal(billing->currency, run->currency)) {
+        add_in_other_currency(receipt, run, arena);
         return;
+    }
+    billing->charge = add_money(is_first ? "0" : billing->charge, run->charge, arena);
     billing->seconds += run->billed_seconds;
-    billing->charge =
-        spell((is_first ? 0 : read_money(billing->charge)) + read_money(run->charge), arena);
 }
 
 /* Work that no node would ever take looks like a fault of placement, or of a node, until it starts
- * or a node is known to have failed. */
+ * or the provider's fault is known. */
 static bool earns_credit(const struct start_receipt *receipt)
 {
     enum receipt_owner owner = receipt->failure.owner;
 
-    return owner != OWNER_TENANT && (receipt->actual_start || receipt->failure.node ||
-                                     (owner != OWNER_PLACEMENT && owner != OWNER_NODE));
+    return owner != OWNER_TENANT &&
+           (receipt->actual_start || receipt->failure.node || receipt->failure.cause ||
+            (owner != OWNER_PLACEMENT && owner != OWNER_NODE));
 }
 
 void billing_end_wait(struct start_receipt *receipt, instant_ms until, struct arena *arena)
@@ -100,16 +88,16 @@ void billing_end_wait(struct start_receipt *receipt, instant_ms until, struct ar
     __typeof__(receipt->billing) *billing = &receipt->billing;
 
     billing->late_until = GREATER(until, receipt->promised_start);
-    billing->late_seconds = whole_seconds(receipt->promised_start, until);
+    billing->late_seconds = money_seconds(receipt->promised_start, until);
     if (!terms || !terms->promises)
         return;
 
     int64_t seconds = LESSER(billing->late_seconds, terms->promise.late_credit_limit / SECOND_MS);
     int64_t percent = earns_credit(receipt) ? terms->promise.late_credit_percent : 0;
-    billing->credit = spell(cost(billing->promised_per_hour, seconds, percent), arena);
+    billing->credit = money_spell(money_cost(billing->promised_per_hour, seconds, percent), arena);
 }
 
-/* Lost work lies within its run, so no credit can exceed that run's charge. */
+/* The credit is read from the run's own meter, so it cannot exceed that run's charge. */
 void billing_settle(struct reclaim_receipt *recall, const struct receipt_run *run,
                     struct arena *arena)
 {
@@ -118,21 +106,24 @@ void billing_settle(struct reclaim_receipt *recall, const struct receipt_run *ru
     if (!run)
         return;
 
+    instant_ms began = run->started_at ?: meter_from(run);
     instant_ms until = LESSER(recall->evicted_at, run->ended_at ?: TIME_NEVER);
-    recall->lost_seconds =
-        billing_was_cut_off(run)
-            ? whole_seconds(GREATER(run->started_at, recall->last_saved_at), until)
-            : 0;
+    recall->lost_seconds = began && !billing_ended_itself(run)
+                               ? money_seconds(GREATER(began, recall->last_saved_at), until)
+                               : 0;
     if (!run->per_hour)
         return;
 
-    bool is_drill = recall->cause == CAUSE_DRILL;
-    bool credited = terms && terms->yields && terms->yield.restart_paid_by == POLICY_PAYER_PROVIDER;
-    int64_t billed =
-        LESSER(recall->lost_seconds, billed_seconds(terms, run->started_at, until, is_drill));
+    bool is_drill = recall->cause == CAUSE_DRILL && terms;
+    bool credited = is_drill || (terms && terms->yields &&
+                                 terms->yield.restart_paid_by == POLICY_PAYER_PROVIDER &&
+                                 !text_equal(recall->recalled_for, RECEIPT_OWN_ACCOUNT));
+    instant_ms from = until - recall->lost_seconds * SECOND_MS;
+    instant_ms paid_from = is_drill ? GREATER(from, began + billing_free_drill_ms(terms)) : from;
+
     recall->billing.currency = run->currency;
-    recall->billing.paid_by = credited || is_drill ? PAYER_PROVIDER : PAYER_BORROWER;
-    recall->billing.cost = spell(cost(run->per_hour, recall->lost_seconds, 100), arena);
+    recall->billing.paid_by = credited ? PAYER_PROVIDER : PAYER_BORROWER;
+    recall->billing.cost = money_spell(meter_between(run, from, until).charge, arena);
     recall->billing.credit =
-        spell(cost(run->per_hour, credited || is_drill ? billed : 0, 100), arena);
+        money_spell(credited ? meter_between(run, paid_from, until).charge : 0, arena);
 }

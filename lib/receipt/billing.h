@@ -1,9 +1,9 @@
 /* Who pays what, from a receipt's own fields. docs/receipts.md works an example by hand.
  *
- * Money is text on a receipt, and whole millionths in between. Time is rounded down to a second and
- * money to a millionth. A figure too large for 63 bits is left unrecorded, never wrapped. */
+ * Time is rounded down to a second, and money to a millionth. */
 #pragma once
 
+#include "receipt/money.h"
 #include "receipt/receipt.h"
 
 /* A drill waits for the first checkpoint, which shows that the job is up, for at most this. */
@@ -13,22 +13,27 @@
  * terms for whole GPUs, a slice costs its share of one. */
 const char *billing_per_hour(const struct policy_class *terms, const receipt_amounts *usage,
                              struct arena *arena);
+money_micro billing_price(const struct policy_class *terms, const receipt_amounts *usage);
 
 /* How much of a run that ends in a drill is free, from its start. */
 duration_ms billing_free_drill_ms(const struct policy_class *terms);
 
-/* Meters a run that has just ended, and adds it to the receipt's total. Call it once a run. */
-void billing_end_run(struct start_receipt *receipt, struct receipt_run *run, bool is_drill,
-                     struct arena *arena);
+/* Charges a run whose meter has just stopped, and adds it to the receipt's totals. Call it once a
+ * run. */
+void billing_end_run(struct start_receipt *receipt, struct receipt_run *run, struct arena *arena);
 
 /* Credits a missed promise, which was late until then. */
 void billing_end_wait(struct start_receipt *receipt, instant_ms until, struct arena *arena);
 
+static inline bool billing_ended_itself(const struct receipt_run *run)
+{
+    return run->end && run->end != END_RECALLED && run->end != END_EVICTED;
+}
+
 /* Whether the run had begun, and had not ended of itself before its pods were recalled. */
 static inline bool billing_was_cut_off(const struct receipt_run *run)
 {
-    return run && run->started_at &&
-           (!run->end || run->end == END_RECALLED || run->end == END_EVICTED);
+    return run && run->started_at && !billing_ended_itself(run);
 }
 
 /* Settles the work that an eviction lost. `run` is the one that it ended, or NULL if unknown. */

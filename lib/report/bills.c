@@ -2,15 +2,15 @@
  *
  * A period is charged what a run had accrued by its end, less what the run had accrued by its
  * start. Each is rounded by itself, so adjacent periods add up exactly, to the receipt's own
- * charge. What a run has accrued before it ends depends only on its start and its price. So a
+ * charge. What a run has accrued before it ends depends only on its meter until then. So a
  * period's figures are the same whether the run was still open or not, and anything that only its
  * end shows, such as that it was a free drill, is put right in the period of that end. A credit
  * falls wholly in the period in which it became known, for the same reason. */
 #include "base/compare.h"
 #include "base/decimal.h"
 #include "base/text.h"
-#include "receipt/billing.h"
 #include "receipt/home.h"
+#include "receipt/meter.h"
 #include "receipt/names.h"
 #include "report/invoice.h"
 #include "report/tally.h"
@@ -21,6 +21,8 @@ struct posting {
     instant_ms from, to;
     struct tally_size size;
     int64_t seconds, micro;
+    quantity_milli unit_seconds; /* of a charge, by its run's meter */
+    quantity_milli metered;      /* the units that the meter counts, or 0 if all were held */
 };
 
 static bool read_money(const struct tally_entry *entry, const char *what, const char *text,
@@ -69,7 +71,11 @@ static void post(struct tally_entry *entry, const struct posting *posting)
         [LEDGER_CURRENCY] = posting->currency,
         [LEDGER_UNIT] = size.slices && !size.whole ? "slice" : report->unit,
     }};
-    struct ledger_sum sum = {posting->seconds, units * posting->seconds, posting->micro};
+    struct ledger_sum sum = {posting->seconds,
+                             posting->metered ? LESSER(units, posting->metered) *
+                                                    posting->unit_seconds / posting->metered
+                                              : units * posting->seconds,
+                             posting->micro};
 
     if (!posting->micro && (posting->item != LEDGER_CHARGE || !posting->seconds))
         return;
@@ -78,40 +84,44 @@ static void post(struct tally_entry *entry, const struct posting *posting)
         itemize(entry, posting, ledger_describe(&key, posting->item, sum));
 }
 
-struct accrual {
-    int64_t seconds, micro;
-};
-
-static bool accrued_before(struct tally_entry *entry, struct receipt_run run, instant_ms time,
-                           struct accrual *accrual)
+static bool accrued_before(struct tally_entry *entry, const struct receipt_run *run,
+                           instant_ms time, struct meter_sum *sum)
 {
-    if (!run.ended_at || run.ended_at >= time) {
-        run.ended_at = time;
-        billing_end_run(&(struct start_receipt){0}, &run, false, entry->arena);
-    }
-    accrual->seconds = sane_seconds(run.billed_seconds);
-    return read_money(entry, "a run's charge", run.charge, &accrual->micro);
+    bool charged = meter_until(run) && meter_until(run) < time;
+    int64_t micro;
+
+    *sum = meter_between(run, charged ? run->free_until : TIME_UNSET, time);
+    if (!read_money(entry, "a run's charge",
+                    charged ? run->charge : money_spell(sum->charge, entry->arena), &micro))
+        return false;
+    sum->seconds = sane_seconds(charged ? run->billed_seconds : sum->seconds);
+    sum->unit_seconds = LESSER(sum->unit_seconds, (quantity_milli)INT64_MAX);
+    sum->charge = micro;
+    return true;
 }
 
 void tally_bill_run(struct tally_entry *entry, const struct receipt_run *run,
                     struct tally_size size, instant_ms until)
 {
     const struct report *report = entry->report;
-    instant_ms end = run->ended_at ?: TIME_NEVER;
-    struct accrual before, after;
+    instant_ms start = meter_from(run), end = meter_until(run) ?: TIME_NEVER;
+    struct meter_sum before, after;
     int64_t price;
 
-    if (!run->per_hour || end < report->from || LESSER(run->started_at, end) >= until ||
+    if (!run->per_hour || !start || end < report->from || LESSER(start, end) >= until ||
         report->from >= until)
         return;
     if (!read_money(entry, "a run's price", run->per_hour, &price) ||
-        !accrued_before(entry, *run, report->from, &before) ||
-        !accrued_before(entry, *run, until, &after))
+        !accrued_before(entry, run, report->from, &before) ||
+        !accrued_before(entry, run, until, &after))
         return;
-    post(entry, &(struct posting){LEDGER_CHARGE, run->class_name, run->currency,
-                                  arena_strdup(entry->arena, decimal_format(price).text),
-                                  GREATER(run->started_at, report->from), LESSER(end, until), size,
-                                  after.seconds - before.seconds, after.micro - before.micro});
+    post(entry,
+         &(struct posting){LEDGER_CHARGE, run->class_name, run->currency,
+                           arena_strdup(entry->arena, decimal_format(price).text),
+                           GREATER(start, report->from), LESSER(end, until), size,
+                           after.seconds - before.seconds, (int64_t)(after.charge - before.charge),
+                           after.unit_seconds - before.unit_seconds,
+                           run->metered_at ? meter_units(run) : 0});
 }
 
 void tally_bill_lateness(struct tally_entry *entry, const struct start_receipt *start,

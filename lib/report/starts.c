@@ -1,5 +1,6 @@
 /* What a StartReceipt adds: its promise, its way through the funnel, and its runs. */
 #include "base/compare.h"
+#include "receipt/meter.h"
 #include "report/tally.h"
 
 /* A promise counts when its outcome was settled, so that a past period's figures stay the same. */
@@ -89,16 +90,44 @@ static void mark_flavors(struct report *report, const struct start_receipt *star
     }
 }
 
+static void add_span(struct report *report, const struct receipt_run *run, struct tally_size size,
+                     instant_ms from, instant_ms to, double share)
+{
+    double units = (double)size.whole / QUANTITY_UNIT * share;
+
+    if (from >= to || share <= 0)
+        return;
+    TALLY_EACH(tally, report, run->class_name) {
+        tally->use.held[run->ownership] += units * (double)(to - from);
+        tally->use.slices += (double)size.slices / QUANTITY_UNIT * share * (double)(to - from);
+    }
+    series_fill(&report->series, report->use_tracks[run->ownership], from, to, units);
+}
+
+/* Readings between two may have been dropped, so the totals say what was held on average. */
+static double units_held(const struct receipt_reading *reading, const struct receipt_reading *next)
+{
+    int64_t seconds = next ? money_seconds(reading->time, next->time) : 0;
+
+    return seconds ? (double)(next->unit_seconds - reading->unit_seconds) / (double)seconds
+                   : (double)reading->quantity;
+}
+
 static void add_use(struct report *report, const struct receipt_run *run, struct tally_size size,
                     instant_ms from, instant_ms to)
 {
-    double units = (double)size.whole / QUANTITY_UNIT;
+    double whole = (double)GREATER(meter_units(run), 1);
 
-    TALLY_EACH(tally, report, run->class_name) {
-        tally->use.held[run->ownership] += units * (double)(to - from);
-        tally->use.slices += (double)size.slices / QUANTITY_UNIT * (double)(to - from);
+    if (!run->metered_at)
+        add_span(report, run, size, from, to, 1);
+    LIST_EACH(reading, &run->readings) {
+        const struct receipt_reading *next =
+            reading == LIST_LAST(&run->readings) ? NULL : reading + 1;
+
+        add_span(report, run, size, GREATER(reading->time, from),
+                 next ? LESSER(next->time, to) : to,
+                 LESSER(units_held(reading, next) / whole, 1.0));
     }
-    series_fill(&report->series, report->use_tracks[run->ownership], from, to, units);
     report->oddities[ODD_UNCOUNTED_RUN] += !size.whole && !size.slices;
     report->oddities[ODD_UNPRICED_RUN] += !run->per_hour;
 }
@@ -108,8 +137,8 @@ static instant_ms open_until(struct tally_entry *entry, const struct receipt_run
 {
     struct report *report = entry->report;
 
-    if (run->started_at >= report->to || entry->saved_at >= report->to) {
-        report->oddities[ODD_OPEN_RUN] += run->started_at < report->to;
+    if (meter_from(run) >= report->to || entry->saved_at >= report->to) {
+        report->oddities[ODD_OPEN_RUN] += meter_from(run) < report->to;
         return report->to;
     }
     if (!entry->saved_at)
@@ -141,21 +170,22 @@ static void add_run(struct tally_entry *entry, const struct start_receipt *start
 {
     struct report *report = entry->report;
     struct tally_size size = tally_size_of(report, &run.usage, is_sliced(start));
+    instant_ms end = meter_until(&run);
 
     mark_flavors(report, start, &run);
-    if (!run.ended_at && !start->open) {
-        report->oddities[ODD_ENDLESS_RUN] += tally_happened(entry, run.started_at);
+    if (!end && !start->open) {
+        report->oddities[ODD_ENDLESS_RUN] += tally_happened(entry, meter_from(&run));
         return;
     }
 
-    instant_ms until = run.ended_at ? report->to : open_until(entry, &run);
-    instant_ms from = GREATER(run.started_at, report->from),
-               to = LESSER(run.ended_at ?: TIME_NEVER, until);
+    instant_ms until = end ? report->to : open_until(entry, &run);
+    instant_ms from = GREATER(meter_from(&run), report->from),
+               to = LESSER(end ?: TIME_NEVER, until);
     if (from < to) {
         entry->counted = true;
         add_use(report, &run, size, from, to);
     }
-    tally_happened(entry, run.ended_at);
+    tally_happened(entry, end);
     tally_bill_run(entry, &run, size, until);
 }
 
@@ -164,7 +194,7 @@ void tally_start(struct tally_entry *entry, const struct start_receipt *start)
     add_promise(entry, start);
     add_to_funnel(entry, start);
     LIST_EACH(run, &start->runs)
-        if (run->started_at)
+        if (meter_from(run))
             add_run(entry, start, completed(start, *run));
     tally_bill_lateness(entry, start,
                         tally_size_of(entry->report, &start->quota.usage, is_sliced(start)));

@@ -122,7 +122,7 @@ void slurm_runs_end(struct slurm_draft *draft, instant_ms time, enum receipt_end
     struct receipt_run *run = &receipt->runs.items[receipt->runs.count - 1];
     run->ended_at = GREATER(time, run->started_at);
     run->end = end;
-    billing_end_run(receipt, run, false, &draft->arena);
+    billing_end_run(receipt, run, &draft->arena);
 }
 
 static enum receipt_end end_of(const char *state)

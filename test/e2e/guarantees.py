@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from contract import enforce, run_listener, save
+from meter import assert_billed_as_it_ran
 
 from lab import STUBBORN, Job, Lab, Object, dig, promising, seconds, wait_for, yielding
 from lab.audit import Write
@@ -210,6 +211,9 @@ class Recall:
             assert len(runs) == len(starts), f"5: the runs of {job}"
             for recorded, started_at in zip(runs, starts, strict=True):
                 _assert_near(recorded["startedAt"], started_at)
+            # A pod that goes while reclaimd cannot see it takes the time of its end with it.
+            if not lost:
+                assert_billed_as_it_ran(job, 3, slack=self._grace + SLACK if self.back_at else 0)
         verdict = dig(self.claim.start_receipt(), "status.verdict")
         assert (verdict == "Kept") == self.claim_stands, "5: the verdict"
 

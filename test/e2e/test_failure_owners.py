@@ -58,13 +58,15 @@ def test_free_quota_in_the_wrong_racks_is_the_placements(cohort: Cohort) -> None
     flavor = cohort.add_flavor("racked", levels=[RACK, HOST])
     nodes = [cohort.add_nodes(1, labels={RACK: rack}, flavor=flavor)[0] for rack in "aabb"]
     owner = cohort.tenant("owner", quotas=[Quota(flavor, 32)])
+    stranger = cohort.tenant("stranger", quotas=[Quota(flavor, 0)])
     cohort.policy(policy_of({owner: promising("3s")}))
     for node in nodes[::2]:
-        unmanaged_pod(cohort, owner, f"on-{node}", 1, node=node).wait_running()
+        unmanaged_pod(cohort, stranger, f"on-{node}", 1, node=node).wait_running()
 
     claim = cohort.submit(owner, "claim", 8, pods=2, annotations=within(RACK))
 
     assert failure_of(claim)[:2] == ("Pending", "Placement")
+    assert dig(claim.start_receipt(), "status.failure.cause") == "NodesInUse"
 
 
 def test_a_victim_that_is_slow_to_leave_is_the_reclaims_and_is_credited(cohort: Cohort) -> None:

@@ -78,7 +78,7 @@ def test_an_agent_that_backdates_its_report_gains_no_credit(cohort: Cohort) -> N
 
     recall = loan.wait_for_phase("Released")
     receipt = wait_for("its bill", lambda: dig(loan.start_receipt(), "status.billing"))
-    ran = loan.wait_for_event("sigterm").time - loan.wait_for_event("start").time
+    ran = loan.wait_for_event("exit").time - loan.wait_for_event("start").time
     lost = recall["status"]["lostSeconds"]
     assert lost == math.floor(
         round(time_of(recall, "evictedAt") - time_of(recall, "lastSavedAt"), 3)

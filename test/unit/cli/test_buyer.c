@@ -58,6 +58,19 @@ TEST(a_bill_says_what_it_leaves_out)
     assert_contains(json_string_value(json_array_get(lines, 3)), "no longer in the cluster");
 }
 
+TEST(a_bill_has_a_total_for_each_currency)
+{
+    struct receipt_total euros = {"EUR", "4.00", 600};
+    struct fleet_start_receipt start = {
+        .record.billing = {.currency = "USD", .others = {&euros, 1}}};
+    struct fleet_reclaim_receipt recall = {.record.billing = {.currency = "EUR", .credit = "0.50"}};
+    json_auto_t *bill = cli_bill(&(struct fleet_work){
+        .start = &start, .recalls = {(struct fleet_reclaim_receipt *[]){&recall}, 1}});
+    json_auto_t *lines = cli_bill_lines(bill);
+
+    assert_contains(json_string_value(json_array_get(lines, 2)), "and 3.50 EUR");
+}
+
 TEST(work_with_no_price_has_no_bill)
 {
     struct fleet_start_receipt start = {0};

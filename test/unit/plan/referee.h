@@ -28,7 +28,7 @@ struct referee {
 
     /* How often each check had something to judge. */
     struct referee_tally {
-        long promises, evictions, victims, restarts;
+        long promises, evictions, victims, restarts, bills;
     } tally;
 };
 

@@ -1,7 +1,9 @@
 /* Compares each receipt, as it is written, with what really happened. */
 #include "referee.h"
 
+#include "base/compare.h"
 #include "base/text.h"
+#include "receipt/meter.h"
 
 static void expect(struct world *world, const struct world_job *job, bool holds,
                    const char *otherwise)
@@ -19,6 +21,59 @@ static bool names_another(const struct world *world, const struct world_job *job
            (other && world_job_named(world, other) != job);
 }
 
+struct range {
+    int64_t least, most;
+};
+
+/* In milliseconds of one pod. Promised work is free until it is whole, unless it waited for nodes
+ * with no cause known. A node that did not answer for a while may or may not be paid for. */
+static struct range chargeable(const struct world *world, const struct world_pod *pod,
+                               const struct start_receipt *receipt)
+{
+    instant_ms until = pod->held_until ?: world->now;
+    instant_ms from = receipt->promised_start ? pod->whole_at ?: until : pod->held_from;
+    duration_ms slack = SECOND_MS + pod->unseen_for;
+
+    if (!pod->held_from)
+        return (struct range){0, 0};
+    if (pod->was_cut_off)
+        return (struct range){0, until - pod->held_from + slack};
+    /* Only the news of its deletion says when it went. */
+    if (pod->deleted_by && !pod->deletion_grace_seconds && !pod->succeeded)
+        slack += WORLD_ROUND_MS;
+    return (struct range){until - from - slack, until - from + slack};
+}
+
+static void check_bill(struct world *world, const struct world_job *job,
+                       const struct start_receipt *receipt)
+{
+    struct range ran = {0};
+    int64_t billed = 0;
+
+    LIST_EACH(pod, &job->pods) {
+        struct range own = chargeable(world, *pod, receipt);
+
+        ran = (struct range){ran.least + own.least, ran.most + own.most};
+    }
+    LIST_EACH(run, &receipt->runs) {
+        struct meter_sum sum = meter_between(run, run->free_until, TIME_NEVER);
+        money_micro price = policy_price_micro(job->class, "nvidia.com/gpu", NULL);
+
+        billed += (int64_t)meter_between(run, TIME_UNSET, TIME_NEVER).unit_seconds / job->spec.gpus;
+        expect(world, job, run->released_at, "was closed with its meter running");
+        expect(world, job,
+               !run->charge || run->free_until ||
+                   llabs((int64_t)(money_read(run->charge) -
+                                   price * sum.unit_seconds / 3600 / QUANTITY_UNIT)) <=
+                       (int64_t)run->readings.count,
+               "has a charge that is not the price of what it held");
+    }
+    ((struct referee *)world->context)->tally.bills += billed > 0;
+    expect(world, job, billed >= ran.least && billed <= ran.most,
+           arena_printf(&world->arena, "is billed for %ld ms of pods, which ran for %ld to %ld",
+                        billed, ran.least, ran.most));
+}
+
 static void check_start(struct world *world, const struct world_job *job,
                         const struct start_receipt *receipt)
 {
@@ -26,7 +81,8 @@ static void check_start(struct world *world, const struct world_job *job,
     instant_ms promised = receipt->promised_start, actual = receipt->actual_start;
 
     expect(world, job,
-           !actual || (job->first_start && actual >= job->first_start && actual <= world->now),
+           !actual || (job->first_start && actual >= time_whole_second(job->first_start) &&
+                       actual <= world->now),
            "has a start that did not happen");
     expect(world, job,
            !promised || promised == receipt->claimed_at + job->class->promise.start_within,
@@ -36,12 +92,14 @@ static void check_start(struct world *world, const struct world_job *job,
                (!receipt->claimed_at || receipt->claimed_at >= job->submitted_at),
            "was claimed at an impossible time");
     expect(world, job,
-           receipt->verdict != VERDICT_KEPT || (job->first_start && job->first_start <= promised),
+           receipt->verdict != VERDICT_KEPT ||
+               (job->first_start && time_whole_second(job->first_start) <= promised),
            "is Kept, and started late");
     expect(world, job,
            receipt->verdict != VERDICT_MISSED ||
                (promised && world->now > promised && receipt->failure.owner &&
-                receipt->failure.reason && (!actual || job->first_start > promised)),
+                receipt->failure.reason &&
+                (!actual || job->first_start + REFEREE_SLACK_MS > promised)),
            "is Missed, and was not late");
     expect(world, job,
            (!before->promised_start || before->promised_start == promised) &&
@@ -58,9 +116,11 @@ static void check_start(struct world *world, const struct world_job *job,
         expect(world, job,
                run->ended_at <= world->now &&
                    (!run->started_at || run->started_at >= run->admitted_at) &&
-                   (run->end != END_SUCCEEDED || job->finished) &&
+                   (run->end != END_SUCCEEDED || job->finished || job->done == job->spec.pods) &&
                    (run->end != END_RECALLED || job->evictions),
                "has a run that did not happen");
+    if (!receipt->open)
+        check_bill(world, job, receipt);
 }
 
 static bool was_listed_pod_left(const struct world_job *job, const struct reclaim_receipt *receipt)
@@ -69,6 +129,15 @@ static bool was_listed_pod_left(const struct world_job *job, const struct reclai
         if (world_pod_named(job, pod->name))
             return true;
     return false;
+}
+
+static instant_ms first_held_at(const struct world_job *job)
+{
+    instant_ms first = TIME_NEVER;
+
+    LIST_EACH(pod, &job->pods)
+        first = LESSER(first, (*pod)->held_from ?: TIME_NEVER);
+    return time_whole_second(first);
 }
 
 static void check_recall(struct world *world, const struct world_job *job,
@@ -84,7 +153,7 @@ static void check_recall(struct world *world, const struct world_job *job,
            "resumed from a step that it never saved");
     expect(world, job,
            receipt->lost_seconds <= 0 ||
-               receipt->lost_seconds * SECOND_MS <= receipt->evicted_at - job->first_start,
+               receipt->lost_seconds * SECOND_MS <= receipt->evicted_at - first_held_at(job),
            "lost more work than it did");
     LIST_EACH(other, &job->recalls)
         expect(world, job,

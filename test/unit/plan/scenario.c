@@ -174,6 +174,16 @@ static void disturb(struct world *world)
     }
 }
 
+static void fail_pods(struct world *world)
+{
+    LIST_EACH(job, &world->jobs)
+        LIST_EACH(pod, &(*job)->pods)
+            if ((*job)->run_start && !(*job)->recalls.count && (*pod)->started_at &&
+                !(*pod)->gone && !(*pod)->deleted_by && !world->nodes.items[(*pod)->node].dead &&
+                world_chance(world, 10))
+                world_end_pod(world, *job, *pod, false);
+}
+
 static void (*judge_write)(struct world *world, struct world_job *job,
                            const struct plan_write *write);
 
@@ -193,6 +203,10 @@ static void trace_write(struct world *world, struct world_job *job, const struct
     if (write->action == PLAN_START_RECEIPT)
         printf(" %s %s", receipt_name(&receipt_verdicts, write->start->verdict),
                write->start->reason);
+    if (write->action == PLAN_START_RECEIPT && write->start->runs.count)
+        LIST_EACH(reading, &LIST_LAST(&write->start->runs)->readings)
+            printf(" %s@%ld", quantity_format(reading->quantity).text,
+                   (reading->time - WORLD_EPOCH) / SECOND_MS);
     if (write->action == PLAN_RECLAIM_RECEIPT)
         printf(" %s: %s", receipt_name(&receipt_phases, write->recall->phase),
                write->recall->message);
@@ -245,6 +259,7 @@ void scenario_play(uint64_t seed, struct referee *referee, bool traced)
              jobs--)
             submit_random(world, flavors, referee->fragments, world_chance(world, act ? 25 : 95));
         world_run(world, seconds(world, 1, ACT_SECONDS));
+        fail_pods(world);
         disturb(world);
         world_run(world, seconds(world, 1, ACT_SECONDS / 2));
     }

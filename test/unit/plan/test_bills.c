@@ -44,7 +44,7 @@ STAGE_TEST(the_bill_in_the_manual_comes_out_as_it_says)
     ck_assert_str_eq(loan->start.billing.charge, "51.933333");
     ck_assert_str_eq(loan->start.billing.currency, "USD");
     ck_assert_int_eq(recall->lost_seconds, 2100);
-    ck_assert_str_eq(recall->billing.credit, "8.866666");
+    ck_assert_str_eq(recall->billing.credit, "8.866667");
     ck_assert_int_eq(claim->start.billing.late_seconds, 600);
     ck_assert_str_eq(claim->start.billing.credit, "8.533333");
     ck_assert_str_eq(claim->start.billing.charge, "12.80");

@@ -30,7 +30,8 @@ TEST_EACH(the_guarantees_hold_in_random_fleets, BATCHES)
         all = referee.tally;
     }
     ck_assert(last - first < USUAL_FLEETS - 1 ||
-              (all.promises > 10 && all.evictions > 10 && all.victims > 10 && all.restarts > 10));
+              (all.promises > 10 && all.evictions > 10 && all.victims > 10 && all.restarts > 10 &&
+               all.bills > 100));
 }
 
 static void drop(struct plan *plan, struct plan_write *write)
@@ -112,4 +113,43 @@ TEST_EACH(the_referee_catches_a_planner_that_breaks_a_guarantee, A_CRASH_CHANGES
             return;
     }
     ck_abort_msg("guarantee %d was broken in 100 fleets, and nobody noticed", round + 1);
+}
+
+/* As if each end had been noticed two seconds late. */
+static void bill_until_noticed(struct world *world __attribute__((unused)), struct plan *plan)
+{
+    LIST_EACH(write, &plan->writes) {
+        const struct receipt_run *run = write->action == PLAN_START_RECEIPT && !write->start->open
+                                            ? LIST_LAST(&write->start->runs)
+                                            : NULL;
+
+        if (run && !run->per_hour && run->readings.count > 1)
+            LIST_LAST(&run->readings)->unit_seconds += 2 * LIST_LAST(&run->readings)[-1].quantity;
+    }
+}
+
+/* As if all its pods had run whenever any did. */
+static void bill_the_whole_quota(struct world *world __attribute__((unused)), struct plan *plan)
+{
+    LIST_EACH(write, &plan->writes) {
+        const struct receipt_run *run = write->action == PLAN_START_RECEIPT && !write->start->open
+                                            ? LIST_LAST(&write->start->runs)
+                                            : NULL;
+
+        if (run && !run->per_hour && run->readings.count > 2)
+            LIST_LAST(&run->readings)->unit_seconds =
+                LIST_LAST(&run->readings)->seconds * run->usage.items->quantity;
+    }
+}
+
+TEST_EACH(the_referee_catches_a_bill_that_is_not_what_ran, 2)
+{
+    for (uint64_t seed = 0; seed < 100; seed++) {
+        struct referee referee = {.saboteur = round ? bill_the_whole_quota : bill_until_noticed};
+
+        scenario_play(seed, &referee, false);
+        if (referee.broken && strstr(referee.how.text, "is billed for"))
+            return;
+    }
+    ck_abort_msg("bills were wrong in 100 fleets, and nobody noticed");
 }

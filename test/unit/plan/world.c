@@ -8,6 +8,9 @@
 
 #include <stdio.h>
 
+/* What happened this shortly before a crash may be on no receipt. */
+#define UNWRITTEN_MS (10 * SECOND_MS)
+
 const char *const world_flavors[WORLD_FLAVORS] = {"h100", "l4"};
 
 struct world *world_new(uint64_t seed)
@@ -259,6 +262,13 @@ void world_crash(struct world *world, duration_ms down)
     LIST_EACH(job, &world->jobs)
         (*job)->hold.seen_at = TIME_UNSET;
     world_run(world, down);
+    LIST_EACH(job, &world->jobs)
+        LIST_EACH(pod, &(*job)->pods)
+            if ((*pod)->gone && !(*pod)->remains &&
+                ((*pod)->held_until >= outage.from - UNWRITTEN_MS || (*pod)->stamp.unseen))
+                (*pod)->unseen_for +=
+                    outage.to - outage.from + UNWRITTEN_MS +
+                    LESSER((*pod)->held_until - (*pod)->held_from, 30 * SECOND_MS);
     world->fleet = world_publish_all(world);
     world->fleet->outage = outage;
 }

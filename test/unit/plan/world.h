@@ -38,7 +38,8 @@ struct world_queue {
 struct world_node {
     char name[24];
     int flavor, rack, gpus, used;
-    bool dead;
+    bool dead, cordoned;
+    instant_ms dead_since; /* as its Node says */
     struct world_stamp stamp;
 };
 
@@ -71,7 +72,10 @@ struct world_spec {
     bool orphans;      /* its pods outlive its Workload and its limit */
     duration_ms after; /* from now until it is submitted */
     duration_ms grace, save_time;
-    duration_ms lasts, limit; /* 0 means for ever; `limit` is its maximum execution time */
+    duration_ms init_time;        /* for which an init container has the pod's devices */
+    int refused_pods;             /* by its namespace's ResourceQuota */
+    enum fleet_obstacle obstacle; /* in the way of each pod */
+    duration_ms lasts, limit;     /* 0 means for ever; `limit` is its maximum execution time */
     enum world_conduct conduct;
     bool unproven;       /* nothing shows that what it saves is whole */
     bool saves_in_grace; /* on SIGTERM, and not on notice */
@@ -83,7 +87,12 @@ struct world_pod {
     int node;
     instant_ms created_at, placed_at, started_at, deleted_by, evict_at;
     int64_t deletion_grace_seconds;
-    bool gone;
+    instant_ms held_from, held_until; /* its devices, really */
+    instant_ms whole_at;              /* when all its run's pods first held theirs, if they did */
+    duration_ms unseen_for; /* it vanished in or just before an outage, which hid this much */
+    bool gone;              /* from its node */
+    bool remains;           /* as an object, though it is gone */
+    bool succeeded, waited, was_cut_off;
     struct world_stamp stamp;
     struct {
         const char *notice, *answers;
@@ -117,6 +126,7 @@ struct world_job {
     bool hidden; /* from the planner */
     instant_ms submitted_at, admitted_at, evicted_at, finished_at;
     duration_ms executed;
+    int done; /* the pods that have succeeded before the rest */
     struct fleet_hold hold;
     struct world_stamp stamp;
     LIST(struct world_pod *) pods;
@@ -155,6 +165,7 @@ struct world {
     struct world_stamp state_stamp;
     bool racks;           /* the flavors have a topology */
     bool scatters;        /* pods land on any node with room, not the first */
+    bool lags;            /* the planner hears of no pod meanwhile */
     int trouble;          /* the percentage of writes that fail, and of events that come late */
     duration_ms slowness; /* each write takes from a third of this to all of it */
     LIST(struct world_flight *) flights;
@@ -205,6 +216,10 @@ void world_forget(struct world *world, struct world_job *job);
 bool world_reserve(struct world *world, struct world_job *job);
 void world_evict(struct world *world, struct world_job *job);
 void world_finish(struct world *world, struct world_job *job);
+
+/* A running pod exits of itself. Its object remains, and a failed one is replaced. */
+void world_end_pod(struct world *world, struct world_job *job, struct world_pod *pod,
+                   bool succeeded);
 
 /* Call it after changing any object by hand. */
 void world_touch(struct world *world, struct world_stamp *stamp);

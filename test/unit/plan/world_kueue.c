@@ -109,8 +109,10 @@ void world_evict(struct world *world, struct world_job *job)
 void world_finish(struct world *world, struct world_job *job)
 {
     free_quota(world, job, false);
-    LIST_EACH(pod, &job->pods)
+    LIST_EACH(pod, &job->pods) {
+        (*pod)->succeeded |= !(*pod)->gone && !(*pod)->deleted_by;
         world_delete_pod(world, *pod, 0);
+    }
     job->finished = true;
     job->finished_at = world->now;
 }

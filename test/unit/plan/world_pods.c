@@ -14,7 +14,7 @@ static bool runs_on(const struct world_pod *pod)
 
 static bool has_room(const struct world_node *node, const struct world_job *job)
 {
-    return !node->dead && node->flavor == job->spec.flavor &&
+    return !node->dead && !node->cordoned && node->flavor == job->spec.flavor &&
            node->gpus - node->used >= job->spec.gpus;
 }
 
@@ -52,6 +52,27 @@ static void schedule(struct world *world, const struct world_job *job, struct wo
             return;
         }
     }
+    if (!pod->waited)
+        world_touch(world, &pod->stamp);
+    pod->waited = true;
+}
+
+static void leave_node(struct world *world, const struct world_job *job, struct world_pod *pod)
+{
+    pod->gone = true;
+    pod->held_until = world->now;
+    world_touch(world, &pod->stamp);
+    if (pod->node != WORLD_NONE)
+        world->nodes.items[pod->node].used -= job->spec.gpus;
+}
+
+void world_end_pod(struct world *world, struct world_job *job, struct world_pod *pod,
+                   bool succeeded)
+{
+    pod->remains = true;
+    pod->succeeded = succeeded;
+    job->done += succeeded;
+    leave_node(world, job, pod);
 }
 
 void world_delete_pod(struct world *world, struct world_pod *pod, duration_ms grace)
@@ -78,6 +99,12 @@ static void create_pod(struct world *world, struct world_job *job)
 
 static void start_pod(struct world *world, const struct world_job *job, struct world_pod *pod)
 {
+    if (!pod->held_from) {
+        pod->held_from = world->now;
+        world_touch(world, &pod->stamp);
+    }
+    if (!world_reached(world, pod->held_from + job->spec.init_time))
+        return;
     pod->started_at = world->now;
     pod->agent.resumed_step = job->saved_step;
     world_touch(world, &pod->stamp);
@@ -146,20 +173,20 @@ static void step_pod(struct world *world, struct world_job *job, struct world_po
 {
     struct world_node *node = pod->node == WORLD_NONE ? NULL : &world->nodes.items[pod->node];
 
-    if (node && node->dead)
+    if (node && node->dead) {
+        pod->was_cut_off = true;
         return;
+    }
     if (pod->deleted_by && (!node || world_reached(world, pod->deleted_by))) {
-        pod->gone = true;
-        world_touch(world, &pod->stamp);
-        if (node)
-            node->used -= job->spec.gpus;
+        leave_node(world, job, pod);
     } else if (pod->started_at && job->spec.conduct == WORLD_DRIVEN) {
         return;
     } else if (pod->deleted_by) {
         if (pod->started_at && world_has_agent(job))
             report(world, job, pod);
     } else if (!node) {
-        schedule(world, job, pod);
+        if (!job->spec.obstacle)
+            schedule(world, job, pod);
     } else if (!pod->started_at) {
         start_pod(world, job, pod);
     } else if (world_has_agent(job)) {
@@ -172,7 +199,7 @@ static void step_pod(struct world *world, struct world_job *job, struct world_po
 /* A pod is replaced only once it is gone, or deleted on a dead node. */
 static void step_job(struct world *world, struct world_job *job)
 {
-    int present = 0, started = 0;
+    int present = job->done + job->spec.refused_pods, started = job->done, holding = job->done;
 
     for (size_t i = 0; i < job->pods.count; i++) {
         struct world_pod *pod = job->pods.items[i];
@@ -182,7 +209,12 @@ static void step_job(struct world *world, struct world_job *job)
         present += !pod->gone && !(pod->deleted_by && pod->node != WORLD_NONE &&
                                    world->nodes.items[pod->node].dead);
         started += pod->started_at && pod->created_at >= job->admitted_at && !pod->gone;
+        holding += pod->held_from && pod->created_at >= job->admitted_at && !pod->gone;
     }
+    LIST_EACH(pod, &job->pods)
+        if (job->admitted && (job->run_start || holding == job->spec.pods) && !(*pod)->gone &&
+            (*pod)->held_from && !(*pod)->whole_at)
+            (*pod)->whole_at = world->now;
     if (!job->exists || job->finished)
         return;
     for (; !job->suspended && present < job->spec.pods; present++)
@@ -195,6 +227,8 @@ static void step_job(struct world *world, struct world_job *job)
 
 void world_step_pods(struct world *world)
 {
+    LIST_EACH(node, &world->nodes)
+        node->dead_since = node->dead ? node->dead_since ?: world->now : TIME_UNSET;
     LIST_EACH(job, &world->jobs)
         step_job(world, *job);
 }

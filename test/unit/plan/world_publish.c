@@ -1,6 +1,8 @@
 /* The watches: the world's objects as the fleet would have decoded them. */
 #include "world.h"
 
+#include "base/compare.h"
+#include "fleet/decoder.h"
 #include "policy/parse.h"
 
 #define GPU "nvidia.com/gpu"
@@ -99,6 +101,9 @@ static void publish_node(const struct view *view, const struct world_node *sourc
     ARENA_ADD(arena, &node->allocatable, {GPU, units(source->gpus)});
     ARENA_ADD(arena, &node->allocatable, {"pods", units(1000)});
     node->ready = !source->dead;
+    node->cordoned = source->cordoned;
+    if (source->dead)
+        node->unready_since = time_whole_second(source->dead_since ?: view->world->now);
     fleet_put(view->fleet, &node->object);
 }
 
@@ -181,28 +186,62 @@ static void publish_workload(const struct view *view, const struct world_job *jo
     fleet_put(view->fleet, &workload->object);
 }
 
-static void publish_pod(const struct view *view, const struct world_job *job,
-                        const struct world_pod *source)
+/* A kubelet gives whole seconds, which the fleet sharpens if it hears of them in time. */
+static instant_ms as_heard(const struct view *view, instant_ms time, instant_ms known)
 {
-    if (source->gone) {
-        fleet_remove(view->fleet, FLEET_POD, WORLD_NAMESPACE, source->name, NULL);
-        fleet_remove(view->fleet, FLEET_AGENT, WORLD_NAMESPACE, source->name, NULL);
-        return;
-    }
+    return fleet_sharpen(&(struct fleet_decoder){.now = view->world->now}, time_whole_second(time),
+                         known);
+}
 
+static void put_pod(const struct view *view, const struct world_job *job,
+                    const struct world_pod *source, bool ended)
+{
+    static const struct fleet_pod unknown;
+    const struct fleet_pod *old =
+        fleet_find(view->fleet, FLEET_POD, WORLD_NAMESPACE, source->name) ?: &unknown;
     struct fleet_pod *pod = begin(FLEET_POD, WORLD_NAMESPACE, source->name, source->name,
                                   source->stamp, source->created_at);
+
     pod->object.deleted_by = source->deleted_by;
     pod->workload = pod->owner_uid = job->name;
     pod->node = source->node == WORLD_NONE ? NULL : view->world->nodes.items[source->node].name;
-    pod->unschedulable = !pod->node;
+    pod->obstacle = pod->node ? FLEET_NO_OBSTACLE : job->spec.obstacle;
+    pod->unschedulable = !pod->node && source->waited;
+    pod->was_unschedulable = old->was_unschedulable || pod->unschedulable;
     pod->declares_checkpoint = world_has_agent(job);
-    pod->placed_at = source->placed_at;
-    pod->started_at = source->started_at;
+    pod->placed_at = as_heard(view, source->placed_at, old->placed_at);
+    pod->started_at = as_heard(view, source->started_at, old->started_at);
+    pod->waiting_reason = source->held_from && !source->started_at ? "InitContainerRunning" : NULL;
+    pod->gpus = job->spec.gpus;
+    pod->tenure.from = time_whole_second(source->held_from);
+    pod->interrupted = source->deleted_by && !source->succeeded;
     pod->evict_at = source->evict_at;
     pod->deletion_grace_seconds = source->deletion_grace_seconds;
-    ARENA_ADD(&pod->object.arena, &pod->requests, {GPU, units(job->spec.gpus)});
+    ARENA_ADD(&pod->object.arena, &pod->tenure.requests, {GPU, units(job->spec.gpus)});
+    if (ended) {
+        pod->ended = true;
+        pod->succeeded = source->succeeded;
+        pod->ended_at = as_heard(view, source->held_until, old->ended_at);
+        pod->tenure.until = time_whole_second(source->held_until);
+    } else {
+        pod->requests = pod->tenure.requests;
+    }
     fleet_put(view->fleet, &pod->object);
+}
+
+/* A watch shows a pod's last state before its deletion, and a list does not. A pod that is deleted
+ * with no grace is gone before its node can report its end. */
+static void publish_pod(const struct view *view, const struct world_job *job,
+                        const struct world_pod *source)
+{
+    if (!source->gone || source->remains || (!view->all && !source->unseen_for))
+        put_pod(view, job, source,
+                source->gone &&
+                    (source->remains || source->succeeded || source->deletion_grace_seconds));
+    if (source->gone && !source->remains)
+        fleet_remove(view->fleet, FLEET_POD, WORLD_NAMESPACE, source->name, NULL);
+    if (source->gone)
+        fleet_remove(view->fleet, FLEET_AGENT, WORLD_NAMESPACE, source->name, NULL);
 }
 
 static void publish_agent(const struct view *view, const struct world_job *job,
@@ -282,7 +321,7 @@ static void publish(const struct view *view)
         if (is_due(view, &(*job)->stamp))
             publish_workload(view, *job);
         LIST_EACH(pod, &(*job)->pods) {
-            if (is_due(view, &(*pod)->stamp))
+            if (!world->lags && is_due(view, &(*pod)->stamp))
                 publish_pod(view, *job, *pod);
             if (!(*pod)->gone && is_due(view, &(*pod)->agent.stamp))
                 publish_agent(view, *job, *pod);

@@ -33,25 +33,29 @@ TEST(a_figure_that_is_too_large_is_left_out_and_so_is_every_total_that_has_it)
     struct receipt_run small = {.started_at = 1, .ended_at = 1 + HOUR_MS, .per_hour = "1"};
 
     ck_assert_ptr_null(billing_per_hour(&terms, &(receipt_amounts){&gold, 1}, &arena));
-    billing_end_run(&receipt, &huge, false, &arena);
-    billing_end_run(&receipt, &small, false, &arena);
+    billing_end_run(&receipt, &huge, &arena);
+    billing_end_run(&receipt, &small, &arena);
     ck_assert_ptr_null(huge.charge);
     ck_assert_str_eq(small.charge, "1.00");
     ck_assert_ptr_null(receipt.billing.charge);
 }
 
-TEST(a_run_in_another_currency_is_not_added_to_the_total)
+TEST(runs_in_another_currency_have_a_total_of_their_own)
 {
     ARENA;
     struct start_receipt receipt = {0};
     struct receipt_run run = {
         .started_at = 1, .ended_at = 1 + HOUR_MS, .per_hour = "1", .currency = "USD"};
 
-    billing_end_run(&receipt, &run, false, &arena);
+    billing_end_run(&receipt, &run, &arena);
     run.currency = "EUR";
-    billing_end_run(&receipt, &run, false, &arena);
+    billing_end_run(&receipt, &run, &arena);
     ck_assert_str_eq(receipt.billing.charge, "1.00");
     ck_assert_str_eq(receipt.billing.currency, "USD");
+    billing_end_run(&receipt, &run, &arena);
+    ck_assert_uint_eq(receipt.billing.others.count, 1);
+    ck_assert_str_eq(receipt.billing.others.items->currency, "EUR");
+    ck_assert_str_eq(receipt.billing.others.items->charge, "2.00");
 }
 
 TEST_EACH(a_miss_is_credited_unless_the_tenant_owns_it_or_no_node_ever_took_the_job, 4)

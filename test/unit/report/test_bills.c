@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "receipt/billing.h"
 #include "receipt/json.h"
+#include "receipt/meter.h"
 #include "report/invoice.h"
 #include "rig.h"
 
@@ -147,6 +148,22 @@ static instant_ms later(struct world *world, instant_ms time)
     return *ARENA_ADD(&world->arena, &world->moments, time + below(world, SPAN_MS / 6));
 }
 
+/* Its pods come and go, and the last outlasts its end. */
+static void invent_readings(struct world *world, struct receipt_run *run)
+{
+    instant_ms time = run->metered_at = run->started_at;
+
+    for (int64_t left = 1 + below(world, 4); left; left--, time = later(world, time) + 1) {
+        int64_t pods = 1 + below(world, 8);
+
+        meter_append(&run->readings, time, pods * QUANTITY_UNIT,
+                     money_read(run->per_hour) * pods / 8, &world->arena);
+        run->ended_at = time;
+    }
+    meter_append(&run->readings, time, 0, 0, &world->arena);
+    run->released_at = time;
+}
+
 static void invent_job(struct world *world, struct start_receipt *start)
 {
     static const struct policy_class terms = {
@@ -165,18 +182,23 @@ static void invent_job(struct world *world, struct start_receipt *start)
     start->promised_start = time;
     start->actual_start = time = later(world, time);
     billing_end_wait(start, time, arena);
-    for (int64_t left = 1 + below(world, 3); left; left--) {
+    bool is_metered = below(world, 3) == 0;
+    for (int64_t left = is_metered ? 1 : 1 + below(world, 3); left; left--) {
         bool drill = below(world, 4) == 0;
         struct receipt_run *run = ARENA_ADD(arena, &start->runs,
                                             {.started_at = time,
                                              .ended_at = later(world, time),
                                              .currency = start->billing.currency,
                                              .per_hour = price});
+        if (is_metered)
+            invent_readings(world, run);
+
         struct reclaim_receipt recall = {.subject = start->subject,
                                          .cause = drill ? CAUSE_DRILL : CAUSE_BOOKING,
                                          .evicted_at = run->ended_at};
 
-        billing_end_run(start, run, drill, arena);
+        run->free_until = drill ? run->started_at + billing_free_drill_ms(start->subject.terms) : 0;
+        billing_end_run(start, run, arena);
         billing_settle(&recall, run, arena);
         recall.subject.terms = NULL;
         ARENA_ADD(arena, &world->recalls, recall);
@@ -204,11 +226,15 @@ static json_t *records_at(struct world *world, instant_ms now)
 
         ARENA_UNSHARE(&world->arena, &start.runs);
         LIST_EACH(run, &start.runs)
-            if (run->ended_at >= now) {
+            if (meter_until(run) >= now) {
                 *run =
                     (struct receipt_run){.started_at = run->started_at < now ? run->started_at : 0,
                                          .currency = run->currency,
-                                         .per_hour = run->per_hour};
+                                         .per_hour = run->per_hour,
+                                         .metered_at = run->metered_at,
+                                         .readings = run->readings};
+                while (run->readings.count && LIST_LAST(&run->readings)->time >= now)
+                    run->readings.count--;
                 start.billing.charge = NULL;
             }
         if (start.billing.late_until >= now)
