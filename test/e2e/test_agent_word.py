@@ -117,7 +117,15 @@ READ = "pathlib.Path(os.environ['RECLAIM_RESUME_FROM']).read_bytes()"
         (f"{READ}; {SAVE.format(9)}", {"outcome": "Resumed", "evidence": "LaterStep", "step": 5}),
         (f"{READ}; {SAVE.format(2)}", {"outcome": "Restarted", "evidence": "EarlierStep"}),
     ],
-    ids=["is-silent", "passes-it-unread", "overwrites-it", "reads", "says-so", "goes-on", "begins-again"],
+    ids=[
+        "is-silent",
+        "passes-it-unread",
+        "overwrites-it",
+        "reads",
+        "says-so",
+        "goes-on",
+        "begins-again",
+    ],
 )
 def test_a_resumption_is_reported_only_with_evidence(
     agent: Agent, channel: Channel, conduct: str, expected: object
