@@ -207,7 +207,9 @@ static void check_notice(struct world *world, const struct world_job *job,
         (recall->evict_at != write->notice.evict_at && !world->slowness))
         referee_fault(world, A_CRASH_CHANGES_NOTHING, job,
                       "was told a deadline that is not stored");
-    else if (job->admitted && world->now < job->admitted_at + job->class->yield.min_runtime)
+    /* Until Kueue admits it, minRuntime counts from the decision, which is two writes earlier. */
+    else if (job->admitted &&
+             world->now + 2 * world->slowness < job->admitted_at + job->class->yield.min_runtime)
         referee_fault(world, NOTICE_IS_NEVER_CUT_SHORT, job, "was warned within its minRuntime");
 }
 
