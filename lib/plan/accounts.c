@@ -29,8 +29,8 @@ static bool lacks_room(const struct job *claim)
            (claim->state != JOB_ADMITTED && claim->state != JOB_AT_GATE && !claim->has_room);
 }
 
-const char *accounts_recalled_for(const struct cohort *cohort, const struct job *victim,
-                                  const char *so_far)
+enum receipt_account accounts_recalled_for(const struct cohort *cohort, const struct job *victim,
+                                           enum receipt_account so_far)
 {
     instant_ms newest[2][2] = {0}; /* by whether a claim lacks room, and is its account's own */
 
@@ -49,19 +49,19 @@ const char *accounts_recalled_for(const struct cohort *cohort, const struct job 
     instant_ms others = kinds[false], own = kinds[true];
     if (!own == !others && (so_far || !own))
         return so_far;
-    return own >= others ? RECEIPT_OWN_ACCOUNT : RECEIPT_OTHER_ACCOUNT;
+    return own >= others ? ACCOUNT_OWN : ACCOUNT_OTHER;
 }
 
-const char *accounts_preempted_for(struct cohort *cohort, const struct job *job)
+enum receipt_account accounts_preempted_for(struct cohort *cohort, const struct job *job)
 {
     const struct fleet_work *work = fleet_work(cohort->fleet, job->workload->preemptor_uid);
 
     if (job->workload->preempted_within)
-        return RECEIPT_OWN_ACCOUNT;
+        return ACCOUNT_OWN;
     if (!work)
-        return NULL;
+        return 0;
     return accounts_are_one(pools_tenant(cohort, fleet_queue_name(cohort->fleet, work)),
                             job->tenant)
-               ? RECEIPT_OWN_ACCOUNT
-               : RECEIPT_OTHER_ACCOUNT;
+               ? ACCOUNT_OWN
+               : ACCOUNT_OTHER;
 }

@@ -4,12 +4,12 @@
 #include "plan/cohort.h"
 
 /* For a victim's `recalled_for`, given what its receipt says so far. While claims of both kinds
- * wait for its devices, the kind that began the recall answers for it. NULL if no claim waits. */
-const char *accounts_recalled_for(const struct cohort *cohort, const struct job *victim,
-                                  const char *so_far);
+ * wait for its devices, the kind that began the recall answers for it. 0 if no claim waits. */
+enum receipt_account accounts_recalled_for(const struct cohort *cohort, const struct job *victim,
+                                           enum receipt_account so_far);
 
 /* The same for work that Kueue has preempted. */
-const char *accounts_preempted_for(struct cohort *cohort, const struct job *job);
+enum receipt_account accounts_preempted_for(struct cohort *cohort, const struct job *job);
 
 /* Whether they are one tenant, or bill one `account`. */
 bool accounts_are_one(const struct tenant *a, const struct tenant *b);

@@ -14,8 +14,7 @@ static struct wait explain_pod(struct cohort *cohort, const struct fleet_pod *po
         [FLEET_GATED] = "has a scheduling gate",
         [FLEET_NO_VOLUME] = "needs a PersistentVolumeClaim that is missing or not bound",
         [FLEET_OTHER_SCHEDULER] = "names a scheduler that does not answer",
-        [FLEET_UNMOUNTED] = "waits for its volumes, among them a Secret or a ConfigMap; see its "
-                            "events",
+        [FLEET_UNMOUNTED] = "waits for volumes that include a Secret or a ConfigMap",
     };
     instant_ms since = pod->placed_at ?: pod->object.created_at;
     bool unproven = pod->obstacle == FLEET_OTHER_SCHEDULER || pod->obstacle == FLEET_UNMOUNTED;

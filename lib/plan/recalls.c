@@ -129,7 +129,7 @@ static void open_recall(struct cohort *cohort, struct job *job)
     struct recall recall = begin(cohort, job);
 
     recall.draft.cause = cause_of(cohort, job);
-    recall.draft.recalled_for = job->drilled ? NULL : accounts_recalled_for(cohort, job, NULL);
+    recall.draft.recalled_for = job->drilled ? 0 : accounts_recalled_for(cohort, job, 0);
     ARENA_ADD(cohort->arena, &recall.events,
               {cohort->enforcing ? "RecallPlanned" : "WouldRecall", NULL, PLAN_LOG_ONLY});
     phase_announce(&recall);

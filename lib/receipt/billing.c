@@ -117,7 +117,7 @@ void billing_settle(struct reclaim_receipt *recall, const struct receipt_run *ru
     bool is_drill = recall->cause == CAUSE_DRILL && terms;
     bool credited = is_drill || (terms && terms->yields &&
                                  terms->yield.restart_paid_by == POLICY_PAYER_PROVIDER &&
-                                 !text_equal(recall->recalled_for, RECEIPT_OWN_ACCOUNT));
+                                 recall->recalled_for != ACCOUNT_OWN);
     instant_ms from = until - recall->lost_seconds * SECOND_MS;
     instant_ms paid_from = is_drill ? GREATER(from, began + billing_free_drill_ms(terms)) : from;
 

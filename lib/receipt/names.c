@@ -21,6 +21,7 @@ NAMES(receipt_phases, "Planned", "Warned", "Checkpointed", "Evicted", "Released"
       "Settled", "Withdrawn");
 NAMES(receipt_causes, "OwnerReturn", "Booking", "Exposure", "Drill", "External");
 NAMES(receipt_saveds, "Valid", "Invalid", "Missing", "NotRequired");
+NAMES(receipt_accounts, "OwnAccount", "OtherAccount");
 NAMES(receipt_payers, "Borrower", "Provider");
 NAMES(receipt_depths, "Structure", "Content");
 NAMES(receipt_proofs, "Manifest", "Marker", "Renamed", "Shape", "Word", "Exit", "Command");

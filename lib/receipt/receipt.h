@@ -13,8 +13,6 @@
 
 #define RECEIPT_NO_NUMBER INT64_C(-1)
 #define RECEIPT_UNKNOWN "Unknown"
-#define RECEIPT_OWN_ACCOUNT "OwnAccount"
-#define RECEIPT_OTHER_ACCOUNT "OtherAccount"
 
 enum receipt_mode { MODE_OBSERVE = 1, MODE_ENFORCE };
 
@@ -87,6 +85,7 @@ enum receipt_proof {
 
 enum receipt_evidence { EVIDENCE_WORD = 1, EVIDENCE_READ, EVIDENCE_LATER, EVIDENCE_EARLIER };
 
+enum receipt_account { ACCOUNT_OWN = 1, ACCOUNT_OTHER };
 enum receipt_payer { PAYER_BORROWER = 1, PAYER_PROVIDER };
 
 enum receipt_outcome {
@@ -277,7 +276,7 @@ struct reclaim_receipt {
     bool open;
     enum receipt_phase phase;
     enum receipt_cause cause;
-    const char *recalled_for; /* RECEIPT_OWN_ACCOUNT, RECEIPT_OTHER_ACCOUNT or NULL */
+    enum receipt_account recalled_for;
     const char *message;
     instant_ms planned_at, announced_at, notice_at, evict_at, evicted_at, released_at, closed_at;
     struct receipt_checkpoint checkpoint;

@@ -204,7 +204,7 @@ const struct receipt_schema receipt_reclaim_schema = SCHEMA(
     PLAIN(TEXT, "spec.recipe", recipe),
     ENUM(receipt_phases, "status.phase", phase),
     ENUM(receipt_causes, "status.cause", cause),
-    PLAIN(TEXT, "status.recalledFor", recalled_for),
+    ENUM(receipt_accounts, "status.recalledFor", recalled_for),
     PLAIN(TEXT, "status.message", message),
     PLAIN(TIME, "status.plannedAt", planned_at),
     PLAIN(TIME, "status.announcedAt", announced_at),

@@ -212,8 +212,7 @@ class Recall:
             for recorded, started_at in zip(runs, starts, strict=True):
                 _assert_near(recorded["startedAt"], started_at)
             # A pod that goes while reclaimd cannot see it takes the time of its end with it.
-            if not lost:
-                assert_billed_as_it_ran(job, 3, slack=self._grace + SLACK if self.back_at else 0)
+            assert_billed_as_it_ran(job, 3, slack=self._grace + SLACK if self.back_at else 0)
         verdict = dig(self.claim.start_receipt(), "status.verdict")
         assert (verdict == "Kept") == self.claim_stands, "5: the verdict"
 

@@ -23,7 +23,9 @@ def closed_receipt(job: Job, timeout: float = 60) -> Object:
 
 def gpu_seconds(receipt: Object) -> Decimal:
     runs = dig(receipt, "status.runs", [])
-    return sum((Decimal(r["readings"][-1]["unitSeconds"]) for r in runs if "readings" in r), Decimal())
+    return sum(
+        (Decimal(r["readings"][-1]["unitSeconds"]) for r in runs if "readings" in r), Decimal()
+    )
 
 
 def assert_billed_as_it_ran(

@@ -10,7 +10,19 @@ from contract import UNTIL_DONE, enforce, wait_for_mode
 from meter import assert_billed_as_it_ran, closed_receipt, gpu_seconds, tenures
 from plugin import reclaim
 
-from lab import STUBBORN, Cohort, Job, Lab, Object, Tenant, dig, policy_of, promising, wait_for, yielding
+from lab import (
+    STUBBORN,
+    Cohort,
+    Job,
+    Lab,
+    Object,
+    Tenant,
+    dig,
+    policy_of,
+    promising,
+    wait_for,
+    yielding,
+)
 from lab.faults import FaultLab
 from lab.objects import manifest
 from lab.pods import unmanaged_pod
@@ -61,7 +73,9 @@ def test_a_gang_whose_only_placed_pod_exits_has_not_started_and_its_recall_goes_
     loan.wait_for_phase("Warned")
     let_run(gang, 2)
 
-    cohort.api.patch("Node", used, None, {"spec": {"taints": [{"key": "k", "effect": "NoSchedule"}]}})
+    cohort.api.patch(
+        "Node", used, None, {"spec": {"taints": [{"key": "k", "effect": "NoSchedule"}]}}
+    )
     (gang.checkpoints / "done").touch()
     wait_for("Kueue to count it", lambda: dig(gang.workload(), "status.reclaimablePods"))
     let_run(gang, 2)
@@ -103,9 +117,9 @@ def test_a_gang_pays_for_a_lost_pod_only_until_it_goes_and_again_for_its_retry(
     first, _, retry = tenures(gang)
     assert retry[0] - min(first[1], gang.history("exit")[0].time) > 5, "the Job backs off"
     # The check is not one that any bill would pass.
+    (only,) = receipt["status"]["runs"]
+    only["readings"][-1]["unitSeconds"] = str(8 * only["billedSeconds"])
     with pytest.raises(AssertionError, match="is billed for"):
-        (run_,) = receipt["status"]["runs"]
-        run_["readings"][-1]["unitSeconds"] = str(8 * run_["billedSeconds"])
         assert_billed_as_it_ran(gang, 4, free_until=whole_at, receipt=receipt)
 
 
@@ -206,7 +220,9 @@ def without_a_volume(cohort: Cohort, owner: Tenant) -> tuple[Job, Callable[[], o
 def behind_a_gate(cohort: Cohort, owner: Tenant) -> tuple[Job, Callable[[], object]]:
     job = cohort.submit(owner, "job", 8, pod_spec={"schedulingGates": [{"name": "example.com/go"}]})
     lifted = {"spec": {"schedulingGates": None}}
-    return job, lambda: cohort.api.patch("Pod", dig(job.pods()[0], "metadata.name"), job.namespace, lifted)
+    return job, lambda: cohort.api.patch(
+        "Pod", dig(job.pods()[0], "metadata.name"), job.namespace, lifted
+    )
 
 
 def behind_its_own_pod(cohort: Cohort, owner: Tenant) -> tuple[Job, Callable[[], object]]:

@@ -279,6 +279,22 @@ STAGE_TEST_EACH(a_recall_for_the_borrowers_own_account_earns_no_credit, 3)
     ck_assert_int_eq(recall->billing.paid_by, round < 2 ? PAYER_BORROWER : PAYER_PROVIDER);
 }
 
+STAGE_TEST_EACH(kueues_preemption_for_the_borrowers_own_account_earns_no_credit, 2)
+{
+    int sister = tenant(0, "classes: [burst], account: acme");
+
+    sell(8);
+    struct world_job *loan = SUBMIT(round ? borrower : sister, 4);
+    world_run(world, MINUTE_MS);
+    loan->preemptor = SUBMIT(owner, 4);
+    loan->preempted = true;
+    loan->complaint = "it is backing off";
+    world_run(world, 5 * S);
+
+    ck_assert_int_eq(world_recall_of(loan)->cause, CAUSE_EXTERNAL);
+    ck_assert_int_eq(whole(world_recall_of(loan)->billing.credit) > 0, round);
+}
+
 /* By round: whose claim comes first, and whether that one is then withdrawn. */
 STAGE_TEST_EACH(of_two_accounts_claims_the_one_that_keeps_a_recall_going_answers_for_it, 4)
 {

@@ -123,6 +123,7 @@ struct world_job {
     int64_t attempt;
     const char *complaint; /* why Kueue refuses it, if not for quota */
     bool preempted;
+    const struct world_job *preemptor; /* or NULL */
     bool hidden; /* from the planner */
     instant_ms submitted_at, admitted_at, evicted_at, finished_at;
     duration_ms executed;

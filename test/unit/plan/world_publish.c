@@ -175,6 +175,7 @@ static void publish_workload(const struct view *view, const struct world_job *jo
         .reserved_in = job->reserved ? queue : NULL,
         .pending_reason = job->reserved ? NULL : job->complaint ?: "insufficient unused quota",
  .preempted = job->preempted && job->evicted,
+        .preemptor_uid = job->preemptor ? job->preemptor->uid : NULL,
         .submitted_at = job->submitted_at,
         .admitted_at = job->admitted_at,
         .evicted_at = job->evicted_at,
