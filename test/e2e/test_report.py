@@ -40,7 +40,7 @@ def test_a_recall_is_reported_once_to_the_operator_and_to_each_tenant(
     )
     claim = cohort.submit(owner, "claim", 8)
     claim.wait_for_verdict("Kept")
-    started = seconds(dig(claim.start_receipt(), "status.runs.0.startedAt"))
+    started = seconds(dig(claim.start_receipt(), "status.runs.0.readings.0.time"))
     edge = datetime.fromtimestamp(started + 1.5, UTC)
     wait_for("the edge to pass", lambda: datetime.now(UTC) > edge)
 
@@ -75,8 +75,7 @@ def test_a_recall_is_reported_once_to_the_operator_and_to_each_tenant(
     assert dig(summary, "total.promises.kept") == dig(summary, "total.recalls.notice.full") == 1
     assert dig(summary, "timeline.steps.0.nominal") == 8
     for ownership, receipt in (("owned", receipts[0]), ("borrowed", receipts[1])):
-        ran = dig(receipt, "status.runs.0")
-        hours = 8 * (seconds(ran["endedAt"]) - seconds(ran["startedAt"])) / 3600
+        hours = int(dig(receipt, "status.runs.0.readings")[-1]["unitSeconds"]) / 3600
         assert summary["total"]["hours"][ownership] == pytest.approx(hours, abs=1e-6)
 
     buyer = ("--kubeconfig", kubeconfig_of(lab, borrower, tmp_path, "reclaimd-tenant"))
