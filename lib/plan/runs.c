@@ -205,13 +205,22 @@ static instant_ms find_end(struct cohort *cohort, const struct job *job, enum re
     return job->workload ? LESSER(last_exit, recorded) : last_exit;
 }
 
+/* When its hold took effect, which a slow write makes later than the hold says. */
+static instant_ms find_eviction(const struct job *job, const struct reclaim_receipt *recall)
+{
+    const struct fleet_workload *workload = job->workload;
+
+    return recall->evicted_at ?: GREATER(workload->hold.since, workload->hold.seen_at);
+}
+
 static void end_run(struct start *start)
 {
     struct receipt_run *run = own_last(start);
     const struct reclaim_receipt *recall = recall_that_ended(start->job, run);
 
     run->end = recall ? END_RECALLED : how_else_it_ended(start->cohort, start->job, run);
-    run->ended_at = GREATER(find_end(start->cohort, start->job, run->end),
+    run->ended_at = GREATER(recall ? find_eviction(start->job, recall)
+                                   : find_end(start->cohort, start->job, run->end),
                             GREATER(run->started_at, run->admitted_at));
     if (recall && recall->cause == CAUSE_DRILL && recall->subject.terms && run->started_at)
         run->free_until = run->started_at + billing_free_drill_ms(recall->subject.terms);
