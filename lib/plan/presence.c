@@ -76,7 +76,7 @@ static void note_departures(struct cohort *cohort, const struct job *job, struct
         return;
     LIST_EACH(each, &group->departed) {
         struct fleet_pod *pod = *each;
-        bool in_gap = job->work->notes.watched_since <= outage->from &&
+        bool in_gap = job->work->notes.watched_since < outage->from &&
                       cohort->now <= outage->to + REACTION_MS;
         instant_ms deleted_at =
             GREATER(pod->object.deleted_by ?: TIME_NEVER, cohort->now - LATE_NEWS_MS);
