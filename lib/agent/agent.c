@@ -6,7 +6,7 @@
 
 #include <unistd.h>
 
-static void on_census(void *context)
+static void on_device_scan(void *context)
 {
     struct agent *agent = context;
 
@@ -18,10 +18,10 @@ static void hear(void *context, const struct agent_word *word)
 {
     struct agent *agent = context;
 
-    agent->doubt.last_word = word->kind;
+    agent->exit_state.last_word = word->kind;
     if (word->kind == AGENT_WORD_SAVED) {
-        agent_doubt_save(&agent->doubt, time_monotonic());
-        agent_order_patrol(agent, &agent->notice_patrol, AGENT_ERRAND_TAKE_WORD, word->path);
+        agent_exit_state_save(&agent->exit_state, time_monotonic());
+        agent_ask_loop(agent, &agent->notice_loop, AGENT_REQUEST_TAKE_WORD, word->path);
     } else if (word->kind == AGENT_WORD_RESUMED && !agent->status.resumption.has_word) {
         agent->status.resumption.has_word = true;
         agent->status.resumption.said_step = word->step;
@@ -31,17 +31,17 @@ static void hear(void *context, const struct agent_word *word)
 
 static void on_words(evutil_socket_t fd, short what UNUSED, void *context)
 {
-    agent_words_read(fd, hear, context);
+    agent_word_pipe_read(fd, hear, context);
 }
 
 /* The kubelet stops a sidecar once the job has exited, whether or not the pod is being deleted. */
 static void stop(struct agent *agent, int signal)
 {
     agent->stop_signal = signal;
-    agent_order_patrol(agent, &agent->notice_patrol, AGENT_ERRAND_LOOK, NULL);
+    agent_ask_loop(agent, &agent->notice_loop, AGENT_REQUEST_LOOK, NULL);
     if (agent_job_runs(&agent->job)) {
         agent_signaller_free(TAKE(agent->signaller));
-        agent_doubt_signal(&agent->doubt);
+        agent_exit_state_signal(&agent->exit_state);
         agent_job_stop(&agent->job, signal);
     } else if (is_leaving(agent) && signal != SIGTERM) {
         agent_leave_at_once(agent);
@@ -60,20 +60,21 @@ static void on_signals(evutil_socket_t fd, short what UNUSED, void *context)
     int signal, code;
 
     while ((signal = agent_job_next_signal(fd, &agent->job))) {
-        agent_words_read(agent->words, hear, agent); /* the last may come just before the exit */
+        agent_word_pipe_read(agent->word_pipe, hear,
+                             agent); /* the last may come just before the exit */
         if (signal == SIGTERM || signal == SIGINT || signal == SIGQUIT) {
             stop(agent, signal);
         } else if (signal != SIGCHLD) {
             if (agent->job.pid)
                 kill(agent->job.pid, signal);
         } else if (agent_job_reap(&agent->job, &code)) {
-            agent_words_read(agent->words, hear, agent);
+            agent_word_pipe_read(agent->word_pipe, hear, agent);
             agent_on_job_exit(agent, code);
         }
     }
 }
 
-static void open_words(struct agent *agent)
+static void open_word_pipe(struct agent *agent)
 {
     const char *given = agent->settings->word_file;
     struct error error;
@@ -81,10 +82,11 @@ static void open_words(struct agent *agent)
     if (!given && is_sidecar(agent))
         return;
 
-    AUTO_FREE char *path =
-        given ? mem_strdup(given) : agent_default_path("word", agent_link_pod_uid(agent->link), "");
-    agent->words = agent_words_open(path, &error);
-    if (agent->words >= 0)
+    AUTO_FREE char *path = given
+                               ? mem_strdup(given)
+                               : agent_default_path("word", agent_api_sync_pod_uid(agent->api), "");
+    agent->word_pipe = agent_word_pipe_open(path, &error);
+    if (agent->word_pipe >= 0)
         agent->word_file = TAKE(path);
     else
         log_warn("cannot hear the job's word; set RECLAIM_WORD_FILE to a writable local path",
@@ -95,10 +97,10 @@ static void agent_clear(struct agent *agent)
 {
     agent_signaller_free(agent->signaller);
     agent_worker_free(agent->publisher);
-    agent_end_patrol(&agent->notice_patrol);
-    agent_end_patrol(&agent->routine_patrol);
-    agent_census_clear(&agent->census);
-    agent_link_free(agent->link);
+    agent_end_loop(&agent->notice_loop);
+    agent_end_loop(&agent->routine_loop);
+    agent_device_scan_clear(&agent->device_scan);
+    agent_api_sync_free(agent->api);
     agent_job_clear(&agent->job);
     if (agent->loop) {
         event_free(agent->watchdog);
@@ -108,7 +110,7 @@ static void agent_clear(struct agent *agent)
     }
     if (agent->word_file && !agent->settings->word_file)
         unlink(agent->word_file);
-    mem_close_at(&agent->words);
+    mem_close_at(&agent->word_pipe);
     free(agent->word_file);
     free(agent->notice_file);
 }
@@ -134,7 +136,7 @@ int agent_run(const struct agent_settings *settings)
 {
     /* An earlier container of this pod may have left a notice file. */
     CLEANUP(agent_clear)
-    struct agent agent = {.settings = settings, .file_is_stale = true, .words = -1};
+    struct agent agent = {.settings = settings, .file_is_stale = true, .word_pipe = -1};
     struct error error;
     AUTO_CLOSE int signal_fd = agent_job_init(&agent.job, &error);
 
@@ -148,16 +150,19 @@ int agent_run(const struct agent_settings *settings)
     agent.exit_timer = mem_check(evtimer_new(agent.loop, agent_on_exit_timer, &agent));
     /* The devices that a sidecar sees, if any, are not the job's. */
     if (settings->command)
-        agent_census_start(&agent.census, agent.loop, on_census, &agent);
-    agent.link = agent_link_new(agent.loop, settings->service_account_dir, agent_on_spec, &agent);
-    agent.notice_file = settings->notice_file
-                            ? mem_strdup(settings->notice_file)
-                            : agent_default_path("notice", agent_link_pod_uid(agent.link), ".json");
-    open_words(&agent);
+        agent_device_scan_start(&agent.device_scan, agent.loop, on_device_scan, &agent);
+    agent.api =
+        agent_api_sync_new(agent.loop, settings->service_account_dir, agent_on_spec, &agent);
+    agent.notice_file =
+        settings->notice_file
+            ? mem_strdup(settings->notice_file)
+            : agent_default_path("notice", agent_api_sync_pod_uid(agent.api), ".json");
+    open_word_pipe(&agent);
 
     CLEANUP(stop_reading_at) struct event *signals = start_reading(&agent, signal_fd, on_signals);
     CLEANUP(stop_reading_at)
-    struct event *words = agent.words < 0 ? NULL : start_reading(&agent, agent.words, on_words);
+    struct event *words =
+        agent.word_pipe < 0 ? NULL : start_reading(&agent, agent.word_pipe, on_words);
     agent_prepare_start(&agent);
     agent_advance(&agent);
     event_base_dispatch(agent.loop);

@@ -90,7 +90,7 @@ bool agent_job_start(struct agent_job *job, char *const *command,
 
 bool agent_job_runs(const struct agent_job *job)
 {
-    return job->pid || job->heirs.count;
+    return job->pid || job->survivors.count;
 }
 
 static void signal_all(const agent_pids *pids, int signal)
@@ -103,8 +103,8 @@ static void signal_all(const agent_pids *pids, int signal)
  * those with no handler are spared: one may be the `tee` that takes its output. */
 void agent_job_stop(struct agent_job *job, int signal)
 {
-    if (job->heirs.count || signal != SIGTERM) {
-        signal_all(&job->heirs, signal);
+    if (job->survivors.count || signal != SIGTERM) {
+        signal_all(&job->survivors, signal);
         if (job->pid)
             kill(job->pid, signal);
         return;
@@ -115,9 +115,9 @@ void agent_job_stop(struct agent_job *job, int signal)
     LIST_EACH(pid, &found.commands)
         if (*pid != job->pid &&
             (agent_process_handles(*pid, signal) || agent_process_awaits(*pid, signal)))
-            LIST_ADD(&job->heirs, *pid);
+            LIST_ADD(&job->survivors, *pid);
     signal_all(&found.shells, signal);
-    signal_all(job->heirs.count ? &job->heirs : &found.commands, signal);
+    signal_all(job->survivors.count ? &job->survivors : &found.commands, signal);
 }
 
 int agent_job_exit_code(int status)
@@ -137,15 +137,15 @@ bool agent_job_reap(struct agent_job *job, int *code)
         job->pid = 0;
         job->code = agent_job_exit_code(status);
     }
-    LIST_EACH(heir, &job->heirs)
-        if (kill(*heir, 0) == 0)
-            job->heirs.items[living++] = *heir;
-    job->heirs.count = living;
+    LIST_EACH(survivor, &job->survivors)
+        if (kill(*survivor, 0) == 0)
+            job->survivors.items[living++] = *survivor;
+    job->survivors.count = living;
     *code = job->code;
     return ran && !agent_job_runs(job);
 }
 
 void agent_job_clear(struct agent_job *job)
 {
-    free(job->heirs.items);
+    free(job->survivors.items);
 }

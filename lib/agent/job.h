@@ -11,10 +11,10 @@
 #define AGENT_KILLED_BY(signal) (128 + (signal))
 
 struct agent_job {
-    pid_t pid;           /* 0 unless it runs */
-    duration_ms started; /* by time_monotonic() */
-    agent_pids heirs;    /* commands that were told to stop, and may outlive their shell */
-    int code;            /* of `pid`, while they do */
+    pid_t pid;            /* 0 unless it runs */
+    duration_ms started;  /* by time_monotonic() */
+    agent_pids survivors; /* commands that were told to stop, and may outlive their shell */
+    int code;             /* of `pid`, while they do */
 
     /* As the agent inherited them, and as the job will. */
     sigset_t mask;

@@ -6,11 +6,11 @@
 void agent_tell_api(struct agent *agent)
 {
     agent->report_is_held =
-        agent->census.worker && !under_notice(agent) && agent->phase < PHASE_LAST_LOOK;
+        agent->device_scan.worker && !under_notice(agent) && agent->phase < PHASE_LAST_LOOK;
     if (agent->report_is_held)
         return;
-    agent->status.devices = agent->census.devices;
-    agent_link_report(agent->link, agent_status_patch(&agent->status, agent->notice.id));
+    agent->status.devices = agent->device_scan.devices;
+    agent_api_sync_report(agent->api, agent_status_patch(&agent->status, agent->notice.id));
 }
 
 /* A sidecar cannot tell when the job starts again, so its file follows the newest checkpoint. */
@@ -31,23 +31,23 @@ struct agent_worker *agent_start_worker(struct agent *agent, void (*work)(void *
     return agent_worker_start(agent->loop, &options);
 }
 
-void agent_end_patrol(struct agent_patrol *patrol)
+void agent_end_loop(struct agent_checkpoint_loop *loop)
 {
-    agent_worker_free(patrol->worker);
-    *patrol = (struct agent_patrol){0};
+    agent_worker_free(loop->worker);
+    *loop = (struct agent_checkpoint_loop){0};
 }
 
-void agent_order_patrol(const struct agent *agent, struct agent_patrol *patrol,
-                        enum agent_errand errand, const char *path)
+void agent_ask_loop(const struct agent *agent, struct agent_checkpoint_loop *loop,
+                    enum agent_request_kind kind, const char *path)
 {
     /* The grace may end at any moment, which leaves no time for checksums. */
     bool hurries = agent->stop_signal || !under_notice(agent);
-    struct agent_order order = {errand, hurries ? time_monotonic() : agent_notice_deadline(agent),
-                                ""};
+    struct agent_request order = {kind, hurries ? time_monotonic() : agent_notice_deadline(agent),
+                                  ""};
 
     snprintf(order.path, sizeof(order.path), "%s", path ?: "");
-    if (agent_worker_order(patrol->worker, &order, sizeof(order)))
-        patrol->owes_last_look |= errand == AGENT_ERRAND_LAST_LOOK;
+    if (agent_worker_order(loop->worker, &order, sizeof(order)))
+        loop->owes_last_look |= kind == AGENT_REQUEST_LAST_LOOK;
 }
 
 struct agent_report agent_stuck(const struct agent *agent, duration_ms silence)

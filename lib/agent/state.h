@@ -1,11 +1,11 @@
-/* The running agent. Its files call one way: agent.c takes signals and words, warning.c follows a
- * notice, running.c starts the job and judges its end, and leaving.c ends the agent. */
+/* The running agent. Its files call one way: agent.c takes signals and words, notice_flow.c follows
+ * a notice, job_flow.c starts the job and judges its end, and shutdown.c ends the agent. */
 #pragma once
 
-#include "agent/census.h"
-#include "agent/doubt.h"
-#include "agent/link.h"
-#include "agent/patrol.h"
+#include "agent/api_sync.h"
+#include "agent/checkpoint_loop.h"
+#include "agent/device_scan.h"
+#include "agent/exit_state.h"
 #include "agent/signaller.h"
 #include "agent/status.h"
 #include "agent/worker.h"
@@ -25,7 +25,7 @@ enum phase {
     PHASE_FLUSHING,
 };
 
-struct agent_patrol {
+struct agent_checkpoint_loop {
     struct agent_worker *worker;
     bool owes_last_look;
 };
@@ -33,18 +33,18 @@ struct agent_patrol {
 struct agent {
     const struct agent_settings *settings;
     struct event_base *loop;
-    struct agent_link *link;
+    struct agent_api_sync *api;
     struct agent_status status;
-    struct agent_census census;
-    bool report_is_held; /* for the census */
+    struct agent_device_scan device_scan;
+    bool report_is_held; /* for the device scan */
 
     enum phase phase;
     struct agent_job job;
-    struct agent_patrol routine_patrol;
+    struct agent_checkpoint_loop routine_loop;
     duration_ms verifying_since;
     struct checkpoint resume_from;
-    bool reading_is_mixed; /* with that of a notice's patrol */
-    struct agent_doubt doubt;
+    bool reading_is_mixed; /* with that of a notice's checkpoint loop */
+    struct agent_exit_state exit_state;
 
     int stop_signal; /* that asked the agent to stop, or 0 */
     int exit_code;
@@ -56,11 +56,11 @@ struct agent {
 
     struct agent_notice notice;
     duration_ms notice_arrived;
-    struct agent_patrol notice_patrol;
-    duration_ms patrol_heard;
+    struct agent_checkpoint_loop notice_loop;
+    duration_ms loop_heard;
     bool answered_in_time; /* with proof, and before the agent was told to stop */
     struct event *watchdog;
-    bool awaits_patrol; /* which must see the folder before the job is told */
+    bool awaits_listing; /* which must see the folder before the job is told */
     struct agent_signaller *signaller;
 
     char *notice_file;
@@ -68,7 +68,7 @@ struct agent {
     struct agent_worker *publisher;
 
     char *word_file; /* NULL if there is none */
-    int words;       /* its descriptor, or -1 */
+    int word_pipe;   /* its descriptor, or -1 */
 };
 
 static inline bool under_notice(const struct agent *agent)
@@ -101,26 +101,26 @@ struct agent_worker *agent_start_worker(struct agent *agent, void (*work)(void *
                                         void (*on_news)(void *, const void *),
                                         duration_ms patience);
 
-void agent_end_patrol(struct agent_patrol *patrol);
+void agent_end_loop(struct agent_checkpoint_loop *loop);
 
-/* Does nothing if the patrol has ended. `path` may be NULL. */
-void agent_order_patrol(const struct agent *agent, struct agent_patrol *patrol,
-                        enum agent_errand errand, const char *path);
+/* Does nothing if the checkpoint loop has ended. `path` may be NULL. */
+void agent_ask_loop(const struct agent *agent, struct agent_checkpoint_loop *loop,
+                    enum agent_request_kind kind, const char *path);
 
-/* The verdict on a patrol that has been silent for so long. */
+/* The verdict on a checkpoint loop that has been silent for so long. */
 struct agent_report agent_stuck(const struct agent *agent, duration_ms silence);
 
 /* When the notice ends, by time_monotonic(). */
 duration_ms agent_notice_deadline(const struct agent *agent);
 
-/* leaving.c */
+/* shutdown.c */
 
 /* Exits with `code` once the status is written, and reclaimd has acted on it if it must. */
 void agent_leave(struct agent *agent, int code, bool job_is_unfinished);
 void agent_leave_at_once(struct agent *agent);
 void agent_on_exit_timer(evutil_socket_t fd, short what, void *context);
 
-/* running.c */
+/* job_flow.c */
 
 void agent_prepare_start(struct agent *agent);
 void agent_advance(struct agent *agent);
@@ -129,11 +129,11 @@ void agent_advance(struct agent *agent);
 void agent_on_job_exit(struct agent *agent, int code);
 void agent_on_look_timer(evutil_socket_t fd, short what, void *context);
 
-/* Call it on each of a patrol's news. */
-void agent_note_look(struct agent *agent, struct agent_patrol *patrol,
+/* Call it on each of a checkpoint loop's news. */
+void agent_note_look(struct agent *agent, struct agent_checkpoint_loop *loop,
                      const struct agent_news *news);
 
-/* warning.c */
+/* notice_flow.c */
 
-agent_link_spec agent_on_spec;
+agent_api_sync_spec agent_on_spec;
 void agent_on_watchdog(evutil_socket_t fd, short what, void *context);

@@ -71,12 +71,11 @@ static json_t *encode_resumption(const struct agent_status *status)
 
     if (seen->has_word && step == 0 && offered != 0)
         return finding("Restarted", "Word", CHECKPOINT_NO_STEP);
-    if (was_offered && seen->course == CHECKPOINT_COURSE_EARLIER && step >= offered)
+    if (was_offered && seen->trend == CHECKPOINT_TREND_EARLIER && step >= offered)
         return finding("Restarted", "EarlierStep", CHECKPOINT_NO_STEP);
     if (seen->has_word)
         return finding("Resumed", "Word", step);
-    if (was_offered && seen->course == CHECKPOINT_COURSE_LATER &&
-        seen->reading != AGENT_READING_NONE)
+    if (was_offered && seen->trend == CHECKPOINT_TREND_LATER && seen->reading != AGENT_READING_NONE)
         return finding("Resumed", "LaterStep", step);
     if (was_offered && seen->reading == AGENT_READING_BULK)
         return finding("Resumed", "Read", step);

@@ -1,7 +1,7 @@
 /* What the agent tells reclaimd, and its spelling as a ReclaimAgent's status. */
 #pragma once
 
-#include "agent/reading.h"
+#include "agent/read_watch.h"
 #include "checkpoint/checkpoint.h"
 
 struct agent_report {
@@ -17,7 +17,7 @@ struct agent_resumption {
     bool has_word;
     int64_t said_step; /* or CHECKPOINT_NO_STEP */
     enum agent_reading reading;
-    enum checkpoint_course course;
+    enum checkpoint_trend trend;
 };
 
 /* Why an agent whose job is over waits to be dismissed. */

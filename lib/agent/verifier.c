@@ -27,9 +27,9 @@ static char *last_line(const struct agent_output *output)
 
 static bool check_code(const struct agent_capture *capture, struct error *error)
 {
-    AUTO_FREE char *complaint = last_line(&capture->err), *last = last_line(&capture->out);
+    AUTO_FREE char *stderr_line = last_line(&capture->err), *last = last_line(&capture->out);
     AUTO_FREE char *said =
-        text_printable(*complaint ? complaint : last, AGENT_CAPTURE_QUOTED_BYTES);
+        text_printable(*stderr_line ? stderr_line : last, AGENT_CAPTURE_QUOTED_BYTES);
 
     return capture->code == 0 ||
            error_set(error, "exited with %d%s%s", capture->code, *said ? ": " : "", said);

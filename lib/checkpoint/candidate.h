@@ -38,7 +38,7 @@ struct checkpoint_candidate {
     /* The rest is known once the listing is sorted. */
     unsigned state;
     bool is_read, is_unreadable;
-    bool is_aside;                 /* it is no checkpoint after all */
+    bool is_ignored;               /* it is no checkpoint after all */
     const char *lacks;             /* a part that the saves before it have, or NULL */
     bool awaits_part, awaits_file; /* it may be whole without them, but that is not proven */
     bool has_precedent;            /* an earlier save shows which files to expect */

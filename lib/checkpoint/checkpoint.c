@@ -22,39 +22,39 @@ struct checkpoint checkpoint_unanswered(const char *path, duration_ms silence)
     return result;
 }
 
-static void survey_clear(struct checkpoint_survey *survey)
+static void verification_clear(struct checkpoint_verification *verification)
 {
-    LIST_EACH(sum, &survey->sums)
+    LIST_EACH(sum, &verification->sums)
         free(sum->name);
-    free(survey->sums.items);
-    EVP_MD_CTX_free(survey->hash);
+    free(verification->sums.items);
+    EVP_MD_CTX_free(verification->hash);
 }
 
-static bool check_structure(struct checkpoint_survey *survey)
+static bool check_structure(struct checkpoint_verification *verification)
 {
-    const struct checkpoint_candidate *candidate = survey->candidate;
-    struct checkpoint *result = survey->result;
+    const struct checkpoint_candidate *candidate = verification->candidate;
+    struct checkpoint *result = verification->result;
     unsigned char raw[DIGEST_BYTES];
 
-    EVP_DigestInit(survey->hash, EVP_sha256());
-    if (!(candidate->format ? candidate->format->verify : checkpoint_survey_parts)(survey))
+    EVP_DigestInit(verification->hash, EVP_sha256());
+    if (!(candidate->format ? candidate->format->verify : checkpoint_verify_parts)(verification))
         return false;
-    EVP_DigestFinal(survey->hash, raw, NULL);
+    EVP_DigestFinal(verification->hash, raw, NULL);
     snprintf(result->digest, sizeof(result->digest), "sha256:%s", digest_format(raw).text);
-    return checkpoint_prove(survey);
+    return checkpoint_prove(verification);
 }
 
-static bool check_content(struct checkpoint_survey *survey, duration_ms until)
+static bool check_content(struct checkpoint_verification *verification, duration_ms until)
 {
-    struct checkpoint_comparison comparison =
-        checkpoint_compare(survey->candidate, survey->sums.items, survey->sums.count, until);
+    struct checkpoint_comparison comparison = checkpoint_compare(
+        verification->candidate, verification->sums.items, verification->sums.count, until);
 
-    if (comparison.damaged || (comparison.finished && !survey->lacks_sums))
-        survey->result->depth = CHECKPOINT_CONTENT;
+    if (comparison.damaged || (comparison.finished && !verification->lacks_sums))
+        verification->result->depth = CHECKPOINT_CONTENT;
     if (!comparison.damaged)
         return true;
-    survey->result->reason = comparison.cause;
-    return checkpoint_survey_blame(survey, comparison.damaged->name);
+    verification->result->reason = comparison.cause;
+    return checkpoint_verification_blame(verification, comparison.damaged->name);
 }
 
 static const char *format_name(const struct checkpoint_candidate *candidate)
@@ -75,13 +75,13 @@ struct checkpoint checkpoint_verify(const struct checkpoint_candidate *candidate
 {
     struct checkpoint result = {
         .verdict = CHECKPOINT_VALID, .step = candidate->step, .position = candidate->position};
-    CLEANUP(survey_clear)
-    struct checkpoint_survey survey = {
+    CLEANUP(verification_clear)
+    struct checkpoint_verification verification = {
         .candidate = candidate, .result = &result, .hash = mem_check(EVP_MD_CTX_new())};
 
     snprintf(result.format, sizeof(result.format), "%s", format_name(candidate));
     snprintf(result.path, sizeof(result.path), "%s", candidate->path);
-    if (!check_structure(&survey) || !check_content(&survey, content_until))
+    if (!check_structure(&verification) || !check_content(&verification, content_until))
         checkpoint_reject(&result);
     return result;
 }
@@ -93,7 +93,7 @@ struct checkpoint checkpoint_find(struct checkpoint_listing *listing, duration_m
 
     checkpoint_listing_sort(listing);
     LIST_EACH(candidate, &listing->candidates) {
-        if (candidate->is_aside)
+        if (candidate->is_ignored)
             continue;
 
         struct checkpoint result = checkpoint_verify(candidate, content_until);

@@ -27,20 +27,20 @@ enum checkpoint_proof {
 };
 
 /* What a job's saves show about the checkpoint that it was offered. */
-enum checkpoint_course {
-    CHECKPOINT_COURSE_UNKNOWN,
-    CHECKPOINT_COURSE_LATER,   /* it has written a later step, and no other */
-    CHECKPOINT_COURSE_EARLIER, /* it has written an earlier one */
+enum checkpoint_trend {
+    CHECKPOINT_TREND_UNKNOWN,
+    CHECKPOINT_TREND_LATER,   /* it has written a later step, and no other */
+    CHECKPOINT_TREND_EARLIER, /* it has written an earlier one */
 };
 
 /* What was found. It holds no pointers, so it can be copied, also between processes. */
 struct checkpoint {
     enum checkpoint_verdict verdict;
-    enum checkpoint_depth depth;   /* CONTENT only if the verdict rests on compared checksums */
-    enum checkpoint_proof proof;   /* NONE unless valid */
-    enum checkpoint_course course; /* set by the scout */
-    int64_t step;                  /* or CHECKPOINT_NO_STEP */
-    int64_t bytes;                 /* 0 unless valid */
+    enum checkpoint_depth depth; /* CONTENT only if the verdict rests on compared checksums */
+    enum checkpoint_proof proof; /* NONE unless valid */
+    enum checkpoint_trend trend; /* set by the detector */
+    int64_t step;                /* or CHECKPOINT_NO_STEP */
+    int64_t bytes;               /* 0 unless valid */
     struct checkpoint_position position;
     char format[32];
     char digest[80]; /* "sha256:...", or empty unless valid */

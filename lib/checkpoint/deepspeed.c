@@ -44,7 +44,7 @@ static bool is_before(const struct checkpoint_candidate *candidate, const char *
 }
 
 /* Only a pickle says how many ranks there are, but each must have the one before it. */
-static bool require_previous_rank(struct checkpoint_survey *survey, const char *name)
+static bool require_previous_rank(struct checkpoint_verification *verification, const char *name)
 {
     const char *word = strstr(name, ZERO_RANK), *number = word ? word + strlen(ZERO_RANK) : "";
     char *rest;
@@ -52,32 +52,32 @@ static bool require_previous_rank(struct checkpoint_survey *survey, const char *
     AUTO_FREE char *previous =
         rank > 0 ? mem_printf("%.*s%ld%s", (int)(number - name), name, rank - 1, rest) : NULL;
 
-    return !previous || checkpoint_survey_require(survey, previous);
+    return !previous || checkpoint_verification_require(verification, previous);
 }
 
-static bool verify(struct checkpoint_survey *survey)
+static bool verify(struct checkpoint_verification *verification)
 {
-    const struct checkpoint_candidate *candidate = survey->candidate;
+    const struct checkpoint_candidate *candidate = verification->candidate;
     AUTO_FREE char *tag =
-        checkpoint_read_pointer(candidate, CHECKPOINT_POINTER, &survey->result->reason);
+        checkpoint_read_pointer(candidate, CHECKPOINT_POINTER, &verification->result->reason);
     AUTO_FREE char *real = realpath(candidate->folder, NULL);
     bool has_model = false;
 
     if (!tag)
         return false;
     if (real && text_equal(basename(real), tag))
-        survey->marker = "../" CHECKPOINT_POINTER;
+        verification->marker = "../" CHECKPOINT_POINTER;
     else if (!is_before(candidate, tag))
-        return checkpoint_survey_fail(survey, "",
-                                      "unfinished: " CHECKPOINT_POINTER " names \"%.100s\"", tag);
+        return checkpoint_verification_fail(
+            verification, "", "unfinished: " CHECKPOINT_POINTER " names \"%.100s\"", tag);
     for (size_t i = 0; i < candidate->files.count; i++) {
         has_model |= is_model(candidate->files.items[i].name);
-        if (!require_previous_rank(survey, candidate->files.items[i].name))
+        if (!require_previous_rank(verification, candidate->files.items[i].name))
             return false;
     }
     if (!has_model)
-        return checkpoint_survey_fail(survey, "", "it has no *_model_states.pt");
-    return checkpoint_survey_tree(survey);
+        return checkpoint_verification_fail(verification, "", "it has no *_model_states.pt");
+    return checkpoint_verify_tree(verification);
 }
 
 const struct checkpoint_format checkpoint_deepspeed = {

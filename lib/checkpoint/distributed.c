@@ -111,95 +111,98 @@ static time_t modified(FILE *file)
     return fstat(fileno(file), &status) == 0 ? status.st_mtime : 0;
 }
 
-static bool check_archives(struct checkpoint_survey *survey, const char *name,
+static bool check_archives(struct checkpoint_verification *verification, const char *name,
                            const struct shard *shard, FILE *file)
 {
     struct checkpoint_zip zip;
 
-    if (!checkpoint_zip_check_torch(fileno(file), shard->end, survey->hash, &zip,
-                                    &survey->result->reason))
-        return checkpoint_survey_blame(survey, name);
+    if (!checkpoint_zip_check_torch(fileno(file), shard->end, verification->hash, &zip,
+                                    &verification->result->reason))
+        return checkpoint_verification_blame(verification, name);
     if (zip.archives != shard->items)
-        return checkpoint_survey_fail(survey, name,
-                                      "it has %" PRId64 " items, and the metadata says %" PRId64,
-                                      zip.archives, shard->items);
-    checkpoint_survey_add_zip(survey, name, shard->end, &zip);
+        return checkpoint_verification_fail(
+            verification, name, "it has %" PRId64 " items, and the metadata says %" PRId64,
+            zip.archives, shard->items);
+    checkpoint_verification_add_zip(verification, name, shard->end, &zip);
     return true;
 }
 
-static bool check_shard(struct checkpoint_survey *survey, const char *name,
+static bool check_shard(struct checkpoint_verification *verification, const char *name,
                         const struct shard *shard, time_t finished)
 {
     int64_t size;
-    AUTO_FILE FILE *file = checkpoint_survey_open(survey, name, &size);
+    AUTO_FILE FILE *file = checkpoint_verification_open(verification, name, &size);
     /* Saved as safetensors, a shard's tensors share one offset, and a header adds to its size. */
     bool tiled = shard->total == shard->end;
 
     if (!file)
         return false;
     if (size < shard->total || (tiled && size != shard->total))
-        return checkpoint_survey_fail(survey, name,
-                                      "%sit has %" PRId64 " bytes, and the metadata says %" PRId64,
-                                      size < shard->total ? "truncated: " : "", size, shard->total);
+        return checkpoint_verification_fail(
+            verification, name, "%sit has %" PRId64 " bytes, and the metadata says %" PRId64,
+            size < shard->total ? "truncated: " : "", size, shard->total);
     /* A save in place leaves the old metadata, and nothing else tells one step from the next. */
     if (modified(file) - CLOCK_SLACK_SECONDS > finished)
-        return checkpoint_survey_fail(
-            survey, name,
+        return checkpoint_verification_fail(
+            verification, name,
             "half overwritten: it is newer than the metadata, which is written last; if the "
             "checkpoint is whole and was copied, touch the metadata");
     if (tiled && !shard->transformed)
-        return check_archives(survey, name, shard, file);
-    survey->lacks_sums = true;
+        return check_archives(verification, name, shard, file);
+    verification->lacks_sums = true;
     return true;
 }
 
-static bool survey_metadata(struct checkpoint_survey *survey, const char *name)
+static bool verify_metadata(struct checkpoint_verification *verification, const char *name)
 {
     int64_t size, items = 0;
     CLEANUP(metadata_clear) struct metadata metadata = {0};
     struct checkpoint_pickle_reader reader = {recognise, on_items, &metadata};
-    AUTO_FILE FILE *file = checkpoint_survey_open(survey, name, &size);
+    AUTO_FILE FILE *file = checkpoint_verification_open(verification, name, &size);
 
     if (!file)
         return false;
-    if (!checkpoint_pickle_scan(file, size, &reader, &survey->result->reason))
-        return checkpoint_survey_blame(survey, name);
+    if (!checkpoint_pickle_scan(file, size, &reader, &verification->result->reason))
+        return checkpoint_verification_blame(verification, name);
     if (metadata.too_many)
-        return checkpoint_survey_fail(survey, name, "it names over %d files", MAX_SHARDS);
+        return checkpoint_verification_fail(verification, name, "it names over %d files",
+                                            MAX_SHARDS);
     if (metadata.malformed)
-        return checkpoint_survey_fail(survey, name, "damaged: an item has no place in a shard");
+        return checkpoint_verification_fail(verification, name,
+                                            "damaged: an item has no place in a shard");
     for (const struct shard *shard = metadata.shards; shard; shard = shard->hh.next) {
         AUTO_FREE char *path = checkpoint_name_beside(name, shard->name);
 
-        if (shard->items && !check_shard(survey, path, shard, modified(file)))
+        if (shard->items && !check_shard(verification, path, shard, modified(file)))
             return false;
         items += shard->items;
     }
     /* A rank's own may be empty, when others have saved all that it holds. */
     return items || !text_equal(basename(name), METADATA) ||
-           checkpoint_survey_fail(survey, name, "it names no *" SHARD_ENDING " file");
+           checkpoint_verification_fail(verification, name, "it names no *" SHARD_ENDING " file");
 }
 
-static bool exists_beside(const struct checkpoint_survey *survey, const char *name,
+static bool exists_beside(const struct checkpoint_verification *verification, const char *name,
                           const char *other)
 {
     AUTO_FREE char *relative = checkpoint_name_beside(name, other);
-    AUTO_FREE char *path = mem_printf("%s/%s", survey->candidate->folder, relative);
+    AUTO_FREE char *path = mem_printf("%s/%s", verification->candidate->folder, relative);
 
     return access(path, F_OK) == 0;
 }
 
-static bool survey_file(struct checkpoint_survey *survey, const char *name, int64_t *step UNUSED)
+static bool verify_file(struct checkpoint_verification *verification, const char *name,
+                        int64_t *step UNUSED)
 {
     if (!text_ends_with(name, SHARD_ENDING))
-        return survey_metadata(survey, name);
+        return verify_metadata(verification, name);
 
     /* A shard is checked along with the metadata that names it. */
     const char *base = basename(name);
     AUTO_FREE char *own = mem_printf("__%ld" METADATA, strtol(base + strspn(base, "_"), NULL, 10));
     AUTO_FREE char *shared = checkpoint_name_beside(name, METADATA);
-    return exists_beside(survey, name, METADATA) || exists_beside(survey, name, own) ||
-           checkpoint_survey_fail(survey, shared, "unfinished: it is missing");
+    return exists_beside(verification, name, METADATA) || exists_beside(verification, name, own) ||
+           checkpoint_verification_fail(verification, shared, "unfinished: it is missing");
 }
 
 static bool claims(const char *name)
@@ -215,7 +218,7 @@ static const void *note_state(void *state, const char *text)
 }
 
 /* The metadata names each tensor. A very large one is taken for a full state's, unread. */
-static bool glance(FILE *file, int64_t size, struct checkpoint_glance *found)
+static bool read_header(FILE *file, int64_t size, struct checkpoint_header *found)
 {
     struct checkpoint_pickle_reader reader = {.recognise = note_state, .context = &found->state};
 
@@ -228,6 +231,6 @@ static bool glance(FILE *file, int64_t size, struct checkpoint_glance *found)
 const struct checkpoint_kind checkpoint_shards = {
     .state = CHECKPOINT_WEIGHTS,
     .claims = claims,
-    .glance = glance,
-    .survey = survey_file,
+    .read_header = read_header,
+    .verify = verify_file,
 };

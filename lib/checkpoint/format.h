@@ -5,7 +5,7 @@
 #include "checkpoint/candidate.h"
 #include "checkpoint/folder.h"
 
-struct checkpoint_survey;
+struct checkpoint_verification;
 
 struct checkpoint_format {
     const char *name;
@@ -20,7 +20,7 @@ struct checkpoint_format {
     /* The step that the content states, or CHECKPOINT_NO_STEP. May be NULL. */
     int64_t (*read_step)(const struct checkpoint_candidate *candidate);
     /* Checks the structure. On failure the result's reason names the file and the cause. */
-    bool (*verify)(struct checkpoint_survey *survey);
+    bool (*verify)(struct checkpoint_verification *verification);
 };
 
 extern const struct checkpoint_format checkpoint_manifest, checkpoint_huggingface,

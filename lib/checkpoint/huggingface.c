@@ -69,26 +69,27 @@ static bool has_weights(const struct checkpoint_folder *folder)
     return false;
 }
 
-static bool verify(struct checkpoint_survey *survey)
+static bool verify(struct checkpoint_verification *verification)
 {
-    AUTO_FOLDER struct checkpoint_folder folder = {.path = survey->candidate->folder};
+    AUTO_FOLDER struct checkpoint_folder folder = {.path = verification->candidate->folder};
     int64_t step = CHECKPOINT_NO_STEP;
 
     /* If it cannot be read, then neither can the state. */
     checkpoint_folder_read(&folder);
     if (checkpoint_folder_has(&folder, INCOMPLETE))
-        return checkpoint_survey_fail(survey, INCOMPLETE, "unfinished: this file says so");
-    if (!read_state(survey->candidate, &step, &survey->result->reason))
-        return checkpoint_survey_blame(survey, STATE);
-    survey->result->step = step;
+        return checkpoint_verification_fail(verification, INCOMPLETE,
+                                            "unfinished: this file says so");
+    if (!read_state(verification->candidate, &step, &verification->result->reason))
+        return checkpoint_verification_blame(verification, STATE);
+    verification->result->step = step;
     if (!has_weights(&folder))
-        return checkpoint_survey_fail(survey, "model.safetensors",
-                                      "it is missing, and there are no other weights");
+        return checkpoint_verification_fail(verification, "model.safetensors",
+                                            "it is missing, and there are no other weights");
     if (!checkpoint_folder_has_any(&folder, is_optimizer))
-        return checkpoint_survey_fail(
-            survey, "optimizer.pt",
+        return checkpoint_verification_fail(
+            verification, "optimizer.pt",
             "it is missing, so training cannot go on; unset save_only_model");
-    return checkpoint_survey_tree(survey);
+    return checkpoint_verify_tree(verification);
 }
 
 const struct checkpoint_format checkpoint_huggingface = {

@@ -5,7 +5,7 @@
 #include "checkpoint/scan.h"
 
 struct index {
-    struct checkpoint_survey *survey;
+    struct checkpoint_verification *verification;
     const char *name;
     char *last_shard; /* or NULL */
     bool lacks_shard;
@@ -28,30 +28,32 @@ static bool take_shard(void *context, const char *shard, struct error *error)
     index->last_shard = mem_strdup(shard);
 
     AUTO_FREE char *path = checkpoint_name_beside(index->name, shard);
-    AUTO_FILE FILE *file = checkpoint_open(index->survey->candidate, path, &size, error);
+    AUTO_FILE FILE *file = checkpoint_open(index->verification->candidate, path, &size, error);
     index->lacks_shard = !file;
-    return file || checkpoint_survey_blame(index->survey, path);
+    return file || checkpoint_verification_blame(index->verification, path);
 }
 
-static bool survey_file(struct checkpoint_survey *survey, const char *name, int64_t *step UNUSED)
+static bool verify_file(struct checkpoint_verification *verification, const char *name,
+                        int64_t *step UNUSED)
 {
     int64_t size;
-    struct index index = {.survey = survey, .name = name};
-    AUTO_FILE FILE *file = checkpoint_survey_open(survey, name, &size);
+    struct index index = {.verification = verification, .name = name};
+    AUTO_FILE FILE *file = checkpoint_verification_open(verification, name, &size);
 
     if (!file)
         return false;
 
     bool sound =
-        checkpoint_scan_json(file, "weight_map", take_shard, &index, &survey->result->reason);
+        checkpoint_scan_json(file, "weight_map", take_shard, &index, &verification->result->reason);
     AUTO_FREE char *last_shard = index.last_shard;
     if (!sound)
-        return !index.lacks_shard && checkpoint_survey_blame(survey, name);
-    return last_shard || checkpoint_survey_fail(survey, name, "its weight_map names no file");
+        return !index.lacks_shard && checkpoint_verification_blame(verification, name);
+    return last_shard ||
+           checkpoint_verification_fail(verification, name, "its weight_map names no file");
 }
 
 const struct checkpoint_kind checkpoint_index = {
     .state = CHECKPOINT_WEIGHTS,
     .claims = claims,
-    .survey = survey_file,
+    .verify = verify_file,
 };

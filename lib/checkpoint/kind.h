@@ -2,10 +2,10 @@
  * `kinds` in parts.c. */
 #pragma once
 
-#include "checkpoint/survey.h"
+#include "checkpoint/verification.h"
 
 /* What a file says of itself. */
-struct checkpoint_glance {
+struct checkpoint_header {
     int64_t step; /* or CHECKPOINT_NO_STEP */
     unsigned state;
 };
@@ -16,9 +16,9 @@ struct checkpoint_kind {
     bool (*claims)(const char *file_name);
     /* Reads no more than a header, so a file that is cut short may still tell. False if it cannot
      * be told. May be NULL. */
-    bool (*glance)(FILE *file, int64_t size, struct checkpoint_glance *glance);
+    bool (*read_header)(FILE *file, int64_t size, struct checkpoint_header *header);
     /* Checks the structure. Sets `step` if the file states one, unless it is NULL. */
-    bool (*survey)(struct checkpoint_survey *survey, const char *name, int64_t *step);
+    bool (*verify)(struct checkpoint_verification *verification, const char *name, int64_t *step);
 };
 
 extern const struct checkpoint_kind checkpoint_safetensors, checkpoint_torch, checkpoint_keras,

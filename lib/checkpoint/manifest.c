@@ -133,23 +133,23 @@ static bool compare(const struct checkpoint_sum *sum, int fd UNUSED,
                      sum->sha256.text);
 }
 
-static bool check_entry(struct checkpoint_survey *survey, const struct entry *entry)
+static bool check_entry(struct checkpoint_verification *verification, const struct entry *entry)
 {
     struct checkpoint_sum sum = {.compare = compare};
-    AUTO_FILE FILE *file = checkpoint_survey_open(survey, entry->path, &sum.size);
+    AUTO_FILE FILE *file = checkpoint_verification_open(verification, entry->path, &sum.size);
 
     if (!file)
         return false;
     if (sum.size != entry->size)
-        return checkpoint_survey_fail(
-            survey, entry->path, "%sit has %" PRId64 " bytes, and the manifest says %" PRId64,
+        return checkpoint_verification_fail(
+            verification, entry->path, "%sit has %" PRId64 " bytes, and the manifest says %" PRId64,
             sum.size < entry->size ? "truncated: " : "", sum.size, entry->size);
     if (checkpoint_safetensors.claims(entry->path) &&
-        !checkpoint_safetensors_check(file, sum.size, &survey->result->reason))
-        return checkpoint_survey_blame(survey, entry->path);
+        !checkpoint_safetensors_check(file, sum.size, &verification->result->reason))
+        return checkpoint_verification_blame(verification, entry->path);
     sum.name = mem_strdup(entry->path);
     memcpy(sum.sha256.text, entry->sha256, sizeof(sum.sha256.text));
-    LIST_ADD(&survey->sums, sum);
+    LIST_ADD(&verification->sums, sum);
     return true;
 }
 
@@ -171,16 +171,17 @@ static int64_t read_step(const struct checkpoint_candidate *candidate)
     return manifest.step;
 }
 
-static bool verify(struct checkpoint_survey *survey)
+static bool verify(struct checkpoint_verification *verification)
 {
     CLEANUP(manifest_clear) struct manifest manifest = {0};
 
-    if (!load(survey->candidate, survey->hash, &manifest, &survey->result->reason))
-        return checkpoint_survey_blame(survey, MANIFEST_NAME);
-    survey->result->step = manifest.step;
-    survey->result->proof = CHECKPOINT_PROOF_MANIFEST;
+    if (!load(verification->candidate, verification->hash, &manifest,
+              &verification->result->reason))
+        return checkpoint_verification_blame(verification, MANIFEST_NAME);
+    verification->result->step = manifest.step;
+    verification->result->proof = CHECKPOINT_PROOF_MANIFEST;
     LIST_EACH(entry, &manifest.entries)
-        if (!check_entry(survey, entry))
+        if (!check_entry(verification, entry))
             return false;
     return true;
 }

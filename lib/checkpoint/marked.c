@@ -19,7 +19,7 @@ const struct checkpoint_format checkpoint_distributed = {
     .may_be_weights = true,
     .fits = has_shards,
     .claims = is_shard,
-    .verify = checkpoint_survey_tree,
+    .verify = checkpoint_verify_tree,
 };
 
 static bool is_random_state(const char *name)
@@ -37,5 +37,5 @@ const struct checkpoint_format checkpoint_accelerate = {
     .marker = "random_states_0.pkl",
     .fits = has_random_state,
     .claims = is_random_state,
-    .verify = checkpoint_survey_tree,
+    .verify = checkpoint_verify_tree,
 };

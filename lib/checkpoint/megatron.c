@@ -37,36 +37,36 @@ static int64_t read_step(const struct checkpoint_candidate *candidate)
 }
 
 /* A rank makes its folder before it saves in it. */
-static bool require_rank_file(struct checkpoint_survey *survey, const char *name)
+static bool require_rank_file(struct checkpoint_verification *verification, const char *name)
 {
-    AUTO_FREE char *path = mem_printf("%s/%s", survey->candidate->folder, name);
+    AUTO_FREE char *path = mem_printf("%s/%s", verification->candidate->folder, name);
     AUTO_FOLDER struct checkpoint_folder folder = {.path = path};
 
     return (checkpoint_folder_read(&folder) &&
             checkpoint_folder_has_any(&folder, checkpoint_torch.claims)) ||
-           checkpoint_survey_fail(survey, name, "it has no model_optim_rng.pt");
+           checkpoint_verification_fail(verification, name, "it has no model_optim_rng.pt");
 }
 
-static bool verify(struct checkpoint_survey *survey)
+static bool verify(struct checkpoint_verification *verification)
 {
-    const struct checkpoint_candidate *candidate = survey->candidate;
+    const struct checkpoint_candidate *candidate = verification->candidate;
     AUTO_FREE char *latest =
-        checkpoint_read_pointer(candidate, CHECKPOINT_TRACKER, &survey->result->reason);
+        checkpoint_read_pointer(candidate, CHECKPOINT_TRACKER, &verification->result->reason);
 
     if (!latest)
         return false;
 
     bool is_number = !latest[strspn(latest, "0123456789")];
     if (!is_number && !text_equal(latest, RELEASE))
-        return checkpoint_survey_fail(survey, "../" CHECKPOINT_TRACKER,
-                                      "it holds neither a number nor \"" RELEASE "\"");
+        return checkpoint_verification_fail(verification, "../" CHECKPOINT_TRACKER,
+                                            "it holds neither a number nor \"" RELEASE "\"");
     for (size_t i = 0; i < candidate->files.count; i++) {
         const char *name = candidate->files.items[i].name;
 
-        if (is_rank_folder(name) && !require_rank_file(survey, name))
+        if (is_rank_folder(name) && !require_rank_file(verification, name))
             return false;
     }
-    return checkpoint_survey_tree(survey);
+    return checkpoint_verify_tree(verification);
 }
 
 const struct checkpoint_format checkpoint_megatron = {

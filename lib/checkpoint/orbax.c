@@ -32,13 +32,13 @@ static bool check_committed(const struct checkpoint_candidate *candidate, struct
             error_set(error, "unfinished: it has no time of commit, and there is no " SUCCESS));
 }
 
-static bool verify(struct checkpoint_survey *survey)
+static bool verify(struct checkpoint_verification *verification)
 {
-    survey->lacks_sums = true;
-    survey->result->proof = CHECKPOINT_PROOF_MARKER;
-    if (!check_committed(survey->candidate, &survey->result->reason))
-        return checkpoint_survey_blame(survey, METADATA);
-    return checkpoint_survey_tree(survey);
+    verification->lacks_sums = true;
+    verification->result->proof = CHECKPOINT_PROOF_MARKER;
+    if (!check_committed(verification->candidate, &verification->result->reason))
+        return checkpoint_verification_blame(verification, METADATA);
+    return checkpoint_verify_tree(verification);
 }
 
 const struct checkpoint_format checkpoint_orbax = {

@@ -100,13 +100,13 @@ static void rank_by_time(struct checkpoint_listing *listing)
         if (candidate->index == 0)
             ceiling = INT64_MAX;
         candidate->rank_ns = LESSER(ceiling, checkpoint_candidate_span(candidate).last_ns);
-        if (!candidate->is_aside && !candidate->lacks)
+        if (!candidate->is_ignored && !candidate->lacks)
             ceiling = candidate->rank_ns;
     }
     for (size_t i = listing->candidates.count; i--;) {
         struct checkpoint_candidate *candidate = &listing->candidates.items[i];
 
-        if (candidate->index && !candidate->is_aside)
+        if (candidate->index && !candidate->is_ignored)
             candidate[-1].rank_ns = GREATER(candidate[-1].rank_ns, candidate->rank_ns);
     }
 }
@@ -132,7 +132,7 @@ void checkpoint_listing_sort(struct checkpoint_listing *listing)
             end++;
         sort_series(all + first, end - first);
     }
-    checkpoint_shape_set_aside(listing);
+    checkpoint_shape_mark_ignored(listing);
     rank_by_time(listing);
     LIST_SORT(&listing->candidates, newest_first);
 }

@@ -27,90 +27,93 @@ bool checkpoint_is_known_file(const char *name)
     return checkpoint_kind_of(name);
 }
 
-static bool survey_other(struct checkpoint_survey *survey, const char *name)
+static bool verify_other(struct checkpoint_verification *verification, const char *name)
 {
     int64_t size;
-    AUTO_FILE FILE *file = checkpoint_survey_open(survey, name, &size);
+    AUTO_FILE FILE *file = checkpoint_verification_open(verification, name, &size);
 
     if (!file)
         return false;
 
     AUTO_FREE char *line = mem_printf("%s %" PRId64 "\n", name, size);
-    EVP_DigestUpdate(survey->hash, line, strlen(line));
+    EVP_DigestUpdate(verification->hash, line, strlen(line));
     return true;
 }
 
 /* If each shard's successor is there, all are. */
-static bool require_next_shard(struct checkpoint_survey *survey, const char *name)
+static bool require_next_shard(struct checkpoint_verification *verification, const char *name)
 {
     AUTO_FREE char *next = checkpoint_name_next_shard(basename(name));
     AUTO_FREE char *path = next ? checkpoint_name_beside(name, next) : NULL;
 
-    return !path || checkpoint_survey_require(survey, path);
+    return !path || checkpoint_verification_require(verification, path);
 }
 
-static bool survey_file(struct checkpoint_survey *survey, const char *name, int64_t *step)
+static bool verify_file(struct checkpoint_verification *verification, const char *name,
+                        int64_t *step)
 {
     const struct checkpoint_kind *kind = checkpoint_kind_of(name);
 
-    return kind ? kind->survey(survey, name, step) && require_next_shard(survey, name)
-                : survey_other(survey, name);
+    return kind ? kind->verify(verification, name, step) && require_next_shard(verification, name)
+                : verify_other(verification, name);
 }
 
-bool checkpoint_survey_parts(struct checkpoint_survey *survey)
+bool checkpoint_verify_parts(struct checkpoint_verification *verification)
 {
     int64_t stated = CHECKPOINT_NO_STEP;
 
-    LIST_EACH(file, &survey->candidate->files) {
+    LIST_EACH(file, &verification->candidate->files) {
         const char *name = file->name;
         int64_t step = stated;
 
         if (!file->is_part)
             continue;
-        if (!survey_file(survey, name, &step))
+        if (!verify_file(verification, name, &step))
             return false;
         if (stated != CHECKPOINT_NO_STEP && step != stated)
-            return checkpoint_survey_fail(survey, name,
-                                          "it is of step %" PRId64
-                                          ", and another file of step %" PRId64
-                                          "; give each checkpoint a folder of its own",
-                                          step, stated);
+            return checkpoint_verification_fail(verification, name,
+                                                "it is of step %" PRId64
+                                                ", and another file of step %" PRId64
+                                                "; give each checkpoint a folder of its own",
+                                                step, stated);
         stated = step;
     }
     if (stated != CHECKPOINT_NO_STEP)
-        survey->result->step = stated;
+        verification->result->step = stated;
     return true;
 }
 
-static bool survey_folder(struct checkpoint_survey *survey, const char *place, int level)
+static bool verify_folder(struct checkpoint_verification *verification, const char *place,
+                          int level)
 {
-    AUTO_FREE char *path = mem_printf("%s/%s", survey->candidate->folder, place);
+    AUTO_FREE char *path = mem_printf("%s/%s", verification->candidate->folder, place);
     AUTO_FOLDER struct checkpoint_folder folder = {.path = path};
 
     if (level > MAX_LEVELS)
-        return checkpoint_survey_fail(survey, place, "it is over %d folders deep", MAX_LEVELS);
+        return checkpoint_verification_fail(verification, place, "it is over %d folders deep",
+                                            MAX_LEVELS);
     if (!checkpoint_folder_read(&folder)) {
-        error_errno(&survey->result->reason, "cannot list it");
-        return checkpoint_survey_blame(survey, place);
+        error_errno(&verification->result->reason, "cannot list it");
+        return checkpoint_verification_blame(verification, place);
     }
     if (folder.has_orbax_draft)
-        return checkpoint_survey_fail(survey, place, "unfinished: it holds a *%s* folder",
-                                      CHECKPOINT_ORBAX_DRAFT);
-    survey->visited += folder.names.count;
-    if (survey->visited > MAX_FILES)
-        return checkpoint_survey_fail(survey, "", "it has over %d files", MAX_FILES);
+        return checkpoint_verification_fail(
+            verification, place, "unfinished: it holds a *%s* folder", CHECKPOINT_ORBAX_DRAFT);
+    verification->visited += folder.names.count;
+    if (verification->visited > MAX_FILES)
+        return checkpoint_verification_fail(verification, "", "it has over %d files", MAX_FILES);
     LIST_EACH(each, &folder.names) {
         AUTO_FREE char *name = mem_printf("%s%s%s", place, place[0] ? "/" : "", *each);
 
         if (checkpoint_folder_has_subfolder(&folder, *each)
-                ? !survey_folder(survey, name, level + 1)
-                : !survey_file(survey, name, NULL))
+                ? !verify_folder(verification, name, level + 1)
+                : !verify_file(verification, name, NULL))
             return false;
     }
     return true;
 }
 
-bool checkpoint_survey_tree(struct checkpoint_survey *survey)
+bool checkpoint_verify_tree(struct checkpoint_verification *verification)
 {
-    return survey_folder(survey, "", 0);
+    return verify_folder(verification, "", 0);
 }

@@ -8,7 +8,7 @@ const struct checkpoint_kind *checkpoint_kind_of(const char *path);
 bool checkpoint_is_known_file(const char *name);
 
 /* For loose files: checks each of the candidate's parts, and that they are of one step. */
-bool checkpoint_survey_parts(struct checkpoint_survey *survey);
+bool checkpoint_verify_parts(struct checkpoint_verification *verification);
 
 /* For a format: checks each file in the folder or below it. */
-bool checkpoint_survey_tree(struct checkpoint_survey *survey);
+bool checkpoint_verify_tree(struct checkpoint_verification *verification);

@@ -25,7 +25,7 @@ struct header {
     FILE *file;
     EVP_MD_CTX *hash; /* takes each byte read; may be NULL */
     int64_t left, left_in_entry;
-    struct checkpoint_glance *found;
+    struct checkpoint_header *found;
     LIST(struct range) ranges;
 };
 
@@ -242,7 +242,7 @@ static bool check_ranges(struct header *header, int64_t data_bytes, struct error
 }
 
 /* Adds what the header says to `found`, even if the file turns out to be damaged. */
-static bool check_file(FILE *file, int64_t size, EVP_MD_CTX *hash, struct checkpoint_glance *found,
+static bool check_file(FILE *file, int64_t size, EVP_MD_CTX *hash, struct checkpoint_header *found,
                        struct error *error)
 {
     CLEANUP(header_clear) struct header header = {.file = file, .hash = hash, .found = found};
@@ -266,7 +266,7 @@ static bool check_file(FILE *file, int64_t size, EVP_MD_CTX *hash, struct checkp
 
 bool checkpoint_safetensors_check(FILE *file, int64_t size, struct error *error)
 {
-    return check_file(file, size, NULL, &(struct checkpoint_glance){0}, error);
+    return check_file(file, size, NULL, &(struct checkpoint_header){0}, error);
 }
 
 static bool claims(const char *file_name)
@@ -274,22 +274,23 @@ static bool claims(const char *file_name)
     return text_ends_with(file_name, ".safetensors");
 }
 
-static bool glance(FILE *file, int64_t size, struct checkpoint_glance *found)
+static bool read_header(FILE *file, int64_t size, struct checkpoint_header *found)
 {
     return check_file(file, size, NULL, found, NULL) || found->state;
 }
 
-static bool survey_file(struct checkpoint_survey *survey, const char *name, int64_t *step)
+static bool verify_file(struct checkpoint_verification *verification, const char *name,
+                        int64_t *step)
 {
     int64_t size;
-    struct checkpoint_glance found = {.step = CHECKPOINT_NO_STEP};
-    AUTO_FILE FILE *file = checkpoint_survey_open(survey, name, &size);
+    struct checkpoint_header found = {.step = CHECKPOINT_NO_STEP};
+    AUTO_FILE FILE *file = checkpoint_verification_open(verification, name, &size);
 
-    survey->lacks_sums = true;
+    verification->lacks_sums = true;
     if (!file)
         return false;
-    if (!check_file(file, size, survey->hash, &found, &survey->result->reason))
-        return checkpoint_survey_blame(survey, name);
+    if (!check_file(file, size, verification->hash, &found, &verification->result->reason))
+        return checkpoint_verification_blame(verification, name);
     if (step && found.step != CHECKPOINT_NO_STEP)
         *step = found.step;
     return true;
@@ -299,6 +300,6 @@ const struct checkpoint_kind checkpoint_safetensors = {
     .name = "safetensors",
     .state = CHECKPOINT_WEIGHTS,
     .claims = claims,
-    .glance = glance,
-    .survey = survey_file,
+    .read_header = read_header,
+    .verify = verify_file,
 };

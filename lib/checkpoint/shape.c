@@ -25,18 +25,18 @@ static enum level level_of(unsigned state)
 static bool read_file(struct checkpoint_candidate *candidate, struct checkpoint_file *file,
                       const struct checkpoint_kind *kind)
 {
-    struct checkpoint_glance glance = {.step = CHECKPOINT_NO_STEP};
+    struct checkpoint_header header = {.step = CHECKPOINT_NO_STEP};
     int64_t size;
     AUTO_FILE FILE *stream = checkpoint_open(candidate, file->name, &size, NULL);
-    bool told = stream && kind->glance(stream, size, &glance);
+    bool told = stream && kind->read_header(stream, size, &header);
 
     /* Content outweighs a name such as "sample-run-3.pt". */
-    file->is_part |= (glance.state & CHECKPOINT_FULL) != 0;
+    file->is_part |= (header.state & CHECKPOINT_FULL) != 0;
     if (!file->is_part)
         return true;
-    file->state = (file->state & ~(unsigned)CHECKPOINT_OUTPUT) | glance.state;
+    file->state = (file->state & ~(unsigned)CHECKPOINT_OUTPUT) | header.state;
     if (!candidate->format && candidate->position.stated_step == CHECKPOINT_NO_STEP)
-        candidate->position.stated_step = glance.step;
+        candidate->position.stated_step = header.step;
     return told;
 }
 
@@ -86,7 +86,7 @@ void checkpoint_shape_read(struct checkpoint_candidate *candidate)
     LIST_EACH(file, &candidate->files) {
         const struct checkpoint_kind *kind = checkpoint_kind_of(file->name);
 
-        if (!is_full && kind && kind->glance && !text_ends_with(file->name, ".distcp") &&
+        if (!is_full && kind && kind->read_header && !text_ends_with(file->name, ".distcp") &&
             read++ < MAX_FILES_READ)
             candidate->is_unreadable |= !read_file(candidate, file, kind);
     }
@@ -179,7 +179,7 @@ static bool has_part(const struct checkpoint_candidate *candidate)
 
 /* Deep down lie downloaded models and data, so there a name or the content must speak of training.
  */
-static bool is_stranger(const struct checkpoint_candidate *candidate)
+static bool is_unrelated(const struct checkpoint_candidate *candidate)
 {
     return !has_part(candidate) ||
            (candidate->is_deep && (candidate->position.name.certainty
@@ -210,20 +210,20 @@ static bool has_fuller_sibling(const struct checkpoint_listing *listing,
     return false;
 }
 
-void checkpoint_shape_set_aside(struct checkpoint_listing *listing)
+void checkpoint_shape_mark_ignored(struct checkpoint_listing *listing)
 {
     enum level best = NOTHING;
 
     LIST_EACH(candidate, &listing->candidates)
-        if (!is_stranger(candidate))
+        if (!is_unrelated(candidate))
             best = GREATER(best, level_of(candidate->state));
 
     bool last = false;
     LIST_EACH(candidate, &listing->candidates) {
         /* One that is unfinished stays, so that its fault is told. */
         if (candidate->is_read)
-            last = is_stranger(candidate) ||
+            last = is_unrelated(candidate) ||
                    (!candidate->is_unreadable && has_fuller_sibling(listing, candidate, best));
-        candidate->is_aside = last && !(candidate->lacks && has_part(candidate));
+        candidate->is_ignored = last && !(candidate->lacks && has_part(candidate));
     }
 }

@@ -10,5 +10,5 @@ void checkpoint_shape_read(struct checkpoint_candidate *candidate);
 void checkpoint_shape_compare(struct checkpoint_candidate *candidate,
                               const struct checkpoint_candidate *earlier, size_t count);
 
-/* Sets aside those that are no checkpoint. Each series must be in one piece, its first one read. */
-void checkpoint_shape_set_aside(struct checkpoint_listing *listing);
+/* Marks those that are no checkpoint. Each series must be in one piece, its first one read. */
+void checkpoint_shape_mark_ignored(struct checkpoint_listing *listing);

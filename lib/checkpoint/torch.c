@@ -57,7 +57,7 @@ static void on_items(void *context, bool outermost, const struct checkpoint_pick
 }
 
 /* A pickle that cannot be followed only leaves the step unknown: its CRC speaks for it. */
-static bool read_pickle(FILE *file, int64_t offset, int64_t size, struct checkpoint_glance *found)
+static bool read_pickle(FILE *file, int64_t offset, int64_t size, struct checkpoint_header *found)
 {
     struct reading reading = {0};
     struct checkpoint_pickle_reader reader = {recognise, on_items, &reading};
@@ -75,7 +75,7 @@ static bool read_pickle(FILE *file, int64_t offset, int64_t size, struct checkpo
     return true;
 }
 
-static bool glance(FILE *file, int64_t size, struct checkpoint_glance *found)
+static bool read_header(FILE *file, int64_t size, struct checkpoint_header *found)
 {
     struct checkpoint_zip zip;
     int64_t offset = checkpoint_zip_find_pickle(fileno(file));
@@ -89,34 +89,37 @@ static bool glance(FILE *file, int64_t size, struct checkpoint_glance *found)
     return true;
 }
 
-static bool survey_file(struct checkpoint_survey *survey, const char *name, int64_t *step)
+static bool verify_file(struct checkpoint_verification *verification, const char *name,
+                        int64_t *step)
 {
     int64_t size;
     struct checkpoint_zip zip;
-    AUTO_FILE FILE *file = checkpoint_survey_open(survey, name, &size);
+    AUTO_FILE FILE *file = checkpoint_verification_open(verification, name, &size);
 
     if (!file)
         return false;
     if (getc(file) == PICKLE_START) {
         /* Where something else vouches for the checkpoint, this is just another file. */
-        survey->lacks_sums = true;
-        return survey->candidate->format ||
-               !text_equal(survey->result->format, checkpoint_torch.name) ||
-               checkpoint_survey_fail(survey, name,
-                                      "it is a bare pickle, which cannot be checked; save it with "
-                                      "torch.save's default format, or write a manifest");
+        verification->lacks_sums = true;
+        return verification->candidate->format ||
+               !text_equal(verification->result->format, checkpoint_torch.name) ||
+               checkpoint_verification_fail(
+                   verification, name,
+                   "it is a bare pickle, which cannot be checked; save it with "
+                   "torch.save's default format, or write a manifest");
     }
-    if (!checkpoint_zip_check_torch(fileno(file), size, survey->hash, &zip,
-                                    &survey->result->reason))
-        return checkpoint_survey_blame(survey, name);
+    if (!checkpoint_zip_check_torch(fileno(file), size, verification->hash, &zip,
+                                    &verification->result->reason))
+        return checkpoint_verification_blame(verification, name);
     if (zip.archives > 1)
-        return checkpoint_survey_fail(survey, name, "it is several archives end to end");
+        return checkpoint_verification_fail(verification, name,
+                                            "it is several archives end to end");
 
-    struct checkpoint_glance found = {.step = CHECKPOINT_NO_STEP};
+    struct checkpoint_header found = {.step = CHECKPOINT_NO_STEP};
     if (step && read_pickle(file, zip.pickle_offset, zip.pickle_size, &found) &&
         found.step != CHECKPOINT_NO_STEP)
         *step = found.step;
-    checkpoint_survey_add_zip(survey, name, size, &zip);
+    checkpoint_verification_add_zip(verification, name, size, &zip);
     return true;
 }
 
@@ -139,6 +142,6 @@ static bool claims(const char *name)
 const struct checkpoint_kind checkpoint_torch = {
     .name = "torch",
     .claims = claims,
-    .glance = glance,
-    .survey = survey_file,
+    .read_header = read_header,
+    .verify = verify_file,
 };

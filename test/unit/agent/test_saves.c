@@ -4,7 +4,7 @@
  * The first save is always finished: nothing can tell a first save's weights from those of a job
  * that saves no more. A file that is cut short has its header. */
 #include "../checkpoint/archive.h"
-#include "agent/scout.h"
+#include "agent/checkpoint_detect.h"
 #include "base/text.h"
 
 #include <inttypes.h>
@@ -75,7 +75,7 @@ struct play {
     bool renames, stopped;
     int moves_left; /* until it is stopped */
     duration_ms now;
-    struct agent_scout scout;
+    struct agent_detector detector;
     char whole[PATH_MAX]; /* the last whole save; empty while it is being overwritten */
     char answered[PATH_MAX];
 };
@@ -100,9 +100,10 @@ static void stamp(struct play *play, const char *path)
 
 static void look(struct play *play, duration_ms after)
 {
-    const struct checkpoint *answer = &play->scout.reported;
+    const struct checkpoint *answer = &play->detector.reported;
 
-    if (!agent_scout_look(&play->scout, play->now += after) || answer->verdict != CHECKPOINT_VALID)
+    if (!agent_detector_look(&play->detector, play->now += after) ||
+        answer->verdict != CHECKPOINT_VALID)
         return;
     if (answer->proof) {
         REQUIRE(play, text_equal(answer->path, play->whole), answer);
@@ -189,10 +190,10 @@ static void give_notice(struct play *play)
 {
     AUTO_LISTING struct checkpoint_listing *listing = checkpoint_list("ckpt", NULL);
 
-    agent_scout_clear(&play->scout);
-    play->scout = (struct agent_scout){
+    agent_detector_clear(&play->detector);
+    play->detector = (struct agent_detector){
         .folder = "ckpt", .agent = getpid(), .under_notice = true, .deadline = TIME_NEVER};
-    agent_scout_begin(&play->scout, listing);
+    agent_detector_begin(&play->detector, listing);
 }
 
 static void check_next_start(struct play *play)
@@ -227,9 +228,9 @@ static void run(struct play *play)
             step += event == 4 && step > 100 ? -97 : 10;
             save(play, step);
             look(play, 0);
-            look(play, AGENT_SCOUT_SETTLE);
+            look(play, AGENT_DETECTOR_SETTLE);
             REQUIRE(play, play->stopped || text_equal(play->answered, play->whole),
-                    &play->scout.reported);
+                    &play->detector.reported);
         }
         pause_or_stop(play);
     }
@@ -268,7 +269,7 @@ TEST_EACH(the_last_whole_save_is_named_and_no_proof_comes_in_mid_save, BATCHES)
             nftw("ckpt", copy_file, 16, FTW_PHYS);
             check_next_start(&play);
         }
-        agent_scout_clear(&play.scout);
+        agent_detector_clear(&play.detector);
         nftw("ckpt", volume_remove_entry, 16, FTW_DEPTH | FTW_PHYS);
         ck_assert(mkdir("ckpt", 0700) == 0);
     }

@@ -46,13 +46,13 @@ static const struct {
     {{0}, NULL, NULL, -1},
     {{.reading = AGENT_READING_PART}, NULL, NULL, -1},
     {{.reading = AGENT_READING_BULK}, "Resumed", "Read", 7},
-    {{.course = CHECKPOINT_COURSE_LATER}, "Resumed", "LaterStep", 7},
-    {{.course = CHECKPOINT_COURSE_LATER, .reading = AGENT_READING_PART}, "Resumed", "LaterStep", 7},
-    {{.course = CHECKPOINT_COURSE_LATER, .reading = AGENT_READING_NONE}, NULL, NULL, -1},
+    {{.trend = CHECKPOINT_TREND_LATER}, "Resumed", "LaterStep", 7},
+    {{.trend = CHECKPOINT_TREND_LATER, .reading = AGENT_READING_PART}, "Resumed", "LaterStep", 7},
+    {{.trend = CHECKPOINT_TREND_LATER, .reading = AGENT_READING_NONE}, NULL, NULL, -1},
     {{true, -1, AGENT_READING_NONE, 0}, "Resumed", "Word", 7},
     {{true, 0, AGENT_READING_BULK, 0}, "Restarted", "Word", -1},
-    {{true, -1, AGENT_READING_BULK, CHECKPOINT_COURSE_EARLIER}, "Restarted", "EarlierStep", -1},
-    {{true, 5, AGENT_READING_NONE, CHECKPOINT_COURSE_EARLIER}, "Resumed", "Word", 5},
+    {{true, -1, AGENT_READING_BULK, CHECKPOINT_TREND_EARLIER}, "Restarted", "EarlierStep", -1},
+    {{true, 5, AGENT_READING_NONE, CHECKPOINT_TREND_EARLIER}, "Resumed", "Word", 5},
 };
 
 TEST_EACH(a_resumption_is_reported_only_with_evidence, COUNT_OF(resumptions))

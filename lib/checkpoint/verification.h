@@ -10,7 +10,7 @@
 
 #include <openssl/evp.h>
 
-struct checkpoint_survey {
+struct checkpoint_verification {
     const struct checkpoint_candidate *candidate;
     struct checkpoint *result;
     EVP_MD_CTX *hash; /* becomes the digest */
@@ -21,16 +21,18 @@ struct checkpoint_survey {
 };
 
 /* Puts the file's path before the reason, and returns false. */
-bool checkpoint_survey_blame(struct checkpoint_survey *survey, const char *name);
-bool checkpoint_survey_fail(struct checkpoint_survey *survey, const char *name, const char *format,
-                            ...) PRINTF(3, 4);
+bool checkpoint_verification_blame(struct checkpoint_verification *verification, const char *name);
+bool checkpoint_verification_fail(struct checkpoint_verification *verification, const char *name,
+                                  const char *format, ...) PRINTF(3, 4);
 
 /* Opens a file, and counts its bytes. */
-FILE *checkpoint_survey_open(struct checkpoint_survey *survey, const char *name, int64_t *size);
+FILE *checkpoint_verification_open(struct checkpoint_verification *verification, const char *name,
+                                   int64_t *size);
 
 /* Sees that a file exists, which is checked and counted elsewhere. */
-bool checkpoint_survey_require(struct checkpoint_survey *survey, const char *name);
+bool checkpoint_verification_require(struct checkpoint_verification *verification,
+                                     const char *name);
 
 /* Has the CRCs of a sound archive compared afterwards. */
-void checkpoint_survey_add_zip(struct checkpoint_survey *survey, const char *name, int64_t size,
-                               const struct checkpoint_zip *zip);
+void checkpoint_verification_add_zip(struct checkpoint_verification *verification, const char *name,
+                                     int64_t size, const struct checkpoint_zip *zip);

@@ -1,4 +1,4 @@
-#include "agent/scout.h"
+#include "agent/checkpoint_detect.h"
 
 #include "agent/process.h"
 #include "base/compare.h"
@@ -18,22 +18,23 @@
 #define MAX_AHEAD 16 /* looked at for each new one, of which a copy may bring thousands */
 
 /* In a hash table: a long run leaves millions, and each look asks for thousands. */
-struct agent_sighting {
+struct agent_seen_file {
     uint64_t mark;           /* a hash of a size and a time, or of a path */
     duration_ms first, last; /* when it was seen */
     bool old;
     UT_hash_handle hh;
 };
 
-static struct agent_sighting *sight(struct agent_scout *scout, uint64_t mark, duration_ms now)
+static struct agent_seen_file *sight(struct agent_detector *detector, uint64_t mark,
+                                     duration_ms now)
 {
-    struct agent_sighting *sighting;
+    struct agent_seen_file *sighting;
 
-    HASH_FIND_BYHASHVALUE(hh, scout->sightings, &mark, sizeof(mark), (unsigned)mark, sighting);
+    HASH_FIND_BYHASHVALUE(hh, detector->sightings, &mark, sizeof(mark), (unsigned)mark, sighting);
     if (!sighting) {
         sighting = mem_alloc(1, sizeof(*sighting));
-        *sighting = (struct agent_sighting){.mark = mark, .first = now};
-        HASH_ADD_BYHASHVALUE(hh, scout->sightings, mark, sizeof(mark), (unsigned)mark, sighting);
+        *sighting = (struct agent_seen_file){.mark = mark, .first = now};
+        HASH_ADD_BYHASHVALUE(hh, detector->sightings, mark, sizeof(mark), (unsigned)mark, sighting);
     }
     sighting->last = now;
     return sighting;
@@ -51,24 +52,24 @@ static uint64_t path_mark(const struct checkpoint_candidate *candidate,
 }
 
 /* An old one is kept when it vanishes, or a hiccup of the volume would make it new. */
-static void forget_vanished(struct agent_scout *scout, duration_ms now)
+static void forget_vanished(struct agent_detector *detector, duration_ms now)
 {
-    struct agent_sighting *each, *next;
+    struct agent_seen_file *each, *next;
 
-    HASH_ITER(hh, scout->sightings, each, next) {
+    HASH_ITER(hh, detector->sightings, each, next) {
         if (each->old || each->last == now)
             continue;
-        HASH_DEL(scout->sightings, each);
+        HASH_DEL(detector->sightings, each);
         free(each);
     }
 }
 
-static void make_old(struct agent_scout *scout, const struct checkpoint_candidate *candidate)
+static void make_old(struct agent_detector *detector, const struct checkpoint_candidate *candidate)
 {
     LIST_EACH(file, &candidate->files) {
-        sight(scout, content_mark(file), 0)->old = true;
+        sight(detector, content_mark(file), 0)->old = true;
         if (file->is_part)
-            sight(scout, path_mark(candidate, file), 0)->old = true;
+            sight(detector, path_mark(candidate, file), 0)->old = true;
     }
 }
 
@@ -81,15 +82,15 @@ struct novelty {
     duration_ms seen_at;  /* when the last of the new ones appeared */
 };
 
-static struct novelty assess(struct agent_scout *scout,
+static struct novelty assess(struct agent_detector *detector,
                              const struct checkpoint_candidate *candidate, duration_ms now)
 {
     struct novelty novelty = {.settled = true, .seen_at = -1};
 
-    if (candidate->is_aside)
+    if (candidate->is_ignored)
         return novelty;
     LIST_EACH(file, &candidate->files) {
-        const struct agent_sighting *sighting = sight(scout, content_mark(file), now);
+        const struct agent_seen_file *sighting = sight(detector, content_mark(file), now);
 
         if (file->is_part && sighting->old) {
             /* One of no known kind may be a config, written once. */
@@ -99,51 +100,51 @@ static struct novelty assess(struct agent_scout *scout,
         } else if (file->is_part) {
             novelty.is_new = true;
             novelty.seen_at = GREATER(novelty.seen_at, sighting->first);
-            novelty.overwritten |= sight(scout, path_mark(candidate, file), now)->old;
-            novelty.settled &= now - sighting->first >= AGENT_SCOUT_SETTLE;
+            novelty.overwritten |= sight(detector, path_mark(candidate, file), now)->old;
+            novelty.settled &= now - sighting->first >= AGENT_DETECTOR_SETTLE;
         }
     }
-    novelty.settled |= scout->trusting || candidate->format == &checkpoint_manifest;
+    novelty.settled |= detector->trusting || candidate->format == &checkpoint_manifest;
     return novelty;
 }
 
 /* A fingerprint of the files that are new, or 0 for none. */
-static uint64_t sight_all(struct agent_scout *scout, const struct checkpoint_listing *listing,
+static uint64_t sight_all(struct agent_detector *detector, const struct checkpoint_listing *listing,
                           duration_ms now)
 {
     uint64_t news = 0;
 
     LIST_EACH(candidate, &listing->candidates)
         LIST_EACH(file, &candidate->files)
-            if (!sight(scout, content_mark(file), now)->old)
+            if (!sight(detector, content_mark(file), now)->old)
                 news += hash_number(path_mark(candidate, file), content_mark(file)) | 1;
     return news;
 }
 
-static bool is_all_new(struct agent_scout *scout, const struct checkpoint_candidate *candidate,
-                       duration_ms now)
+static bool is_all_new(struct agent_detector *detector,
+                       const struct checkpoint_candidate *candidate, duration_ms now)
 {
-    struct novelty novelty = assess(scout, candidate, now);
+    struct novelty novelty = assess(detector, candidate, now);
 
     return novelty.is_new && !novelty.old_file;
 }
 
 /* A save that is new in every part, and behind one of its series that was there before. One that
  * only gained a file, or was copied in with its time, is none. Returns its time, or 0. */
-static int64_t find_rollback(struct agent_scout *scout, const struct checkpoint_listing *listing,
-                             duration_ms now)
+static int64_t find_rollback(struct agent_detector *detector,
+                             const struct checkpoint_listing *listing, duration_ms now)
 {
     LIST_EACH(candidate, &listing->candidates) {
-        if (!candidate->index || candidate->lacks || !is_all_new(scout, candidate, now))
+        if (!candidate->index || candidate->lacks || !is_all_new(detector, candidate, now))
             continue;
 
-        duration_ms seen_at = assess(scout, candidate, now).seen_at;
+        duration_ms seen_at = assess(detector, candidate, now).seen_at;
         int64_t began_ns = checkpoint_candidate_span(candidate).first_ns;
         for (const struct checkpoint_candidate *ahead = listing->candidates.items;
              ahead < candidate; ahead++) {
-            if (ahead->position.series != candidate->position.series || ahead->is_aside)
+            if (ahead->position.series != candidate->position.series || ahead->is_ignored)
                 continue;
-            if (assess(scout, ahead, now).seen_at < seen_at &&
+            if (assess(detector, ahead, now).seen_at < seen_at &&
                 checkpoint_candidate_span(ahead).last_ns < began_ns)
                 return began_ns;
             if (ahead->index >= MAX_AHEAD)
@@ -155,35 +156,35 @@ static int64_t find_rollback(struct agent_scout *scout, const struct checkpoint_
 
 /* The first evidence stands, since a job that has resumed may still go back later. One that saves
  * the offered step again may have started over and come as far, so its later steps show nothing. */
-static void follow_course(struct agent_scout *scout, const struct checkpoint_position *saved,
-                          bool is_whole)
+static void follow_trend(struct agent_detector *detector, const struct checkpoint_position *saved,
+                         bool is_whole)
 {
     int order;
 
-    if (scout->course || !scout->offered ||
-        !checkpoint_position_compare(saved, &scout->offered->position, &order))
+    if (detector->trend || !detector->offered ||
+        !checkpoint_position_compare(saved, &detector->offered->position, &order))
         return;
-    scout->repeated |= order == 0;
+    detector->repeated |= order == 0;
     if (order < 0)
-        scout->course = CHECKPOINT_COURSE_EARLIER;
-    else if (is_whole && !scout->repeated)
-        scout->course = CHECKPOINT_COURSE_LATER;
+        detector->trend = CHECKPOINT_TREND_EARLIER;
+    else if (is_whole && !detector->repeated)
+        detector->trend = CHECKPOINT_TREND_LATER;
 }
 
 /* In a folder of its own any file counts. Elsewhere only its own do: the rest may be logs. */
-static char *find_open_file(const struct agent_scout *scout,
+static char *find_open_file(const struct agent_detector *detector,
                             const struct checkpoint_candidate *candidate)
 {
     AUTO_FREE char *folder = realpath(candidate->folder, NULL);
 
     if (folder && candidate->owns_folder)
-        return agent_process_find_writing(scout->agent, folder);
+        return agent_process_find_writing(detector->agent, folder);
     for (size_t i = 0; folder && i < candidate->files.count; i++) {
         if (!candidate->files.items[i].is_part)
             continue;
 
         AUTO_FREE char *path = mem_printf("%s/%s", folder, candidate->files.items[i].name);
-        char *open_file = agent_process_find_writing(scout->agent, path);
+        char *open_file = agent_process_find_writing(detector->agent, path);
 
         if (open_file)
             return open_file;
@@ -191,121 +192,123 @@ static char *find_open_file(const struct agent_scout *scout,
     return NULL;
 }
 
-static bool check_finished(const struct agent_scout *scout,
+static bool check_finished(const struct agent_detector *detector,
                            const struct checkpoint_candidate *candidate, struct novelty novelty,
                            struct error *error)
 {
-    if (novelty.old_file && novelty.overwritten && scout->under_notice)
+    if (novelty.old_file && novelty.overwritten && detector->under_notice)
         return error_set(error,
                          "%s/%s: it is older than the files beside it, which were overwritten",
                          candidate->folder, novelty.old_file);
 
-    AUTO_FREE char *open_file = find_open_file(scout, candidate);
+    AUTO_FREE char *open_file = find_open_file(detector, candidate);
     return !open_file || error_set(error, "%s: the job still has it open for writing", open_file);
 }
 
-static struct checkpoint examine(const struct agent_scout *scout,
+static struct checkpoint examine(const struct agent_detector *detector,
                                  const struct checkpoint_candidate *candidate,
                                  struct novelty novelty, duration_ms now)
 {
-    duration_ms content_until = GREATER(scout->deadline - REPORT_MARGIN, now + LEAST_CONTENT_TIME);
+    duration_ms content_until =
+        GREATER(detector->deadline - REPORT_MARGIN, now + LEAST_CONTENT_TIME);
     /* One that has yet to settle will be examined again, and reading it twice wastes the notice. */
-    bool reads = scout->under_notice && novelty.settled;
+    bool reads = detector->under_notice && novelty.settled;
     struct checkpoint result =
         checkpoint_verify(candidate, reads ? content_until : CHECKPOINT_SKIP_CONTENT);
 
     if (result.verdict == CHECKPOINT_VALID && novelty.is_new &&
         result.proof != CHECKPOINT_PROOF_MANIFEST &&
-        !check_finished(scout, candidate, novelty, &result.reason))
+        !check_finished(detector, candidate, novelty, &result.reason))
         checkpoint_reject(&result);
     if (result.verdict == CHECKPOINT_VALID && !result.proof &&
-        checkpoint_renames_has(scout->renames, candidate))
+        checkpoint_renames_has(detector->renames, candidate))
         result.proof = CHECKPOINT_PROOF_RENAMED;
     return result;
 }
 
-static bool report(struct agent_scout *scout, const struct checkpoint *result, duration_ms now)
+static bool report(struct agent_detector *detector, const struct checkpoint *result,
+                   duration_ms now)
 {
-    scout->reported = *result;
-    scout->reported.course = scout->course;
-    scout->reported_at = now;
+    detector->reported = *result;
+    detector->reported.trend = detector->trend;
+    detector->reported_at = now;
     return true;
 }
 
-static bool should_report_invalid(const struct agent_scout *scout, const struct checkpoint *invalid,
-                                  duration_ms now)
+static bool should_report_invalid(const struct agent_detector *detector,
+                                  const struct checkpoint *invalid, duration_ms now)
 {
-    if (!scout->under_notice || invalid->verdict != CHECKPOINT_INVALID)
+    if (!detector->under_notice || invalid->verdict != CHECKPOINT_INVALID)
         return false;
     /* A valid answer stands until it is overwritten. */
-    if (scout->reported.verdict == CHECKPOINT_VALID)
-        return text_equal(invalid->path, scout->reported.path);
-    return scout->reported.verdict == CHECKPOINT_MISSING ||
-           (now - scout->reported_at >= INVALID_REPORT_GAP &&
-            !text_equal(invalid->reason.text, scout->reported.reason.text));
+    if (detector->reported.verdict == CHECKPOINT_VALID)
+        return text_equal(invalid->path, detector->reported.path);
+    return detector->reported.verdict == CHECKPOINT_MISSING ||
+           (now - detector->reported_at >= INVALID_REPORT_GAP &&
+            !text_equal(invalid->reason.text, detector->reported.reason.text));
 }
 
 /* Those behind it are done with too, unless they are still to become a rollback. */
-static bool accept(struct agent_scout *scout, const struct checkpoint_listing *listing,
+static bool accept(struct agent_detector *detector, const struct checkpoint_listing *listing,
                    const struct checkpoint_candidate *candidate, const struct checkpoint *result,
                    duration_ms now)
 {
     for (; candidate < listing->candidates.items + listing->candidates.count; candidate++)
-        if (!candidate->is_aside)
-            make_old(scout, candidate);
-    follow_course(scout, &result->position, true);
-    return report(scout, result, now);
+        if (!candidate->is_ignored)
+            make_old(detector, candidate);
+    follow_trend(detector, &result->position, true);
+    return report(detector, result, now);
 }
 
 /* Goes from the newest until it meets a valid one, or has passed all the new ones. */
-static bool judge(struct agent_scout *scout, const struct checkpoint_listing *listing,
+static bool judge(struct agent_detector *detector, const struct checkpoint_listing *listing,
                   duration_ms now)
 {
-    bool last_chance = now >= scout->deadline - REPORT_MARGIN;
+    bool last_chance = now >= detector->deadline - REPORT_MARGIN;
     struct checkpoint invalid = {0};
     size_t new_count = 0;
     bool calm = true;
 
     LIST_EACH(candidate, &listing->candidates) {
-        struct novelty novelty = assess(scout, candidate, now);
+        struct novelty novelty = assess(detector, candidate, now);
 
         new_count += novelty.is_new;
         calm &= novelty.settled;
     }
     for (size_t i = 0; i < listing->candidates.count && new_count; i++) {
         const struct checkpoint_candidate *candidate = &listing->candidates.items[i];
-        struct novelty novelty = assess(scout, candidate, now);
+        struct novelty novelty = assess(detector, candidate, now);
 
-        if (candidate->is_aside)
+        if (candidate->is_ignored)
             continue;
 
         /* To read an old one's content while the job writes would only delay the answer. */
         novelty.settled &= novelty.is_new || calm;
 
-        struct checkpoint result = examine(scout, candidate, novelty, now);
+        struct checkpoint result = examine(detector, candidate, novelty, now);
         new_count -= novelty.is_new;
         if (novelty.is_new || !calm)
-            scout->fruitless = 0;
+            detector->rejected_news = 0;
         if (result.verdict != CHECKPOINT_VALID) {
-            scout->has_unfinished |= novelty.is_new;
+            detector->has_unfinished |= novelty.is_new;
             /* One that is still changing is most likely being written, which is no fault yet. */
             if (novelty.is_new && (novelty.settled || last_chance) && !invalid.path[0])
                 invalid = result;
         } else if (!novelty.is_new) {
             break;
         } else if (novelty.settled) {
-            return accept(scout, listing, candidate, &result, now);
+            return accept(detector, listing, candidate, &result, now);
         } else {
-            scout->settling = true;
+            detector->settling = true;
         }
     }
-    return should_report_invalid(scout, &invalid, now) && report(scout, &invalid, now);
+    return should_report_invalid(detector, &invalid, now) && report(detector, &invalid, now);
 }
 
-static bool judge_news(struct agent_scout *scout, struct checkpoint_listing *listing,
+static bool judge_news(struct agent_detector *detector, struct checkpoint_listing *listing,
                        duration_ms now)
 {
-    int64_t rollback_ns = find_rollback(scout, listing, now);
+    int64_t rollback_ns = find_rollback(detector, listing, now);
     struct error unnoted = {0};
 
     if (rollback_ns) {
@@ -313,58 +316,60 @@ static bool judge_news(struct agent_scout *scout, struct checkpoint_listing *lis
         checkpoint_listing_sort(listing);
     }
     LIST_EACH(candidate, &listing->candidates)
-        if (is_all_new(scout, candidate, now))
-            follow_course(scout, &candidate->position, false);
-    if (!judge(scout, listing, now))
+        if (is_all_new(detector, candidate, now))
+            follow_trend(detector, &candidate->position, false);
+    if (!judge(detector, listing, now))
         return false;
-    if (scout->reported.verdict == CHECKPOINT_VALID)
-        scout->reported.reason = unnoted;
+    if (detector->reported.verdict == CHECKPOINT_VALID)
+        detector->reported.reason = unnoted;
     return true;
 }
 
 /* A tracker or a last small file may follow a save that was valid without it. */
-static bool find_late_proof(struct agent_scout *scout, const struct checkpoint_listing *listing,
-                            duration_ms now)
+static bool find_late_proof(struct agent_detector *detector,
+                            const struct checkpoint_listing *listing, duration_ms now)
 {
     LIST_EACH(candidate, &listing->candidates) {
-        if (!text_equal(candidate->path, scout->reported.path) ||
-            assess(scout, candidate, now).is_new)
+        if (!text_equal(candidate->path, detector->reported.path) ||
+            assess(detector, candidate, now).is_new)
             continue;
 
-        struct checkpoint again = examine(scout, candidate, (struct novelty){.is_new = true}, now);
-        scout->reported.proof = again.proof;
+        struct checkpoint again =
+            examine(detector, candidate, (struct novelty){.is_new = true}, now);
+        detector->reported.proof = again.proof;
         return again.proof;
     }
     return false;
 }
 
-void agent_scout_begin(struct agent_scout *scout, const struct checkpoint_listing *listing)
+void agent_detector_begin(struct agent_detector *detector, const struct checkpoint_listing *listing)
 {
     LIST_EACH(candidate, &listing->candidates)
-        make_old(scout, candidate);
-    checkpoint_renames_listen(&scout->renames, listing);
+        make_old(detector, candidate);
+    checkpoint_renames_listen(&detector->renames, listing);
 }
 
-bool agent_scout_look(struct agent_scout *scout, duration_ms now)
+bool agent_detector_look(struct agent_detector *detector, duration_ms now)
 {
     AUTO_LISTING struct checkpoint_listing *listing =
-        checkpoint_list(scout->folder, scout->pattern);
-    uint64_t news = sight_all(scout, listing, now);
-    bool has_news = news && news != scout->fruitless;
-    bool seeks_proof = scout->under_notice && scout->reported.verdict == CHECKPOINT_VALID &&
-                       !scout->reported.proof && now - scout->sought_at >= AGENT_SCOUT_SETTLE;
+        checkpoint_list(detector->folder, detector->pattern);
+    uint64_t news = sight_all(detector, listing, now);
+    bool has_news = news && news != detector->rejected_news;
+    bool seeks_proof = detector->under_notice && detector->reported.verdict == CHECKPOINT_VALID &&
+                       !detector->reported.proof &&
+                       now - detector->sought_at >= AGENT_DETECTOR_SETTLE;
 
-    checkpoint_renames_listen(&scout->renames, listing);
-    forget_vanished(scout, now);
-    scout->settling = scout->has_unfinished = false;
-    scout->fruitless = news;
+    checkpoint_renames_listen(&detector->renames, listing);
+    forget_vanished(detector, now);
+    detector->settling = detector->has_unfinished = false;
+    detector->rejected_news = news;
     if (!has_news && !seeks_proof)
         return false;
     checkpoint_listing_sort(listing);
-    if (has_news && judge_news(scout, listing, now))
+    if (has_news && judge_news(detector, listing, now))
         return true;
-    scout->sought_at = seeks_proof ? now : scout->sought_at;
-    return seeks_proof && find_late_proof(scout, listing, now);
+    detector->sought_at = seeks_proof ? now : detector->sought_at;
+    return seeks_proof && find_late_proof(detector, listing, now);
 }
 
 /* Whether one of two paths is the other or lies within it. */
@@ -377,25 +382,25 @@ static bool overlap(const char *path, const char *other)
            (text_equal(a, b) || checkpoint_is_beneath(a, b) || checkpoint_is_beneath(b, a));
 }
 
-bool agent_scout_take_word(struct agent_scout *scout, const char *path, duration_ms now)
+bool agent_detector_take_word(struct agent_detector *detector, const char *path, duration_ms now)
 {
-    scout->trusting = true;
-    scout->fruitless = 0;
-    agent_scout_look(scout, now);
-    scout->trusting = false;
+    detector->trusting = true;
+    detector->rejected_news = 0;
+    agent_detector_look(detector, now);
+    detector->trusting = false;
     /* The job speaks of its latest save, so one that is valid behind a failed one will not do. */
-    return scout->reported.verdict == CHECKPOINT_VALID && !scout->has_unfinished &&
-           (!path || overlap(path, scout->reported.path));
+    return detector->reported.verdict == CHECKPOINT_VALID && !detector->has_unfinished &&
+           (!path || overlap(path, detector->reported.path));
 }
 
-void agent_scout_clear(struct agent_scout *scout)
+void agent_detector_clear(struct agent_detector *detector)
 {
-    struct agent_sighting *each = scout->sightings;
+    struct agent_seen_file *each = detector->sightings;
 
-    checkpoint_renames_free(scout->renames);
-    HASH_CLEAR(hh, scout->sightings);
+    checkpoint_renames_free(detector->renames);
+    HASH_CLEAR(hh, detector->sightings);
     while (each) {
-        AUTO_FREE struct agent_sighting *done = each;
+        AUTO_FREE struct agent_seen_file *done = each;
 
         each = done->hh.next;
     }

@@ -1,4 +1,4 @@
-#include "agent/words.h"
+#include "agent/word_pipe.h"
 
 #include "base/log.h"
 #include "base/text.h"
@@ -62,7 +62,7 @@ bool agent_word_parse(char *line, struct agent_word *word, struct error *error)
     return error_set(error, "\"%s\" is not saved [PATH], resumed [STEP], done or untold", said);
 }
 
-int agent_words_open(const char *path, struct error *error)
+int agent_word_pipe_open(const char *path, struct error *error)
 {
     struct stat status;
     bool is_there = mkfifo(path, 0600) == 0 || errno == EEXIST;
@@ -81,8 +81,8 @@ int agent_words_open(const char *path, struct error *error)
     return fd;
 }
 
-void agent_words_read(int fd, void (*hear)(void *context, const struct agent_word *word),
-                      void *context)
+void agent_word_pipe_read(int fd, void (*hear)(void *context, const struct agent_word *word),
+                          void *context)
 {
     AUTO_FREE char *text = mem_alloc(PIPE_BYTES + 1, 1);
     struct agent_word word;

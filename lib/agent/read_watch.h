@@ -12,17 +12,17 @@ enum agent_reading {
     AGENT_READING_BULK, /* its largest file */
 };
 
-struct agent_reading_watch {
+struct agent_read_watch {
     enum agent_reading seen;
     int fd; /* readable when there may be news; -1 once there can be none */
     int bulk;
 };
 
 /* `path` is a file or a folder. NULL watches nothing. */
-struct agent_reading_watch agent_reading_watch(const char *path);
+struct agent_read_watch agent_read_watch(const char *path);
 
 /* Takes what was read since the last call as the job's. True if `seen` has changed. */
-bool agent_reading_note(struct agent_reading_watch *watch);
+bool agent_reading_note(struct agent_read_watch *watch);
 
 /* Takes it as the caller's own. */
-void agent_reading_forget(struct agent_reading_watch *watch);
+void agent_reading_forget(struct agent_read_watch *watch);

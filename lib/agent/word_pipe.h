@@ -25,8 +25,8 @@ struct agent_word {
 bool agent_word_parse(char *line, struct agent_word *word, struct error *error);
 
 /* Makes the pipe unless it is there. Returns a descriptor that never blocks, or -1. */
-int agent_words_open(const char *path, struct error *error);
+int agent_word_pipe_open(const char *path, struct error *error);
 
 /* Calls `hear` for each word that waits, and logs any line that is none. */
-void agent_words_read(int fd, void (*hear)(void *context, const struct agent_word *word),
-                      void *context);
+void agent_word_pipe_read(int fd, void (*hear)(void *context, const struct agent_word *word),
+                          void *context);

@@ -6,23 +6,23 @@
 #include "base/unused.h"
 #include "http/timer.h"
 
-/* A patrol that has long been silent this close to eviction is reported as stuck. */
+/* A checkpoint loop that has long been silent this close to eviction is reported as stuck. */
 #define STUCK_MARGIN (2 * SECOND_MS)
 
-static void patrol_under_notice(void *context, int channel)
+static void run_notice_loop(void *context, int channel)
 {
     const struct agent *agent = context;
     const struct checkpoint *known = &agent->status.latest.checkpoint;
 
-    agent_patrol_notice(agent->settings, agent_notice_deadline(agent),
-                        known->verdict == CHECKPOINT_VALID ? known->step : CHECKPOINT_NO_STEP,
-                        channel);
+    agent_checkpoint_loop_notice(
+        agent->settings, agent_notice_deadline(agent),
+        known->verdict == CHECKPOINT_VALID ? known->step : CHECKPOINT_NO_STEP, channel);
 }
 
 void agent_on_watchdog(evutil_socket_t fd UNUSED, short what UNUSED, void *context)
 {
     struct agent *agent = context;
-    duration_ms now = time_monotonic(), silence = now - agent->patrol_heard;
+    duration_ms now = time_monotonic(), silence = now - agent->loop_heard;
     duration_ms early =
         GREATER(agent_notice_deadline(agent) - STUCK_MARGIN - now, VOLUME_PATIENCE - silence);
 
@@ -52,7 +52,7 @@ static void take_answer(struct agent *agent, struct checkpoint found)
         log_warn("checkpoint is not valid, or not yet", "reason", found.reason.text);
     *answer = (struct agent_report){found, time_now()};
     agent->answered_in_time = found.proof && !agent->stop_signal;
-    agent_doubt_save(&agent->doubt, time_monotonic());
+    agent_exit_state_save(&agent->exit_state, time_monotonic());
     agent_offer(agent, &found);
     agent_tell_api(agent);
 }
@@ -63,13 +63,13 @@ static void on_notice_news(void *context, const void *sent)
     struct agent *agent = context;
 
     if (news)
-        agent->patrol_heard = time_monotonic();
+        agent->loop_heard = time_monotonic();
     if (!news)
         log_warn("verification is slow to answer, or its worker has died");
     else if (news->found.verdict != CHECKPOINT_MISSING)
         take_answer(agent, news->found);
-    agent->awaits_patrol = false;
-    agent_note_look(agent, &agent->notice_patrol, news);
+    agent->awaits_listing = false;
+    agent_note_look(agent, &agent->notice_loop, news);
     agent_advance(agent);
 }
 
@@ -83,12 +83,12 @@ static void begin_notice(struct agent *agent, const struct agent_notice *notice)
     agent->reading_is_mixed = true;
     /* Lest a save from before the notice be found after it, and pass for an answer. */
     if (!agent->settings->verify_command)
-        agent_order_patrol(agent, &agent->routine_patrol, AGENT_ERRAND_LOOK, NULL);
-    agent->patrol_heard = agent->notice_arrived;
+        agent_ask_loop(agent, &agent->routine_loop, AGENT_REQUEST_LOOK, NULL);
+    agent->loop_heard = agent->notice_arrived;
     http_timer_set(agent->watchdog, 0);
-    agent->awaits_patrol = true;
-    agent->notice_patrol.worker =
-        agent_start_worker(agent, patrol_under_notice, on_notice_news, VOLUME_PATIENCE);
+    agent->awaits_listing = true;
+    agent->notice_loop.worker =
+        agent_start_worker(agent, run_notice_loop, on_notice_news, VOLUME_PATIENCE);
 }
 
 static void end_notice(struct agent *agent)
@@ -96,12 +96,12 @@ static void end_notice(struct agent *agent)
     log_info("notice withdrawn");
     /* A job that has exited is judged by what it knew. */
     if (agent->phase < PHASE_LAST_LOOK)
-        agent_doubt_withdraw(&agent->doubt, agent->notice_arrived,
-                             agent->notice.evict_at - agent->notice.notice_at);
+        agent_exit_state_withdraw(&agent->exit_state, agent->notice_arrived,
+                                  agent->notice.evict_at - agent->notice.notice_at);
     agent->notice = (struct agent_notice){0};
-    agent->awaits_patrol = agent->answered_in_time = false;
+    agent->awaits_listing = agent->answered_in_time = false;
     event_del(agent->watchdog);
-    agent_end_patrol(&agent->notice_patrol);
+    agent_end_loop(&agent->notice_loop);
     agent_signaller_free(TAKE(agent->signaller));
     if (agent->status.answer.checkpoint.verdict == CHECKPOINT_VALID)
         agent->status.latest = agent->status.answer;
@@ -127,8 +127,8 @@ void agent_on_spec(void *context, const struct agent_notice *notice, bool is_dis
             begin_notice(agent, notice);
     } else if (notice->evict_at != agent->notice.evict_at) {
         agent->notice = *notice;
-        agent_order_patrol(agent, &agent->notice_patrol, AGENT_ERRAND_LOOK, NULL);
-        if (agent->notice_patrol.worker)
+        agent_ask_loop(agent, &agent->notice_loop, AGENT_REQUEST_LOOK, NULL);
+        if (agent->notice_loop.worker)
             http_timer_set(agent->watchdog, 0);
     } else {
         return;

@@ -1,4 +1,4 @@
-#include "agent/words.h"
+#include "agent/word_pipe.h"
 #include "base/memory.h"
 #include "unit.h"
 

@@ -2,11 +2,11 @@
  * time_monotonic()'s. */
 #pragma once
 
-#include "agent/words.h"
+#include "agent/word_pipe.h"
 #include "base/time.h"
 
 /* All zeroes for a job that has just started. */
-struct agent_doubt {
+struct agent_exit_state {
     bool told;
     bool in_force;      /* the notice has not been withdrawn */
     bool signalled;     /* since it was told, by the notice or to stop */
@@ -17,16 +17,18 @@ struct agent_doubt {
 };
 
 /* The job can now see the notice. Telling it again changes nothing. */
-void agent_doubt_tell(struct agent_doubt *doubt, duration_ms now);
+void agent_exit_state_tell(struct agent_exit_state *exit_state, duration_ms now);
 
-void agent_doubt_signal(struct agent_doubt *doubt);
+void agent_exit_state_signal(struct agent_exit_state *exit_state);
 
-void agent_doubt_withdraw(struct agent_doubt *doubt, duration_ms arrived, duration_ms length);
+void agent_exit_state_withdraw(struct agent_exit_state *exit_state, duration_ms arrived,
+                               duration_ms length);
 
 /* A job's first save may be its answer however late it comes, so it gets time to exit on that. */
-void agent_doubt_save(struct agent_doubt *doubt, duration_ms now);
+void agent_exit_state_save(struct agent_exit_state *exit_state, duration_ms now);
 
 /* Whether the job has said that an exit with 0 would be its end. */
-bool agent_doubt_is_waived(const struct agent_doubt *doubt);
+bool agent_exit_is_declared_final(const struct agent_exit_state *exit_state);
 
-bool agent_doubt_holds(const struct agent_doubt *doubt, int exit_code, duration_ms exited);
+bool agent_exit_may_be_answer(const struct agent_exit_state *exit_state, int exit_code,
+                              duration_ms exited);

@@ -42,11 +42,11 @@ void agent_leave(struct agent *agent, int code, bool job_is_unfinished)
 void agent_on_exit_timer(evutil_socket_t fd UNUSED, short what UNUSED, void *context)
 {
     struct agent *agent = context;
-    duration_ms patience = agent_link_is_writing(agent->link) && !agent->stop_signal
+    duration_ms patience = agent_api_sync_is_writing(agent->api) && !agent->stop_signal
                                ? SLOW_FLUSH_PATIENCE
                                : FLUSH_PATIENCE;
 
-    if (agent_link_is_behind(agent->link) && time_monotonic() < agent->leaving_since + patience)
+    if (agent_api_sync_is_behind(agent->api) && time_monotonic() < agent->leaving_since + patience)
         http_timer_set(agent->exit_timer, POLL_INTERVAL);
     else
         event_base_loopbreak(agent->loop);

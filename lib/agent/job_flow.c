@@ -13,11 +13,11 @@
 
 /* Starting. */
 
-static void patrol_routinely(void *context, int channel)
+static void run_routine_loop(void *context, int channel)
 {
     const struct agent *agent = context;
 
-    agent_patrol_routine(agent->settings, channel);
+    agent_checkpoint_loop_routine(agent->settings, channel);
 }
 
 static void take_first_finding(struct agent *agent, const struct checkpoint *found)
@@ -37,7 +37,7 @@ static void take_first_finding(struct agent *agent, const struct checkpoint *fou
 /* Without its checkpoint the job would begin again, and overwrite or prune what it had saved. */
 static void miss_first_finding(struct agent *agent)
 {
-    if (agent_worker_has_ended(agent->routine_patrol.worker)) {
+    if (agent_worker_has_ended(agent->routine_loop.worker)) {
         log_error("the worker that looks for the checkpoint has died; not starting without it");
         agent_leave(agent, AGENT_CANNOT_RUN, false);
         return;
@@ -52,14 +52,14 @@ static void take_finding(struct agent *agent, const struct checkpoint *found)
 {
     if (found->verdict != CHECKPOINT_VALID)
         return;
-    agent->status.resumption.course = found->course;
+    agent->status.resumption.trend = found->trend;
     if (agent_report_is_of(&agent->status.latest, found))
         return;
     agent->status.latest = (struct agent_report){*found, time_now()};
     agent_offer(agent, found);
-    /* While a notice is in force its own patrol says what is newer than it. */
+    /* While a notice is in force its own checkpoint loop says what is newer than it. */
     if (!under_notice(agent))
-        agent_doubt_save(&agent->doubt, time_monotonic());
+        agent_exit_state_save(&agent->exit_state, time_monotonic());
 }
 
 static void on_routine_news(void *context, const void *sent)
@@ -78,9 +78,9 @@ static void on_routine_news(void *context, const void *sent)
         agent_tell_api(agent);
     } else {
         log_warn("the worker that looks for new checkpoints has died");
-        agent_end_patrol(&agent->routine_patrol);
+        agent_end_loop(&agent->routine_loop);
     }
-    agent_note_look(agent, &agent->routine_patrol, news);
+    agent_note_look(agent, &agent->routine_loop, news);
     agent_advance(agent);
 }
 
@@ -91,15 +91,15 @@ void agent_prepare_start(struct agent *agent)
     agent->status.resumption = (struct agent_resumption){0};
     agent->reading_is_mixed = under_notice(agent);
     agent->exit_is_proof = false;
-    agent->doubt = (struct agent_doubt){0};
+    agent->exit_state = (struct agent_exit_state){0};
     agent->phase = PHASE_READY;
     if (!keeps_checkpoints(agent))
         return;
     agent->phase = PHASE_VERIFYING;
     agent->verifying_since = time_monotonic();
-    agent_end_patrol(&agent->routine_patrol);
-    agent->routine_patrol.worker = agent_start_worker(agent, patrol_routinely, on_routine_news,
-                                                      agent->settings->resume_timeout);
+    agent_end_loop(&agent->routine_loop);
+    agent->routine_loop.worker = agent_start_worker(agent, run_routine_loop, on_routine_news,
+                                                    agent->settings->resume_timeout);
 }
 
 static void start_job(struct agent *agent)
@@ -154,23 +154,24 @@ static void note_told(struct agent *agent)
 
     if (!under_notice(agent) || (agent->phase != PHASE_RUNNING && !may_be_running))
         return;
-    agent_doubt_tell(&agent->doubt, time_monotonic());
-    agent->doubt.saved |= !keeps_checkpoints(agent); /* there is no telling */
+    agent_exit_state_tell(&agent->exit_state, time_monotonic());
+    agent->exit_state.saved |= !keeps_checkpoints(agent); /* there is no telling */
 }
 
 static void on_signalled(void *context)
 {
     struct agent *agent = context;
 
-    agent_doubt_signal(&agent->doubt);
+    agent_exit_state_signal(&agent->exit_state);
 }
 
 /* Takes the next step that nothing holds up. The order is what makes an answer trustworthy: the
- * patrol sees the folder, then the file is written, and only then is the job started or signalled.
+ * checkpoint loop sees the folder, then the file is written, and only then is the job started or
+ * signalled.
  */
 void agent_advance(struct agent *agent)
 {
-    if (agent->awaits_patrol || agent->publisher)
+    if (agent->awaits_listing || agent->publisher)
         return;
     if (agent->file_is_stale) {
         agent->file_is_stale = false;
@@ -189,32 +190,32 @@ void agent_advance(struct agent *agent)
 
 static bool awaits_last_look(const struct agent *agent)
 {
-    return agent->routine_patrol.owes_last_look || agent->notice_patrol.owes_last_look;
+    return agent->routine_loop.owes_last_look || agent->notice_loop.owes_last_look;
 }
 
 void agent_on_job_exit(struct agent *agent, int code)
 {
     if (agent->phase == PHASE_VERIFYING)
-        agent_end_patrol(&agent->routine_patrol);
+        agent_end_loop(&agent->routine_loop);
     agent_signaller_free(TAKE(agent->signaller));
     agent->phase = PHASE_LAST_LOOK;
     agent->exit_code = code;
     agent->exited = time_monotonic();
-    agent->exit_is_proof = code == 0 && !agent_doubt_is_waived(&agent->doubt);
-    if (agent_link_pod_uid(agent->link)) {
-        agent_order_patrol(agent, &agent->routine_patrol, AGENT_ERRAND_LAST_LOOK, NULL);
-        agent_order_patrol(agent, &agent->notice_patrol, AGENT_ERRAND_LAST_LOOK, NULL);
+    agent->exit_is_proof = code == 0 && !agent_exit_is_declared_final(&agent->exit_state);
+    if (agent_api_sync_pod_uid(agent->api)) {
+        agent_ask_loop(agent, &agent->routine_loop, AGENT_REQUEST_LAST_LOOK, NULL);
+        agent_ask_loop(agent, &agent->notice_loop, AGENT_REQUEST_LAST_LOOK, NULL);
     }
     http_timer_set(agent->look_timer, !awaits_last_look(agent) ? 0
-                                      : agent->doubt.told      ? WARNED_LAST_LOOK_PATIENCE
+                                      : agent->exit_state.told ? WARNED_LAST_LOOK_PATIENCE
                                                                : LAST_LOOK_PATIENCE);
 }
 
-void agent_note_look(struct agent *agent, struct agent_patrol *patrol,
+void agent_note_look(struct agent *agent, struct agent_checkpoint_loop *loop,
                      const struct agent_news *news)
 {
     if (news && news->is_last_look)
-        patrol->owes_last_look = false;
+        loop->owes_last_look = false;
     if (agent->phase == PHASE_LAST_LOOK && !awaits_last_look(agent))
         http_timer_set(agent->look_timer, 0);
 }
@@ -224,8 +225,8 @@ void agent_on_look_timer(evutil_socket_t fd UNUSED, short what UNUSED, void *con
     struct agent *agent = context;
     int code = agent->exit_code;
 
-    agent->doubt.saved |= awaits_last_look(agent);
-    if (!agent_doubt_holds(&agent->doubt, code, agent->exited)) {
+    agent->exit_state.saved |= awaits_last_look(agent);
+    if (!agent_exit_may_be_answer(&agent->exit_state, code, agent->exited)) {
         agent_leave(agent, code, false);
     } else if (is_sidecar(agent)) {
         agent_leave(agent, 0, true);

@@ -1,4 +1,4 @@
-#include "agent/reading.h"
+#include "agent/read_watch.h"
 
 #include "base/memory.h"
 
@@ -36,15 +36,15 @@ static int add_watches(int fd, const char *path)
     return watched && largest ? inotify_add_watch(fd, largest, READS | IN_MODIFY) : -1;
 }
 
-static void stop(struct agent_reading_watch *watch)
+static void stop(struct agent_read_watch *watch)
 {
     mem_close_at(&watch->fd);
     watch->fd = -1;
 }
 
-struct agent_reading_watch agent_reading_watch(const char *path)
+struct agent_read_watch agent_read_watch(const char *path)
 {
-    struct agent_reading_watch watch = {.fd = path ? inotify_init1(IN_NONBLOCK | IN_CLOEXEC) : -1};
+    struct agent_read_watch watch = {.fd = path ? inotify_init1(IN_NONBLOCK | IN_CLOEXEC) : -1};
 
     watch.bulk = watch.fd < 0 ? -1 : add_watches(watch.fd, path);
     if (watch.bulk < 0)
@@ -55,7 +55,7 @@ struct agent_reading_watch agent_reading_watch(const char *path)
 }
 
 /* Once the largest file is read there is no more to learn, nor once it is overwritten. */
-static enum agent_reading drain(struct agent_reading_watch *watch, bool is_the_jobs)
+static enum agent_reading drain(struct agent_read_watch *watch, bool is_the_jobs)
 {
     enum agent_reading seen = watch->seen;
     struct inotify_event event;
@@ -73,7 +73,7 @@ static enum agent_reading drain(struct agent_reading_watch *watch, bool is_the_j
     return seen;
 }
 
-bool agent_reading_note(struct agent_reading_watch *watch)
+bool agent_reading_note(struct agent_read_watch *watch)
 {
     enum agent_reading before = watch->seen;
 
@@ -81,7 +81,7 @@ bool agent_reading_note(struct agent_reading_watch *watch)
     return watch->seen != before;
 }
 
-void agent_reading_forget(struct agent_reading_watch *watch)
+void agent_reading_forget(struct agent_read_watch *watch)
 {
     drain(watch, false);
 }
