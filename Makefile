@@ -18,15 +18,16 @@ USES_checkpoint := base
 USES_receipt := base policy
 USES_fleet := base policy receipt
 USES_plan := base policy receipt fleet
+USES_capacity := $(USES_plan) plan
 USES_control := base http kube policy receipt fleet plan
-USES_daemon := $(USES_control) control
+USES_daemon := $(USES_control) control capacity
 USES_agent := base http direct kube checkpoint
 USES_archive := base http policy receipt
 USES_archiver := $(USES_archive) kube archive
 USES_report := $(USES_archive) archive
 USES_slurm := $(USES_report) report
 USES_pilot := $(USES_control) control
-USES_cli := $(USES_report) report kube fleet plan control pilot
+USES_cli := $(USES_report) report kube fleet plan capacity control pilot
 USES_reclaimd := $(USES_daemon) daemon archive archiver
 USES_reclaim-agent := $(USES_agent) agent
 USES_reclaim-launcher := agent
@@ -39,6 +40,7 @@ PLAN_STAGES := snapshot quota rules bound nodes decide canary recall receipts
 
 # The planner does no I/O and reads no JSON, not even through another layer's header.
 BANNED_plan := jansson.h curl/curl.h event2/event.h
+BANNED_capacity := $(BANNED_plan)
 
 PACKAGES := libcurl jansson yaml-0.1 openssl libevent libevent_openssl zlib
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
@@ -102,16 +104,19 @@ $(BUILD)/unit/%: $$(call objects,sanitized,test/unit test/unit/$$* $$(addprefix 
 	@echo "  LD    $@"
 	@$(CC) $(SANITIZE) $^ $(LIBRARIES) $(shell pkg-config --libs check) -o $@
 
+# The planner's suite has the simulator, which the tests of lib/capacity need too.
+$(BUILD)/unit/plan: $(call objects,sanitized,lib/capacity)
+
 $(BUILD)/release/test/%.o: override CPPFLAGS += -Itest/unit
 
-$(BUILD)/bench/%: $$(call objects,release,test/bench/$$* $(addprefix lib/,plan $(USES_plan))) \
+$(BUILD)/bench/%: $$(call objects,release,test/bench/$$* $(addprefix lib/,capacity $(USES_capacity))) \
 		$(patsubst %.c,$(BUILD)/release/%.o,$(wildcard test/unit/plan/world*.c))
 	@mkdir -p $(@D)
 	@echo "  LD    $@"
 	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -lm -o $@
 
 # The planner's suite without sanitizers, which is fast enough for thousands of fleets.
-$(BUILD)/simulate: $(call objects,release,test/unit test/unit/plan $(addprefix lib/,plan $(USES_plan)))
+$(BUILD)/simulate: $(call objects,release,test/unit test/unit/plan $(addprefix lib/,capacity $(USES_capacity)))
 	@echo "  LD    $@"
 	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) $(shell pkg-config --libs check) -o $@
 

@@ -1,6 +1,6 @@
 #include "cli/batch.h"
 
-#include "fleet/complaint.h"
+#include "fleet/kueue_message.h"
 #include "kube/list.h"
 
 #define BEHIND ", and its receipt is behind"
@@ -146,7 +146,8 @@ const char *cli_batch_complaint(struct cli_session *session, const struct cli_ba
     json_auto_t *created = hearing.workload;
     const char *slash = strrchr(jsonx_string(created, "message") ?: "", '/');
     const json_t *event = slash ? json_object_get(latest, slash + 1) : NULL;
-    const char *plain = fleet_complaint(&session->arena, jsonx_string(event, "message"));
+    const char *plain =
+        kueue_message_restate(&session->arena, kueue_message_read(jsonx_string(event, "message")));
 
     return plain ? CLI_SAY(session, "at %s, Kueue said: %s", time_format(last_seen(event)).text,
                            plain)

@@ -1,8 +1,8 @@
 /* The parts of `capacity`: its flags, and its answer. */
 #pragma once
 
+#include "capacity/supply.h"
 #include "cli/session.h"
-#include "plan/supply.h"
 
 extern const struct flag cli_capacity_flags[]; /* over a struct supply_query */
 

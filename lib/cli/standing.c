@@ -1,7 +1,7 @@
 #include "cli/standing.h"
 
 #include "base/text.h"
-#include "fleet/complaint.h"
+#include "fleet/kueue_message.h"
 
 #define STANDING(...) ((struct cli_standing){.state = __VA_ARGS__})
 
@@ -58,13 +58,13 @@ static struct cli_standing by_kueue(const struct fleet_workload *workload, struc
                         workload->answer == FLEET_ASKED
                             ? "it has quota, and waits for reclaimd to answer its check"
                             : "it has quota, and waits for its admission checks");
-    if (!workload->pending_reason)
+    if (!workload->pending.text)
         return STANDING(CLI_WAITING, "Queued", "Kueue has not tried to admit it yet");
 
-    const char *complaint = fleet_complaint(arena, workload->pending_reason);
+    const char *restated = kueue_message_restate(arena, workload->pending);
     return STANDING(CLI_WAITING, "Queued",
-                    complaint
-                        ? arena_printf(arena, "Kueue says: %s", complaint)
+                    restated
+                        ? arena_printf(arena, "Kueue says: %s", restated)
                         : "Kueue has not admitted it, and says why in its Workload's conditions");
 }
 

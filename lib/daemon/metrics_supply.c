@@ -1,8 +1,8 @@
 /* The metrics of capacity and the funnel. They are worked out for a scrape, never for a plan. */
 #include "base/compare.h"
+#include "capacity/supply.h"
 #include "daemon/family.h"
 #include "daemon/metrics.h"
-#include "plan/supply.h"
 #include "receipt/names.h"
 
 #include <event2/buffer.h>

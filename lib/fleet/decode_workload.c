@@ -223,8 +223,8 @@ static void read_conditions(const struct fleet_decoder *decoder, struct fleet_wo
     workload->finished_at =
         fleet_sharpen(decoder, jsonx_time(finished, "lastTransitionTime"), old->finished_at);
     if (!workload->reserved_in)
-        workload->pending_reason = fleet_read_text(
-            decoder->arena, fleet_condition(decoder->json, "QuotaReserved"), "message");
+        workload->pending = kueue_message_read(fleet_read_text(
+            decoder->arena, fleet_condition(decoder->json, "QuotaReserved"), "message"));
 }
 
 static enum fleet_answer read_answer(const json_t *check)

@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "fleet/displaced.h"
-#include "fleet/stock.h"
+#include "fleet/node_index.h"
 
 struct fleet_key fleet_key(const char *ns, const char *name)
 {
@@ -54,7 +54,7 @@ void fleet_free(struct fleet *fleet)
         free(scope->cohorts.items);
         free(scope);
     }
-    fleet_forget_stock(fleet);
+    fleet_forget_node_indexes(fleet);
     free(fleet->canaries.items);
     free(fleet->displaced.items);
     LIST_EACH(ns, &fleet->unswept)

@@ -119,10 +119,10 @@ struct fleet {
     struct fleet_scope *scopes;
     struct fleet_group *groups;
     LIST(const struct fleet_pod *) canaries;
-    instant_ms canary_created_at; /* the latest, even if it is gone */
-    const char *own_ns;           /* reclaimd's; set it before any pod is put */
-    struct fleet_stock *stocks;   /* see stock.h */
-    struct arena stock_arena;
+    instant_ms canary_created_at;          /* the latest, even if it is gone */
+    const char *own_ns;                    /* reclaimd's; set it before any pod is put */
+    struct fleet_node_index *node_indexes; /* see node_index.h */
+    struct arena node_index_arena;
     bool hosts_numbered;
     bool needs_division;
     bool canaries_dirty;

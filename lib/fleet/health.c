@@ -147,3 +147,23 @@ void fleet_judge_host(struct fleet *fleet, struct fleet_host *host)
     if (before.validator.result != health->validator.result)
         fleet_touch_all(fleet);
 }
+
+/* The runtime quotes the tenant's command, so no words of it can prove that the node is at fault.
+ */
+bool fleet_fault_is_misconfigured(const struct fleet_fault *fault)
+{
+    static const char *const phrases[] = {"exec: ",
+                                          "exec format error",
+                                          "chdir to cwd",
+                                          "no command specified",
+                                          "requirement error",
+                                          "memory limit too low",
+                                          "unable to find user",
+                                          "not a directory",
+                                          "unknown device"};
+
+    for (size_t i = 0; i < COUNT_OF(phrases); i++)
+        if (strstr(fault->message ?: "", phrases[i]))
+            return true;
+    return false;
+}

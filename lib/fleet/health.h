@@ -39,6 +39,9 @@ static inline bool fleet_failed_at_launch(const struct fleet_pod *pod)
                            pod->fault->time <= pod->started_at + FLEET_LAUNCH_MS));
 }
 
+/* Whether a container that could not be launched has its own settings to blame. */
+bool fleet_fault_is_misconfigured(const struct fleet_fault *fault);
+
 /* How many units of `resource` the node offers for each GPU: 1 unless they are slices. */
 int64_t fleet_node_replicas(const struct fleet_node *node, const char *resource);
 

@@ -1,7 +1,6 @@
 #include "fleet/lines.h"
 
 #include "base/hash.h"
-#include "fleet/complaint.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -38,23 +37,60 @@ static uint64_t hash_constraints(uint64_t hash, const struct fleet_constraints *
     return hash_text(hash, NULL);
 }
 
-/* Of all that the planner reads of a pending workload that is no claim. */
-static uint64_t likeness_of(const struct fleet_workload *workload)
+/* Adds a text to the hash, and clears the pointer to it. */
+static void fold_text(uint64_t *hash, const char **text)
 {
-    uint64_t hash = hash_text(HASH_START, workload->class_name);
+    *hash = hash_text(*hash, *text);
+    *text = NULL;
+}
 
-    hash = hash_number(hash_number(hash, workload->classes_differ), workload->backing_off);
-    hash = hash_number(hash_number(hash, (uint64_t)workload->grace),
-                       (uint64_t)workload->execution_left);
-    hash = hash_number(hash, fleet_complaint_is_of_requests(workload->pending_reason));
-    LIST_EACH(set, &workload->pod_sets) {
-        hash = hash_number(hash_number(hash, (uint64_t)set->count), (uint64_t)set->min_count);
-        hash = hash_number(hash, set->wants_topology);
-        hash = hash_text(hash_text(hash, set->required_level), set->group);
-        hash = hash_requests(hash_requests(hash, &set->requests), &set->charged);
-        hash = hash_constraints(hash, &set->constraints);
-    }
-    return hash;
+#define CLEAR(field) memset(&(field), 0, sizeof(field))
+
+static uint64_t hash_pod_set(uint64_t hash, const struct fleet_pod_set *original)
+{
+    struct fleet_pod_set set;
+
+    memcpy(&set, original, sizeof(set));
+    fold_text(&hash, &set.name);
+    fold_text(&hash, &set.required_level);
+    fold_text(&hash, &set.group);
+    hash = hash_requests(hash_requests(hash, &set.requests), &set.charged);
+    hash = hash_constraints(hash, &set.constraints);
+    CLEAR(set.requests);
+    CLEAR(set.charged);
+    CLEAR(set.constraints);
+    return hash_bytes(hash, &set, sizeof(set));
+}
+
+/* The planner takes one workload of a line to stand for those behind it, so they must agree in all
+ * that it reads. Hence the whole record is hashed, but for what is cleared here. A new field counts
+ * with no change to this file: a number by its value, and a pointer by its address, which at worst
+ * gives each workload a line of its own until it is folded in. */
+static uint64_t likeness_of(const struct fleet_workload *original)
+{
+    struct fleet_workload workload;
+    uint64_t hash = HASH_START;
+
+    memcpy(&workload, original, sizeof(workload));
+    fold_text(&hash, &workload.job.api_version);
+    fold_text(&hash, &workload.job.kind);
+    fold_text(&hash, &workload.local_queue);
+    fold_text(&hash, &workload.class_name);
+    fold_text(&hash, &workload.recipe);
+    fold_text(&hash, &workload.fleeting_folder);
+    LIST_EACH(set, &workload.pod_sets)
+        hash = hash_pod_set(hash, set);
+    CLEAR(workload.pod_sets);
+
+    /* Who it is, and its place in the line. */
+    CLEAR(workload.object);
+    CLEAR(workload.job);
+    CLEAR(workload.submitted_at);
+
+    /* The rest of Kueue's message is read only of claims, and changes at each of its tries. */
+    CLEAR(workload.pending.text);
+    workload.pending.topics &= KUEUE_INVALID_REQUESTS;
+    return hash_bytes(hash, &workload, sizeof(workload));
 }
 
 static bool only_waits(const struct fleet_work *work)

@@ -6,7 +6,7 @@
 #include "fleet/departed.h"
 #include "fleet/displaced.h"
 #include "fleet/health.h"
-#include "fleet/stock.h"
+#include "fleet/node_index.h"
 
 #include <utlist.h>
 
@@ -127,7 +127,7 @@ static struct fleet_host *host_named(struct fleet *fleet, const char *name)
         host = mem_alloc(1, sizeof(*host));
         host->name = mem_strdup(name);
         HASH_ADD_STR(fleet->hosts, name, host);
-        fleet_forget_stock(fleet);
+        fleet_forget_node_indexes(fleet);
     }
     return host;
 }
@@ -158,7 +158,7 @@ static void drop_host_if_unused(struct fleet *fleet, struct fleet_host *host)
     if (host->node || host->pods)
         return;
     HASH_DEL(fleet->hosts, host);
-    fleet_forget_stock(fleet);
+    fleet_forget_node_indexes(fleet);
     LIST_EACH(used, &host->used)
         free((char *)used->resource);
     free(host->used.items);
@@ -338,7 +338,7 @@ void fleet_relink(struct fleet *fleet, struct fleet_object *old, struct fleet_ob
         __attribute__((fallthrough));
     case FLEET_FLAVOR:
         if (!same)
-            fleet_forget_stock(fleet);
+            fleet_forget_node_indexes(fleet);
         __attribute__((fallthrough));
     default:
         if (!same)

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "fleet/kueue_message.h"
 #include "fleet/selector.h"
 #include "policy/verdict.h"
 #include "receipt/receipt.h"
@@ -123,11 +124,11 @@ struct fleet_workload {
     int64_t priority;
     int64_t attempt; /* how often Kueue has evicted it */
     duration_ms grace;
-    duration_ms execution_left; /* from when it is admitted; TIME_NEVER without a limit */
-    const char *reserved_in;    /* the ClusterQueue, while it has `status.admission` */
-    const char *pending_reason; /* Kueue's words, while it has none */
-    const char *preemptor_uid;  /* of the Workload that it was `preempted` for, if Kueue says */
-    bool preempted_within;      /* by work of its own queue */
+    duration_ms execution_left;   /* from when it is admitted; TIME_NEVER without a limit */
+    const char *reserved_in;      /* the ClusterQueue, while it has `status.admission` */
+    struct kueue_message pending; /* while it has none */
+    const char *preemptor_uid;    /* of the Workload that it was `preempted` for, if Kueue says */
+    bool preempted_within;        /* by work of its own queue */
     instant_ms submitted_at, admitted_at, evicted_at, finished_at;
     struct fleet_hold hold;
     LIST(struct fleet_pod_set) pod_sets;

@@ -204,10 +204,9 @@ static void note_workloads(struct pilot_eyes *eyes)
             job->had_workload = true;
         if (!job || job->removed)
             continue;
-        job->turned_away = workload->active && workload->pending_reason;
+        job->turned_away = workload->active && workload->pending.text;
         update_text(arena, &job->hold, workload->hold.reason);
-        update_text(arena, &job->why,
-                    job->hold ? workload->hold.message : workload->pending_reason);
+        update_text(arena, &job->why, job->hold ? workload->hold.message : workload->pending.text);
     }
 }
 

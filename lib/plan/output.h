@@ -1,4 +1,4 @@
-/* Inside the planner: adding to a plan. */
+/* Adding to a plan. */
 #pragma once
 
 #include "plan/plan.h"

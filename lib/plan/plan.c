@@ -1,108 +1,86 @@
-#include "base/hash.h"
-#include "plan/backlog.h"
-#include "plan/bound.h"
+/* The planner's steps, in order. Each reads the snapshot and the results of those before it. */
+#include "plan/assess.h"
+#include "plan/decide/backlog.h"
+#include "plan/decide/fences.h"
+#include "plan/decide/gate.h"
+#include "plan/decide/holds.h"
+#include "plan/decide/victims.h"
+#include "plan/quota/ownership.h"
+#include "plan/quota/terms.h"
+#include "plan/recall/recall.h"
+#include "plan/receipts/start.h"
+#include "plan/report.h"
+#include "plan/rules/recipes.h"
+#include "plan/snapshot/snapshot.h"
 
-static void count(const struct cohort *cohort, struct plan_report *report)
+/* False if it stopped short, since some of the backlog that the snapshot left out matters. */
+static bool decide(struct cohort *cohort)
 {
-    LIST_EACH(each, &cohort->gathered) {
-        const struct job *job = *each;
-        bool promised = job->claim && job->due < TIME_NEVER;
+    /* 2. Fill each tenant's quota with its work: what fits is owned, and the rest borrows. */
+    cohort->need_attention = ownership_order(cohort, &cohort->need_attention);
+    cohort->ownership = ownership_fill(cohort);
+    if (backlog_matters(cohort))
+        return false;
 
-        report->loans += job->state == JOB_ADMITTED && !job->owned;
-        report->claims += job->claim;
-        report->late_claims +=
-            promised && (job->standing != CLAIM_SERVED || job->ready_by > job->due + REACTION_MS ||
-                         job->due < cohort->now);
-        report->victims += job->victim;
-        report->holds += job->state == JOB_HELD;
-    }
-    LIST_EACH(claim, &cohort->claims)
-        if ((*claim)->workload)
-            ARENA_ADD(cohort->arena, &cohort->plan->claims, (*claim)->workload);
-    LIST_EACH(queue, &cohort->scope->queues)
-        report->fences += (*queue)->has_fence;
-    LIST_EACH(slot, &cohort->slots)
-        if (slot->decides_ownership && slot->wanted_now)
-            ARENA_ADD(&report->arena, &report->wanted_flavors,
-                      arena_strdup(&report->arena, slot->flavor));
-    LIST_EACH(slot, &cohort->slots)
-        if (slot->exposure)
-            ARENA_ADD(&report->arena, &report->exposures,
-                      {arena_strdup(&report->arena, slot->flavor),
-                       arena_strdup(&report->arena, slot->resource), slot->exposure});
-}
+    /* 3. Say how soon each job can be made to leave, and by when it must start. */
+    terms_assign(cohort);
 
-static uint64_t standing_of(const struct plan_report *report)
-{
-    uint64_t hash = hash_text(hash_text(HASH_START, report->digest.text), report->paused);
+    /* 4. List the claims, and count all present work in the bound. */
+    struct claims *claims = claims_gather(cohort);
+    cohort->claims = claims;
+    cohort->bound = bound_build(cohort, &claims->jobs);
 
-    LIST_EACH(problem, &report->problems)
-        hash = hash_text(hash, problem->message);
-    LIST_EACH(exposure, &report->exposures)
-        hash = hash_number(hash_text(hash_text(hash, exposure->flavor), exposure->resource),
-                           (uint64_t)exposure->quantity);
-    return hash;
-}
+    /* 5. Serve the claims, and choose the victims that this takes. */
+    cohort->selection = victims_choose(cohort, claims);
 
-/* False if it stopped short, since some of the backlog that it left out matters. */
-static bool assess(struct cohort *cohort)
-{
-    cohort->policy = cohort->scope->state ? cohort->scope->state->policy : NULL;
-    cohort->arena = &cohort->plan->arena;
-    *cohort->plan = (struct plan){.wake_at = TIME_NEVER};
-    plan_report_clear(cohort->report);
+    /* 6. Give the claims the quota that is free, and say when each will have the rest. */
+    claims_conclude(cohort, claims, &cohort->selection->departures);
 
-    setup_check(cohort);
-    pools_build(cohort);
-    jobs_gather(cohort);
-    if (cohort->policy) {
-        capacity_measure(cohort);
-        ownership_fill(cohort);
-        if (backlog_matters(cohort))
-            return false;
-        ownership_conclude(cohort);
-        victims_choose(cohort);
-    }
-    fences_plan(cohort);
+    /* 7. Keep the quota that comes free for them. */
+    cohort->fences = fences_plan(cohort);
+
+    /* 8. Admit or hold the work at the gate. */
     gate_plan(cohort);
     return true;
 }
 
-static void start_again(struct cohort *cohort)
+const struct cohort *plan_assess(struct fleet *fleet, const struct fleet_scope *scope,
+                                 instant_ms now, struct plan *plan, struct plan_report *report)
 {
-    plan_clear(cohort->plan);
-    *cohort = (struct cohort){.fleet = cohort->fleet,
-                              .scope = cohort->scope,
-                              .now = cohort->now,
-                              .plan = cohort->plan,
-                              .report = cohort->report};
-}
+    for (;; plan_clear(plan)) {
+        /* 1. Observe. */
+        struct cohort *cohort = snapshot_take(fleet, scope, now, plan, report, start_is_current);
 
-void plan_assess(struct cohort *cohort)
-{
-    while (!assess(cohort))
-        start_again(cohort);
+        if (decide(cohort))
+            return cohort;
+    }
 }
 
 void plan_cohort(struct fleet *fleet, const struct fleet_scope *scope, instant_ms now,
                  struct plan *plan, struct plan_report *report)
 {
-    struct cohort cohort = {
-        .fleet = fleet, .scope = scope, .now = now, .plan = plan, .report = report};
+    const struct cohort *cohort;
 
-    for (;; start_again(&cohort)) {
-        plan_assess(&cohort);
-        holds_plan(&cohort);
-        if (!backlog_matters(&cohort))
+    for (;; plan_clear(plan)) {
+        cohort = plan_assess(fleet, scope, now, plan, report);
+
+        /* 9. End the holds whose reason has ended. */
+        holds_plan(cohort);
+        if (!backlog_matters(cohort))
             break;
     }
-    backlog_note(&cohort);
-    recalls_plan(&cohort);
-    recipes_plan(&cohort);
-    starts_plan(&cohort);
-    if (cohort.policy)
-        count(&cohort, report);
+    backlog_note(cohort);
+
+    /* 10. Take each recall one step on, and record what it showed of its recipe. */
+    recalls_plan(cohort);
+    recipes_plan(cohort);
+
+    /* 11. Bring the StartReceipts and the report up to date. */
+    starts_plan(cohort);
+    report_fill(cohort, report);
+    LIST_EACH(claim, &cohort->claims->jobs)
+        if ((*claim)->workload)
+            ARENA_ADD(cohort->arena, &plan->claims, (*claim)->workload);
     if (report->holds || report->victims)
-        bound_wake(&cohort);
-    report->standing = standing_of(report);
+        victims_wake(cohort);
 }

@@ -112,6 +112,12 @@ int64_t policy_price_micro(const struct policy_class *class, const char *resourc
     return for_any_flavor;
 }
 
+bool policy_class_lists_flavor(const struct policy_class *class, const char *flavor)
+{
+    return !class->flavors.count ||
+           text_index(flavor, (const char **)class->flavors.items, class->flavors.count) >= 0;
+}
+
 const char *policy_mode_name(enum policy_mode mode)
 {
     return policy_choice_mode.words[mode];

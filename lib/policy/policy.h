@@ -123,4 +123,19 @@ policy_classes_for(const struct policy *policy, const struct policy_tenant *tena
 int64_t policy_price_micro(const struct policy_class *class, const char *resource,
                            const char *flavor);
 
+/* Whether the class lists the flavor, or lists none. */
+bool policy_class_lists_flavor(const struct policy_class *class, const char *flavor);
+
+/* How long a class that promises can wait for its capacity. */
+static inline duration_ms policy_horizon(const struct policy_class *class)
+{
+    return class->promise.start_within - class->promise.start_allowance;
+}
+
+/* `class` may be NULL. */
+static inline bool policy_requires_checkpoint(const struct policy_class *class)
+{
+    return class && class->yields && class->yield.checkpoint == POLICY_CHECKPOINT_REQUIRED;
+}
+
 const char *policy_mode_name(enum policy_mode mode);

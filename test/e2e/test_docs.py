@@ -69,3 +69,20 @@ def test_the_readme_lists_every_page() -> None:
     pages = {str(page.relative_to(PROJECT)) for page in (PROJECT / "docs").rglob("*.md")}
 
     assert pages - set(links) == set()
+
+
+def test_the_code_map_has_every_folder() -> None:
+    page = prose(PROJECT / "docs/architecture.md")
+    sources = [*PROJECT.glob("lib/**/*.c"), *PROJECT.glob("cmd/**/*.c")]
+    folders = {str(source.parent.relative_to(PROJECT)) for source in sources}
+
+    assert set(re.findall(r"^\| `((?:lib|cmd)/[\w/-]+)` \|", page, re.MULTILINE)) == folders
+
+
+def test_every_reason_of_the_planner_is_listed() -> None:
+    table = (PROJECT / "lib/plan/reasons.c").read_text()
+    names = set(re.findall(r'\.name = "(\w+)"', table))
+    page = prose(PROJECT / "docs/reference/fields.md")
+
+    assert "TooSlow" in names
+    assert {name for name in names if f"`{name}`" not in page} == set()

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "base/yaml_json.h"
+#include "capacity/supply.h"
 #include "control/encode.h"
 #include "control/kinds.h"
 #include "fleet/decode.h"
@@ -10,7 +11,6 @@
 #include "kube/lease.h"
 #include "kube/split.h"
 #include "kube/watch.h"
-#include "plan/supply.h"
 
 #include <event2/event.h>
 

@@ -208,7 +208,7 @@ TARGETS: dict[str, tuple[Callable[[], Iterable[bytes]], str]] = {
     "values": (lambda: literals("test/unit/base/test_[dqt]*.c"), "lib/base/[dqt]*.c"),
     "words": (
         lambda: literals(
-            "test/unit/agent/*.c", "test/unit/*/test_url.c", "test/unit/*/test_complaint.c"
+            "test/unit/agent/*.c", "test/unit/*/test_url.c", "test/unit/*/test_kueue_message.c"
         ),
         "lib/cli/capacity_flags.c",
     ),
@@ -221,7 +221,7 @@ TARGETS: dict[str, tuple[Callable[[], Iterable[bytes]], str]] = {
         lambda: files(EXAMPLES) + literals("test/unit/pilot/test_manifest.c"),
         "lib/pilot/*.c",
     ),
-    "inject": (lambda: files(EXAMPLES, "test/fuzz/seeds/jobs.yaml"), "lib/cli/inject*.c"),
+    "inject": (lambda: files(EXAMPLES, "test/fuzz/seeds/jobs.yaml"), "lib/cli/inject/*.c"),
     "kubeconfig": (
         lambda: files("test/fuzz/seeds/kubeconfig.yaml") + literals("test/unit/kube/test_config.c"),
         "lib/kube/*.c",

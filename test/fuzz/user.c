@@ -10,7 +10,7 @@
 #include "base/yaml_json.h"
 #include "cli/capacity.h"
 #include "cli/manifest.h"
-#include "fleet/complaint.h"
+#include "fleet/kueue_message.h"
 #include "http/probes.h"
 #include "http/url.h"
 #include "pilot/manifest.h"
@@ -67,7 +67,7 @@ FUZZ(words)
     free(http_split_address(text, &(unsigned short){0}));
     free(http_url_with_host(text, "host"));
     http_url_is_loopback(text);
-    fleet_complaint(&arena, text);
+    kueue_message_restate(&arena, kueue_message_read(text));
 }
 
 FUZZ(yaml)

@@ -1,9 +1,9 @@
 /* Whether a policy is accepted, names things that exist, and has terms that go together. */
 #include "base/compare.h"
 #include "base/spelling.h"
+#include "capacity/supply.h"
 #include "cli/change.h"
 #include "cli/doctor/doctor.h"
-#include "plan/supply.h"
 
 static bool concerns(const struct cli_session *session, const struct fleet_source *source)
 {

@@ -3,7 +3,7 @@
 
 #include "base/compare.h"
 #include "base/heap.h"
-#include "plan/supply.h"
+#include "capacity/supply.h"
 
 #include <stdio.h>
 #include <time.h>

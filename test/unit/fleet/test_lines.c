@@ -31,6 +31,8 @@ static const char *const unlike[] = {
     USUAL "status: {requeueState: {requeueAt: '2027-01-01T00:00:00Z'}}",
     USUAL "status: {resourceRequests: [{name: a, resources: {gpu: 3}}]}",
     USUAL "status: {admission: {clusterQueue: q}}",
+    "spec: {priority: 1, queueName: main, podSets: [{name: a, template: {spec: {" GPUS(1) "}}}]}",
+    USUAL "metadata: {annotations: {reclaimd.io/spared: x}}",
 };
 
 TEST_EACH(work_leaves_its_line_when_it_comes_to_differ, COUNT_OF(unlike))

@@ -1,6 +1,6 @@
 /* A plan that leaves out most of a backlog must be the plan that reads all of it. */
 #include "base/hash.h"
-#include "plan/supply.h"
+#include "capacity/supply.h"
 #include "stage.h"
 
 static size_t left_out;

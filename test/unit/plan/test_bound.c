@@ -163,3 +163,23 @@ STAGE_TEST(until_a_booking_its_capacity_is_lent_to_work_that_ends_or_can_return_
     world_run(world, 55 * S);
     ck_assert_int_eq(phase_of(fast), PHASE_RELEASED);
 }
+
+STAGE_TEST(the_example_in_the_architecture_page_holds)
+{
+    int a = tenant(8, "classes: [a]"), borrower = tenant(0, "classes: [quick, slow]");
+
+    tenant(8, "classes: [b]");
+    world_set_policy(world, "mode: enforce\nclasses:\n"
+                            "- {name: a, promise: {startWithin: 3m, startAllowance: 1m}}\n"
+                            "- {name: b, promise: {startWithin: 13m, startAllowance: 1m}}\n"
+                            "- {name: quick, yield: {notice: 1m}}\n"
+                            "- {name: slow, yield: {notice: 10m}}");
+    struct world_job *slow = SUBMIT(borrower, 8, .class_name = "slow");
+    assert_held(SUBMIT(borrower, 1, .class_name = "slow"), "TooSlow");
+    struct world_job *quick = SUBMIT(borrower, 8, .class_name = "quick");
+    ck_assert(slow->admitted && quick->admitted);
+
+    SUBMIT(a, 8);
+    ck_assert_int_eq(phase_of(quick), PHASE_WARNED);
+    ck_assert_int_eq(phase_of(slow), 0);
+}

@@ -1,4 +1,4 @@
-#include "plan/supply.h"
+#include "capacity/supply.h"
 #include "stage.h"
 
 static struct supply_report report;
@@ -112,6 +112,23 @@ STAGE_TEST(a_pause_stops_loans_and_recalls_but_not_owned_work)
 
     assert_starts(STARTS("hasty", SHAPE(1, 1)), 2, "Lent", 2);
     assert_starts(STARTS("fast", SHAPE(1, 1)), 0, "Paused", 0);
+}
+
+/* Nothing is recalled during a pause, so the gate does not keep owned work waiting for that. */
+STAGE_TEST(during_a_pause_it_counts_the_owned_work_that_the_gate_admits)
+{
+    tenant(8, "classes: [hasty]");
+    int yielder = tenant(4, "classes: [slow]");
+    world_add_nodes(world, 1, 6, 0, 0);
+    enforce();
+    referee_excuse(world);
+    world->paused = "by the operator";
+    world_touch(world, &world->state_stamp);
+    world_run(world, S);
+
+    int64_t said = STARTS("slow", SHAPE(1, 4)).now;
+    ck_assert(SUBMIT(yielder, 1, .gpus = 4)->admitted);
+    ck_assert_int_eq(said, 1);
 }
 
 STAGE_TEST(with_no_controller_nothing_starts_in_a_gated_queue)

@@ -2,7 +2,7 @@
  * FIRST-LAST or one seed, chooses the fleets. */
 #include "base/compare.h"
 #include "base/text.h"
-#include "plan/supply.h"
+#include "capacity/supply.h"
 #include "unit.h"
 #include "world.h"
 

@@ -173,7 +173,7 @@ static void publish_workload(const struct view *view, const struct world_job *jo
         .grace = job->spec.grace,
         .execution_left = job->spec.limit ? job->spec.limit - job->executed : TIME_NEVER,
         .reserved_in = job->reserved ? queue : NULL,
-        .pending_reason = job->reserved ? NULL : job->complaint ?: "insufficient unused quota",
+        .pending = kueue_message_read(job->reserved ? NULL : job->complaint ?: "insufficient unused quota"),
  .preempted = job->preempted && job->evicted,
         .preemptor_uid = job->preemptor ? job->preemptor->uid : NULL,
         .submitted_at = job->submitted_at,

@@ -1,0 +1,60 @@
+#include "plan/decide/backlog.h"
+
+#include "plan/decide/fences.h"
+
+/* With less quota left, its first pod set may take another flavor, and so leave room for the next.
+ */
+static bool may_fit_less(const struct job *job)
+{
+    if (job->workload->pod_sets.count > 1)
+        LIST_EACH(quota, &job->tenant->queue->quotas)
+            if (quota->flavor_index > 0)
+                return true;
+    return false;
+}
+
+/* A fence holds all its queue's other work, and any of it may be the head that blocks a claim. */
+static bool needs_all(const struct cohort *cohort, const struct tenant *tenant)
+{
+    return (cohort->fences && cohort->fences->tenants[tenant->quota.index].claim) ||
+           (tenant_fill(cohort, tenant)->has_claim && tenant->queue->strict_fifo);
+}
+
+static bool stands_for_the_rest(const struct cohort *cohort, const struct job *job)
+{
+    if (job->state != JOB_PENDING || job->fit->is_claim || job->work->notes.room_since)
+        return false;
+    return !job->tenant->queue ||
+           !(job->fit->misfit.reason || job->fit->would_borrow || may_fit_less(job) ||
+             needs_all(cohort, job->tenant) || cohort->scope->state->drills.count);
+}
+
+bool backlog_matters(const struct cohort *cohort)
+{
+    bool matters = false;
+
+    LIST_EACH(front, &cohort->fronts)
+        if (front->jobs.count < front->line->works.count &&
+            !stands_for_the_rest(cohort, front->jobs.items[front->jobs.count - 1])) {
+            front->line->reach = front->line->works.count;
+            matters = true;
+        }
+    return matters;
+}
+
+void backlog_note(const struct cohort *cohort)
+{
+    LIST_EACH(front, &cohort->fronts) {
+        struct fleet_line *line = front->line;
+        const char *reason = line->works.items[front->jobs.count - 1]->notes.no_claim_reason;
+
+        line->reach = front->jobs.count;
+        while (line->reach && stands_for_the_rest(cohort, front->jobs.items[line->reach - 1]))
+            line->reach--;
+        if (line->noted == reason)
+            continue;
+        line->noted = reason;
+        for (size_t i = front->jobs.count; i < line->works.count; i++)
+            line->works.items[i]->notes = (struct fleet_notes){.no_claim_reason = reason};
+    }
+}

@@ -1,0 +1,62 @@
+#include "plan/decide/gate.h"
+
+#include "receipt/terms.h"
+
+struct decision gate_judge(const struct cohort *cohort, const struct job *job)
+{
+    struct decision decision = gate_check(cohort, job, GATE_ALL);
+
+    gate_commit(cohort, job, decision);
+    return decision;
+}
+
+void gate_hold(const struct cohort *cohort, const struct job *job, struct why why,
+               enum plan_urgency urgency)
+{
+    const struct fleet_workload *workload = job->workload;
+    struct plan_write *write = plan_write_to(cohort->plan, PLAN_HOLD, urgency, &workload->object);
+    bool continues = !workload->active && workload->hold.reason;
+
+    write->hold = (struct fleet_hold){reason_name(why.reason), why.message, why.remedy,
+                                      .since = continues ? workload->hold.since : cohort->now};
+    if (why.reason != REASON_RECALLED)
+        ARENA_ADD(cohort->arena, &write->events,
+                  {"Held", SAY(cohort, "%s: %s; %s", write->hold.reason, why.message, why.remedy),
+                   PLAN_NORMAL});
+}
+
+static bool is_recorded(const struct job *job, bool on_trial)
+{
+    return job_decided(job) && job->start->quota.decision == DECISION_ADMITTED &&
+           job->start->subject.mode == MODE_ENFORCE &&
+           on_trial == (job->start->quota.reason != NULL) &&
+           receipt_terms_equal(job->start->subject.terms, job->class);
+}
+
+/* The terms go on the receipt before the work may start under them. */
+static void answer(const struct cohort *cohort, const struct job *job, struct decision decision)
+{
+    /* A Workload can be seen before its queue is, and only that says which policy applies. */
+    if (job->workload->admitted || !job->tenant->queue)
+        return;
+    if (cohort->enforcing && decision.refusal.reason)
+        gate_hold(cohort, job, decision.refusal, job->fit->owned ? PLAN_FOR_GATE : PLAN_FOR_NOTICE);
+    else if (job->workload->answer == FLEET_ASKED &&
+             (!cohort->enforcing || is_recorded(job, decision.on_trial)))
+        plan_write_to(cohort->plan, PLAN_ANSWER, PLAN_FOR_GATE, &job->workload->object)->binding =
+            cohort->enforcing;
+}
+
+static void consider(const struct cohort *cohort, const struct job *job)
+{
+    if (job->state == JOB_AT_GATE && !job->decision)
+        answer(cohort, job, cohort->policy ? gate_judge(cohort, job) : (struct decision){0});
+}
+
+void gate_plan(const struct cohort *cohort)
+{
+    LIST_EACH(claim, &cohort->claims->jobs)
+        consider(cohort, *claim);
+    LIST_EACH(job, &cohort->need_attention)
+        consider(cohort, *job);
+}

@@ -1,0 +1,8 @@
+/* Step 9: ends each hold once its reason has, and holds the work that would overtake a fenced
+ * claim.
+ */
+#pragma once
+
+#include "plan/snapshot/cohort.h"
+
+void holds_plan(const struct cohort *cohort);

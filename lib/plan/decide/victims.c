@@ -1,0 +1,285 @@
+/* All recallable work is marked, which shows how soon each claim can be served. Then each job is
+ * spared if the bound and the claims' nodes allow, the one most worth sparing first. Sparing only
+ * adds demand, so a job that could not be spared at its turn cannot be at the end: no victim is
+ * needless. The choice is made anew at each plan, and stays put since warned work is spared last.
+ */
+#include "plan/decide/victims.h"
+
+#include "plan/snapshot/quota_tree.h"
+
+/* Recallable work. It is a victim while it is marked. */
+struct candidate {
+    struct victim victim; /* has a `cause` from the start only if it is never spared */
+    bool marked;
+    /* Its job's, copied out since a large fleet's jobs fit no cache. */
+    instant_ms since;
+    uint64_t uid_prefix;
+};
+
+struct choice {
+    const struct cohort *cohort;
+    struct claims *claims;
+    struct candidate *by_job;        /* by its index; all zeroes for work that is not recallable */
+    LIST(struct candidate *) ranked; /* most worth sparing first */
+    LIST(struct candidate *) chosen; /* some may have been spared since they were listed */
+    const bool *must_leave;          /* by job index, for the sake of nodes; or NULL */
+    struct selection *result;
+};
+
+static void mark(const struct choice *choice, struct candidate *candidate)
+{
+    if (!candidate->marked)
+        bound_recall(choice->cohort->bound, candidate->victim.job, candidate->victim.gone_at);
+    candidate->marked = true;
+}
+
+static bool spare(const struct choice *choice, struct candidate *candidate)
+{
+    const struct victim *victim = &candidate->victim;
+
+    candidate->marked =
+        victim->cause || !bound_spare(choice->cohort->bound, victim->job, victim->gone_at);
+    return !candidate->marked;
+}
+
+static bool frees_a_node(const struct choice *choice, const struct candidate *candidate)
+{
+    return choice->must_leave && choice->must_leave[candidate->victim.job->index];
+}
+
+/* Marks the victims of the last plan, and those with a cause of their own. True if there are any.
+ */
+static bool find_candidates(struct choice *choice)
+{
+    const struct cohort *cohort = choice->cohort;
+    bool any = false;
+
+    choice->by_job = ARENA_NEW(cohort->arena, struct candidate, cohort->jobs.count);
+    LIST_EACH(each, &cohort->jobs) {
+        const struct job *job = *each;
+
+        if (!is_recallable(cohort, job))
+            continue;
+        struct candidate *candidate = &choice->by_job[job->index];
+        *candidate =
+            (struct candidate){{job, cause_of_its_own(cohort, job), .gone_at = job->terms->gone_at},
+                               .since = job->since,
+                               .uid_prefix = job->uid_prefix};
+        if (candidate->victim.cause || cost_stage_of(job) != COST_UNTOUCHED)
+            mark(choice, candidate);
+        any |= candidate->marked;
+    }
+    return any;
+}
+
+static bool recalls_for_exposure(const struct cohort *cohort)
+{
+    for (size_t fr = 0; fr < cohort->flavor_resources.count; fr++)
+        if (bound_exposure(cohort->bound, fr))
+            return cohort->policy->on_exposure == POLICY_EXPOSURE_RECALL;
+    return false;
+}
+
+/* The units that the claims will lack once the marked work is gone, but at least one. It only
+ * orders the candidates, so the root's quota is near enough. */
+static quantity_milli find_shortfall(const struct choice *choice)
+{
+    const struct cohort *cohort = choice->cohort;
+    quantity_milli *wanted = NEW_BY_FR(cohort, quantity_milli), total = 0;
+
+    LIST_EACH(claim, &choice->claims->jobs)
+        if ((*claim)->state == JOB_PENDING || (*claim)->state == JOB_HELD)
+            LIST_EACH(amount, job_demand(*claim))
+                wanted[amount->fr] += amount->quantity;
+    LIST_EACH(job, &cohort->need_attention)
+        if (choice->by_job[(*job)->index].marked)
+            LIST_EACH(amount, &(*job)->usage)
+                wanted[amount->fr] -= amount->quantity;
+    for (size_t fr = 0; fr < cohort->flavor_resources.count; fr++)
+        if (decides_ownership(cohort, fr))
+            total += GREATER(*quota_used(cohort, cohort->root, fr) + wanted[fr] -
+                                 cohort->root->shares[fr].subtree,
+                             0);
+    return GREATER(total, QUANTITY_UNIT);
+}
+
+static int compare_sparing_order(const void *first, const void *second)
+{
+    const struct candidate *a = *(struct candidate *const *)first,
+                           *b = *(struct candidate *const *)second;
+
+    ORDER_BY(cost_compare(&b->victim.cost, &a->victim.cost), 0);
+    ORDER_BY(a->since, b->since);
+    ORDER_BY(a->uid_prefix, b->uid_prefix);
+    return strcmp(a->victim.job->key, b->victim.job->key);
+}
+
+static void mark_and_rank_all(struct choice *choice)
+{
+    quantity_milli shortfall = find_shortfall(choice);
+
+    for (size_t i = 0; i < choice->cohort->jobs.count; i++) {
+        struct candidate *candidate = &choice->by_job[i];
+
+        if (!candidate->victim.job)
+            continue;
+        candidate->victim.cost = cost_of(choice->cohort, candidate->victim.job, shortfall);
+        mark(choice, candidate);
+        ARENA_ADD(choice->cohort->arena, &choice->ranked, candidate);
+    }
+    LIST_SORT(&choice->ranked, compare_sparing_order);
+}
+
+static void spare_in_order(struct choice *choice)
+{
+    choice->chosen.count = 0;
+    LIST_EACH(candidate, &choice->ranked)
+        if ((*candidate)->marked &&
+            (frees_a_node(choice, *candidate) || !spare(choice, *candidate)))
+            ARENA_ADD(choice->cohort->arena, &choice->chosen, *candidate);
+}
+
+static const departure_list *list_departures(const struct choice *choice)
+{
+    struct selection *result = choice->result;
+
+    result->victims.count = 0;
+    LIST_EACH(candidate, &choice->chosen)
+        if ((*candidate)->marked)
+            ARENA_ADD(choice->cohort->arena, &result->victims, &(*candidate)->victim);
+    departures_list(choice->cohort, &result->victims, &result->departures);
+    return &result->departures;
+}
+
+static bool nodes_suffice(const struct choice *choice)
+{
+    return claimants_fit(&choice->claims->claimants, list_departures(choice));
+}
+
+/* Work that was spared and frees no node stays spared: with more victims, the bound can only allow
+ * more. */
+static void clear_nodes(struct choice *choice)
+{
+    victim_list ranked = {0};
+
+    LIST_EACH(candidate, &choice->ranked)
+        ARENA_ADD(choice->cohort->arena, &ranked, &(*candidate)->victim);
+    choice->must_leave = node_victims_choose(&choice->claims->claimants, &ranked);
+    claims_follow_nodes(choice->cohort, choice->claims);
+    for (size_t i = 0; i < choice->cohort->jobs.count; i++)
+        if (choice->must_leave[i] && choice->by_job[i].victim.job)
+            mark(choice, &choice->by_job[i]);
+    spare_in_order(choice);
+    LIST_EACH(candidate, &choice->chosen)
+        if (frees_a_node(choice, *candidate) && spare(choice, *candidate) && !nodes_suffice(choice))
+            mark(choice, *candidate);
+}
+
+static void recall_rivals(struct choice *choice)
+{
+    LIST_EACH(each, &choice->cohort->need_attention) {
+        const struct job *job = *each;
+        struct candidate *candidate = &choice->by_job[job->index];
+
+        if (candidate->marked || !may_recall(choice->cohort, NULL, job) ||
+            !node_contention_is_rival(&choice->claims->claimants, job))
+            continue;
+        mark(choice, candidate);
+        if (!frees_a_node(choice, candidate))
+            ARENA_ADD(choice->cohort->arena, &choice->chosen, candidate);
+    }
+}
+
+/* minRuntime is sure to run from admission. It runs from the start if that makes nobody late. */
+static void time_notices(const struct choice *choice)
+{
+    const struct cohort *cohort = choice->cohort;
+    instant_ms nodes_by = TIME_NEVER;
+
+    LIST_EACH(claimant, &choice->claims->claimants.all)
+        if (claimant->short_of_nodes && !claimant->has_no_place)
+            nodes_by = LESSER(nodes_by, claimant->ready_by);
+    LIST_EACH(candidate, &choice->chosen) {
+        struct victim *victim = &(*candidate)->victim;
+        const struct job *job = victim->job;
+        instant_ms full = job->started_at + job->terms->min_runtime;
+        instant_ms later = LESSER(full + job_lead(job), job->ends_at);
+
+        if (!(*candidate)->marked || victim->cost.stage == COST_WARNED)
+            continue;
+        victim->warn_at = job_earliest_notice(cohort, job);
+        if (full > victim->warn_at && full + job_lead(job) <= nodes_by &&
+            bound_delay(cohort->bound, job, victim->gone_at, later)) {
+            victim->warn_at = full;
+            victim->gone_at = later;
+        }
+    }
+}
+
+/* The strongest cause for which any of its quota is needed. */
+static enum receipt_cause find_cause(const struct choice *choice, const struct job *job)
+{
+    enum receipt_cause cause = 0;
+
+    LIST_EACH(amount, &job->usage) {
+        cause = cause_stronger(cause, choice->claims->claimed[amount->fr].cause);
+        if (bound_exposure(choice->cohort->bound, amount->fr))
+            cause = cause_stronger(cause, CAUSE_EXPOSURE);
+    }
+    return cause ?: CAUSE_OWNER_RETURN; /* it holds only a node that a claim needs */
+}
+
+const struct selection *victims_choose(const struct cohort *cohort, struct claims *claims)
+{
+    struct choice choice = {cohort, claims,
+                            .result = ARENA_NEW(cohort->arena, struct selection, 1)};
+    bool had_victims = find_candidates(&choice);
+
+    bound_find_exposure(cohort->bound);
+    if (!had_victims && !claims->jobs.count && !recalls_for_exposure(cohort)) {
+        list_departures(&choice);
+        return choice.result;
+    }
+
+    /* Quota. */
+    mark_and_rank_all(&choice);
+    claims_serve(cohort, claims);
+    spare_in_order(&choice);
+
+    /* Nodes. */
+    if (claims->claimants.any_short && !nodes_suffice(&choice))
+        clear_nodes(&choice);
+    if (claims->claimants.any_short)
+        recall_rivals(&choice);
+
+    /* When, and why. */
+    time_notices(&choice);
+    claims_add_up(cohort, claims);
+    LIST_EACH(candidate, &choice.chosen) {
+        struct victim *victim = &(*candidate)->victim;
+
+        victim->cause = victim->cause ?: find_cause(&choice, victim->job);
+        JOB_ATTACH(victim->job, victim, (*candidate)->marked ? victim : NULL);
+    }
+    list_departures(&choice);
+    return choice.result;
+}
+
+/* Rows lose work when its leaving comes within their horizon, and a claim is in all of them once
+ * its due time does. */
+void victims_wake(const struct cohort *cohort)
+{
+    LIST_EACH(each, &cohort->jobs) {
+        const struct job *job = *each;
+        const struct victim *victim = job->victim;
+        instant_ms warn_at = victim ? victim->warn_at : job->since + job->terms->min_runtime;
+        bool yields = job->presence == STAYING && job->terms->yields;
+
+        if (job->fit->is_claim)
+            bound_wake_before(cohort->bound, job->claim ? job->claim->ready_by : job->terms->due);
+        if (yields)
+            bound_wake_before(cohort->bound, job->ends_at);
+        if (job->presence == LEAVING || (victim && !warn_at) || (yields && warn_at > cohort->now))
+            bound_wake_before(cohort->bound, job_gone_at(job));
+    }
+}

@@ -1,0 +1,181 @@
+#include "plan/nodes/node_map.h"
+
+void node_count_pod(const struct node_map *map, quantity_milli *free, const struct fleet_pod *pod,
+                    int sign)
+{
+    free[0] += sign * QUANTITY_UNIT;
+    for (size_t i = 1; i < map->resources.count; i++)
+        free[i] += sign * fleet_requested(&pod->requests, map->resources.items[i]);
+}
+
+static void keep_free(const struct node_map *map, struct node_space *space)
+{
+    for (size_t i = 0; i < map->resources.count; i++)
+        TRIAL_KEEP(map->cohort->trial, space->free[i]);
+}
+
+void node_map_vacate_pod(struct node_map *map, const struct fleet_pod *pod, int sign)
+{
+    struct node_space *space = pod->host ? &map->all.items[pod->host->index] : NULL;
+
+    if (!pod_is_live(pod) || !space || !space->node)
+        return;
+    keep_free(map, space);
+    node_count_pod(map, space->free, pod, sign);
+}
+
+void node_map_vacate(struct node_map *map, const struct job *job, int sign)
+{
+    LIST_EACH(pod, &job->pods)
+        node_map_vacate_pod(map, *pod, sign);
+}
+
+void node_map_reset(struct node_map *map)
+{
+    LIST_EACH(space, &map->all) {
+        space->taken = false;
+        if (space->node)
+            memcpy(space->free, space->idle, map->resources.count * sizeof(*space->free));
+    }
+}
+
+int64_t node_holds(const struct node_map *map, const quantity_milli *free,
+                   const struct pod_request *request)
+{
+    int64_t pods = request->count;
+
+    for (size_t i = map->resources.count; i-- > 0;) {
+        if (request->needs[i] && free[i] < request->needs[i])
+            return 0;
+        if (request->needs[i] && free[i] < request->needs[i] * pods)
+            pods = (int64_t)(free[i] / request->needs[i]);
+    }
+    return pods;
+}
+
+void node_take(struct node_map *map, struct node_space *space, const struct pod_request *request,
+               int64_t pods)
+{
+    space->taken = true;
+    keep_free(map, space);
+    for (size_t i = 0; i < map->resources.count; i++)
+        space->free[i] -= request->needs[i] * pods;
+}
+
+static bool domain_holds(const struct node_map *map, const node_list *domain,
+                         const struct pod_request *request)
+{
+    int64_t left = request->count;
+
+    LIST_EACH(space, domain)
+        if ((left -= node_holds(map, (*space)->free, request)) <= 0)
+            return true;
+    return false;
+}
+
+/* Nodes that hold just what is left go first, to keep the emptier ones for the next claim. */
+static void fill_domain(struct node_map *map, const node_list *domain,
+                        const struct pod_request *request)
+{
+    struct pod_request one_more = *request;
+    int64_t left = request->count;
+
+    for (int pass = 0; pass < 2; pass++)
+        LIST_EACH(space, domain) {
+            if (!left)
+                return;
+            one_more.count = left + 1;
+            int64_t pods = node_holds(map, (*space)->free, &one_more);
+
+            if (pods && (pods <= left || pass == 1)) {
+                node_take(map, *space, request, LESSER(pods, left));
+                left -= LESSER(pods, left);
+            }
+        }
+}
+
+bool node_map_place(struct node_map *map, const pod_requests *requests)
+{
+    LIST_EACH(request, requests) {
+        const node_list *found = NULL;
+
+        for (size_t i = 0; i < request->domains.count && !found; i++)
+            if (domain_holds(map, &request->domains.items[i], request))
+                found = &request->domains.items[i];
+        if (!found)
+            return false;
+        fill_domain(map, found, request);
+    }
+    return true;
+}
+
+void node_map_empty_for(struct node_map *map, const struct job *claim)
+{
+    node_map_reset(map);
+    LIST_EACH(job, &map->cohort->jobs)
+        if (could_leave_for(map->cohort, claim, *job))
+            node_map_vacate(map, *job, +1);
+}
+
+static void measure(struct node_map *map, const struct fleet_host *host)
+{
+    struct node_space *space = &map->all.items[host->index];
+    size_t width = map->resources.count;
+
+    space->node = host->node;
+    space->cut_off = host->health.network.result == CHECK_FAILED;
+    map->any_cut_off |= space->cut_off;
+    space->idle = ARENA_NEW(map->cohort->arena, quantity_milli, 2 * width);
+    space->free = space->idle + width;
+    for (size_t i = 0; i < width; i++) {
+        const char *resource = map->resources.items[i];
+
+        space->free[i] = space->idle[i] =
+            fleet_requested(&host->node->allocatable, resource) -
+            fleet_requested(&host->used, resource) +
+            (map->mended ? fleet_requested(&host->node->unhealthy, resource) : 0);
+    }
+}
+
+struct node_map *node_map_new(const struct cohort *cohort, const job_list *jobs, bool mended)
+{
+    struct node_map *map = ARENA_NEW(cohort->arena, struct node_map, 1);
+
+    *map = (struct node_map){.cohort = cohort, .mended = mended};
+    ARENA_ADD(cohort->arena, &map->resources, "pods");
+    LIST_EACH(job, jobs)
+        LIST_EACH(set, &(*job)->workload->pod_sets)
+            LIST_EACH(request, &set->requests)
+                if (text_index(request->resource, map->resources.items, map->resources.count) < 0)
+                    ARENA_ADD(cohort->arena, &map->resources, request->resource);
+    if (!jobs->count)
+        return map;
+    map->all.count = HASH_COUNT(cohort->fleet->hosts);
+    map->all.items = ARENA_NEW(cohort->arena, struct node_space, map->all.count);
+    MAP_EACH(host, cohort->fleet->hosts)
+        if (host_is_usable(host) || (mended && fleet_host_is_broken(host)))
+            measure(map, host);
+    return map;
+}
+
+static int compare_departures(const void *a, const void *b)
+{
+    ORDER_BY(((const struct departure *)a)->gone_at, ((const struct departure *)b)->gone_at);
+    return 0;
+}
+
+void departures_sort(departure_list *list)
+{
+    LIST_SORT(list, compare_departures);
+}
+
+void departures_list(const struct cohort *cohort, const victim_list *victims, departure_list *list)
+{
+    list->count = 0;
+    LIST_EACH(victim, victims)
+        ARENA_ADD(cohort->arena, list, {(*victim)->job, (*victim)->gone_at});
+    LIST_EACH(job, &cohort->need_attention)
+        if ((*job)->presence == LEAVING)
+            ARENA_ADD(cohort->arena, list, {*job, (*job)->leaves_at});
+    departures_sort(list);
+}

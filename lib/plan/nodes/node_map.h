@@ -1,0 +1,91 @@
+/* What is free on each node, and whether some pods fit there.
+ *
+ * It follows the scheduler on resources, selectors, affinity and taints, and Kueue on topology.
+ * Other constraints, such as volumes or affinity between pods, show up as a stall. */
+#pragma once
+
+#include "fleet/health.h"
+#include "plan/rules/eviction_rules.h"
+
+struct node_space {
+    const struct fleet_node *node; /* NULL if it takes no pods */
+    quantity_milli *idle;          /* by resource, with all pods there */
+    quantity_milli *free;          /* by resource, in the placement being tried */
+    bool cut_off;                  /* its pair canary has failed */
+    bool taken;                    /* by that placement */
+};
+typedef LIST(struct node_space *) node_list;
+typedef LIST(node_list) domain_list;
+
+/* Pods of one shape that need placing, all within one of the domains. */
+struct pod_request {
+    quantity_milli *needs; /* of one pod, by resource */
+    int64_t count;
+    domain_list domains;
+};
+typedef LIST(struct pod_request) pod_requests;
+
+struct node_map {
+    const struct cohort *cohort;
+    LIST(const char *) resources; /* "pods", and those that any of its jobs needs */
+    LIST(struct node_space) all;  /* by host index */
+    bool any_cut_off;
+    bool mended; /* nodes that are not ready, or have failed, take pods too */
+
+    /* Kept by pod_requests.c: the domains for pods that have nothing but a flavor and a level to
+     * say where they go; and each list of domains that any request has, once. */
+    LIST(struct known_domains {
+        const char *flavor;
+        const char *level;
+        domain_list domains;
+    })
+    known_domains;
+    LIST(domain_list) layouts;
+};
+
+/* A job that leaves, or could, and when it is gone. */
+struct departure {
+    const struct job *job;
+    instant_ms gone_at;
+};
+typedef LIST(struct departure) departure_list;
+
+static inline bool host_is_usable(const struct fleet_host *host)
+{
+    return host->node && fleet_node_takes_pods(host->node) && !fleet_host_failure(host);
+}
+
+/* For placing these jobs. With none, it has no nodes. */
+struct node_map *node_map_new(const struct cohort *cohort, const job_list *jobs, bool mended);
+
+static inline size_t node_index(const struct node_map *map, const struct node_space *space)
+{
+    return (size_t)(space - map->all.items);
+}
+
+/* Begins a new placement, with every pod that is there now. */
+void node_map_reset(struct node_map *map);
+
+/* Begins one without the work that could leave for this claim. */
+void node_map_empty_for(struct node_map *map, const struct job *claim);
+
+/* Frees what a job's pods hold; or with -1, puts them back. */
+void node_map_vacate(struct node_map *map, const struct job *job, int sign);
+void node_map_vacate_pod(struct node_map *map, const struct fleet_pod *pod, int sign);
+
+/* Takes the first places that hold the pods. False if there are none, with some perhaps taken. */
+bool node_map_place(struct node_map *map, const pod_requests *requests);
+
+/* How many of the request's pods fit into `free`. */
+int64_t node_holds(const struct node_map *map, const quantity_milli *free,
+                   const struct pod_request *request);
+void node_take(struct node_map *map, struct node_space *space, const struct pod_request *request,
+               int64_t pods);
+
+/* Adds what a pod holds to `free`; or with -1, takes it away. */
+void node_count_pod(const struct node_map *map, quantity_milli *free, const struct fleet_pod *pod,
+                    int sign);
+
+/* The victims and the work that is leaving anyway, soonest gone first. It reuses `list`. */
+void departures_list(const struct cohort *cohort, const victim_list *victims, departure_list *list);
+void departures_sort(departure_list *list);

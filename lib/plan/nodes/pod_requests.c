@@ -1,0 +1,223 @@
+
+#include "plan/nodes/pod_requests.h"
+
+#include "fleet/names.h"
+#include "plan/snapshot/topology.h"
+
+struct search {
+    const struct cohort *cohort;
+    struct node_map *map;
+    const struct fleet_pod_set *set;
+    LIST(const struct fleet_flavor *) flavors;
+    const struct fleet_flavor *main; /* that of its devices */
+};
+
+static bool tolerates(const struct search *search, const struct fleet_node *node)
+{
+    static const char *const faults[] = {FLEET_TAINT, "node.kubernetes.io/not-ready",
+                                         "node.kubernetes.io/unreachable",
+                                         "node.kubernetes.io/unschedulable"};
+
+    LIST_EACH(taint, &node->taints)
+        if (!(search->map->mended && text_index(taint->key, faults, COUNT_OF(faults)) >= 0) &&
+            !fleet_tolerates(&search->set->constraints.tolerations, &search->main->tolerations,
+                             &(fleet_taints){taint, 1}))
+            return false;
+    return true;
+}
+
+static bool may_use(const struct search *search, const struct fleet_node *node)
+{
+    const struct fleet_constraints *constraints = &search->set->constraints;
+    const struct fleet_topology *topology = topology_of(search->cohort, search->main);
+
+    LIST_EACH(flavor, &search->flavors)
+        if (!fleet_labels_include(&node->labels, &(*flavor)->node_labels))
+            return false;
+    for (size_t i = 0; topology && i < topology->levels.count; i++)
+        if (!fleet_label_value(&node->labels, topology->levels.items[i]))
+            return false;
+    return fleet_allows(constraints, &node->labels, NULL) && tolerates(search, node);
+}
+
+struct member {
+    const char *domain;
+    struct node_space *space;
+};
+
+static int compare_members(const void *first, const void *second)
+{
+    const struct member *a = first, *b = second;
+
+    return strcmp(a->domain, b->domain)
+               ?: strcmp(a->space->node->object.name, b->space->node->object.name);
+}
+
+static domain_list find_domains(const struct search *search, const char *level)
+{
+    const struct cohort *cohort = search->cohort;
+    LIST(struct member) members = {0};
+    domain_list domains = {0};
+
+    LIST_EACH(space, &search->map->all) {
+        if (!space->node || !may_use(search, space->node) ||
+            (level && space->cut_off && search->set->count > 1 && !search->map->mended))
+            continue;
+        const char *domain =
+            level ? topology_domain_of(cohort, space->node, search->main, level) : "";
+        if (domain)
+            ARENA_ADD(cohort->arena, &members, {domain, space});
+    }
+    LIST_SORT(&members, compare_members);
+    LIST_EACH(member, &members) {
+        if (member == members.items || !text_equal(member->domain, member[-1].domain))
+            ARENA_ADD(cohort->arena, &domains, {0});
+        ARENA_ADD(cohort->arena, &domains.items[domains.count - 1], member->space);
+    }
+    return domains;
+}
+
+static bool domains_equal(const domain_list *a, const domain_list *b)
+{
+    for (size_t i = 0; i < a->count && a->count == b->count; i++)
+        if (a->items[i].count != b->items[i].count ||
+            memcmp(a->items[i].items, b->items[i].items,
+                   a->items[i].count * sizeof(struct node_space *)) != 0)
+            return false;
+    return a->count == b->count;
+}
+
+/* Equal lists become one, so that requests for the same nodes can be told by a pointer. */
+static domain_list share(const struct search *search, domain_list domains)
+{
+    LIST_EACH(known, &search->map->layouts)
+        if (domains_equal(known, &domains))
+            return *known;
+    return *ARENA_ADD(search->cohort->arena, &search->map->layouts, domains);
+}
+
+/* Most pods are alike in this, and there may be thousands of claims. */
+static domain_list find_domains_once(const struct search *search, const char *level)
+{
+    const struct fleet_constraints *constraints = &search->set->constraints;
+    struct node_map *map = search->map;
+    const char *flavor = search->main->object.name;
+
+    if (search->flavors.count > 1 || constraints->node_selector.count ||
+        constraints->affinity.count || constraints->tolerations.count || constraints->too_large ||
+        (level && map->any_cut_off))
+        return share(search, find_domains(search, level));
+    LIST_EACH(known, &map->known_domains)
+        if (known->flavor == flavor && text_equal(known->level, level))
+            return known->domains;
+    return ARENA_ADD(search->cohort->arena, &map->known_domains,
+                     {flavor, level, share(search, find_domains(search, level))})
+        ->domains;
+}
+
+static void add_flavor(struct search *search, const char *name)
+{
+    const struct fleet_flavor *flavor = fleet_find(search->cohort->fleet, FLEET_FLAVOR, NULL, name);
+
+    if (!flavor)
+        return;
+    LIST_EACH(fr, &search->cohort->flavor_resources)
+        if (fr->has_nodes && text_equal(fr->flavor, name))
+            search->main = flavor;
+    if (!search->flavors.count || *LIST_LAST(&search->flavors) != flavor)
+        ARENA_ADD(search->cohort->arena, &search->flavors, flavor);
+}
+
+static int64_t placed_pods(const struct job *job, const struct fleet_pod_set *set,
+                           const fleet_labels *within)
+{
+    int64_t count = 0;
+
+    if (job->state != JOB_ADMITTED)
+        return 0;
+    LIST_EACH(each, &job->pods) {
+        const struct fleet_pod *pod = *each;
+
+        count += pod_is_live(pod) && !pod->object.deleted_by && pod->host && pod->host->node &&
+                 (job->workload->pod_sets.count == 1 || text_equal(pod->pod_set, set->name)) &&
+                 fleet_labels_include(&pod->host->node->labels, within);
+    }
+    return count;
+}
+
+/* The news that a pod has succeeded comes from the pod and from Kueue, in either order. */
+static int64_t pods_to_place(const struct job *job, const struct fleet_pod_set *set)
+{
+    int64_t placed = placed_pods(job, set, &(fleet_labels){0}), succeeded = 0, waiting = 0;
+
+    if (job->state == JOB_ADMITTED)
+        LIST_EACH(each, &job->pods) {
+            const struct fleet_pod *pod = *each;
+
+            if (job->workload->pod_sets.count > 1 && !text_equal(pod->pod_set, set->name))
+                continue;
+            succeeded += pod->succeeded && !pod->interrupted &&
+                         pod->placed_at > job->workload->admitted_at - REACTION_MS;
+            waiting += pod_is_live(pod) && !pod->node && !pod->object.deleted_by;
+        }
+
+    int64_t wanted = GREATER(set->assigned, set->min_count) - placed;
+    return GREATER(LESSER(wanted - succeeded, set->min_count - placed), LESSER(waiting, wanted));
+}
+
+static domain_list narrow(const struct cohort *cohort, const domain_list *anywhere,
+                          const fleet_labels *labels)
+{
+    domain_list result = {0};
+    node_list *spaces = ARENA_ADD(cohort->arena, &result, {0});
+
+    LIST_EACH(domain, anywhere)
+        LIST_EACH(space, domain)
+            if (fleet_labels_include(&(*space)->node->labels, labels))
+                ARENA_ADD(cohort->arena, spaces, *space);
+    return result;
+}
+
+static void add_requests(const struct search *search, const struct job *job, pod_requests *requests)
+{
+    const struct cohort *cohort = search->cohort;
+    const struct fleet_pod_set *set = search->set;
+    struct pod_request request = {
+        ARENA_NEW(cohort->arena, quantity_milli, search->map->resources.count), 0,
+        find_domains_once(search, set->domains.count ? NULL : set->required_level)};
+
+    request.needs[0] = QUANTITY_UNIT;
+    for (size_t i = 1; i < search->map->resources.count; i++)
+        request.needs[i] = fleet_requested(&set->requests, search->map->resources.items[i]);
+
+    LIST_EACH(domain, &set->domains) {
+        int64_t count = domain->count - placed_pods(job, set, &domain->labels);
+
+        if (count > 0)
+            ARENA_ADD(cohort->arena, requests,
+                      {request.needs, count, narrow(cohort, &request.domains, &domain->labels)});
+    }
+    request.count = pods_to_place(job, set);
+    if (!set->domains.count && request.count > 0)
+        ARENA_ADD(cohort->arena, requests, request);
+}
+
+pod_requests pod_requests_of(struct node_map *map, const struct job *job)
+{
+    pod_requests requests = {0};
+
+    LIST_EACH(set, &job->workload->pod_sets) {
+        struct search search = {.cohort = map->cohort, .map = map, .set = set};
+
+        if (job->state == JOB_ADMITTED || job->state == JOB_AT_GATE)
+            LIST_EACH(amount, &set->usage)
+                add_flavor(&search, amount->flavor);
+        else
+            LIST_EACH(choice, &job->fit->demand.flavors)
+                if (&job->workload->pod_sets.items[choice->pod_set] == set)
+                    add_flavor(&search, choice->flavor);
+        if (search.main)
+            add_requests(&search, job, &requests);
+    }
+    return requests;
+}

@@ -1,0 +1,163 @@
+#include "plan/quota/bookings.h"
+
+#include "plan/snapshot/quota_tree.h"
+
+#define USUAL_GRACE_MS (30 * SECOND_MS)
+
+/* How long before its time a booking's owner may be told by the work that it submits. */
+static duration_ms longest_class_return(const struct policy *policy)
+{
+    duration_ms longest = policy->recalls_preexisting ? policy->preexisting_notice : 0;
+
+    LIST_EACH(class, &policy->classes)
+        if ((*class)->yields)
+            longest = GREATER(longest, (*class)->yield.min_runtime + (*class)->yield.notice);
+    return longest + USUAL_GRACE_MS;
+}
+
+static duration_ms longest_return(const struct cohort *cohort)
+{
+    duration_ms longest = longest_class_return(cohort->policy);
+
+    LIST_EACH(each, &cohort->jobs) {
+        const struct job *job = *each;
+
+        if (job->presence == STAYING && job->under_terms && job->class_yields)
+            longest = GREATER(longest, job->class_min_runtime + job->class_notice + job->grace);
+        else if (job->presence == STAYING && !job->under_terms &&
+                 cohort->policy->recalls_preexisting)
+            longest = GREATER(longest, cohort->policy->preexisting_notice + job->grace);
+    }
+    return longest;
+}
+
+/* Without a flavor, the first that the tenant owns enough of, or else any of. */
+static size_t booked_fr(const struct cohort *cohort, const struct tenant *tenant,
+                        const struct policy_booking *booking, const struct policy_amount *amount)
+{
+    size_t found = NO_FLAVOR_RESOURCE;
+
+    LIST_EACH(quota, &tenant->queue->quotas) {
+        if (!text_equal(quota->resource, amount->resource) || !quota->nominal ||
+            (booking->flavor && !text_equal(quota->flavor, booking->flavor)))
+            continue;
+        if (found == NO_FLAVOR_RESOURCE || quota->nominal >= amount->quantity)
+            found = flavor_resource_find(cohort, quota->flavor, quota->resource);
+        if (quota->nominal >= amount->quantity)
+            break;
+    }
+    return found;
+}
+
+static quantity_milli arrived(const struct cohort *cohort, const struct tenant *tenant, size_t fr,
+                              instant_ms since)
+{
+    quantity_milli total = 0;
+
+    LIST_EACH(each, &cohort->jobs) {
+        const struct job *job = *each;
+
+        /* Only work that cannot yield has been found owned so far. */
+        if (job->tenant == tenant && job->fit && job->fit->owned &&
+            job->workload->submitted_at >= since)
+            total += amounts_of(job_amounts(job), fr);
+    }
+    return total;
+}
+
+/* NULL if nothing of it is open. */
+static const struct job *claim(const struct cohort *cohort, const struct tenant *tenant,
+                               quantity_milli *unfilled, const struct policy_booking *booking)
+{
+    instant_ms expected_from = booking->at - longest_class_return(cohort->policy) - 2 * REACTION_MS;
+    struct job *job = ARENA_NEW(cohort->arena, struct job, 1);
+    struct fit *fit = ARENA_NEW(cohort->arena, struct fit, 1);
+    struct terms *terms = ARENA_NEW(cohort->arena, struct terms, 1);
+
+    *job = (struct job){.booking = booking,
+                        .tenant = tenant,
+                        .key = booking->name,
+                        .state = JOB_PENDING,
+                        .since = expected_from,
+                        .fit = fit,
+                        .terms = terms};
+    *fit = (struct fit){.owned = true, .is_claim = true};
+    *terms = (struct terms){.claimed_at = expected_from, .due = booking->at - REACTION_MS};
+    terms->far_off = !REACHED(cohort, terms->due - REACTION_MS);
+    LIST_EACH(amount, &booking->resources) {
+        size_t fr = booked_fr(cohort, tenant, booking, amount);
+
+        if (fr == NO_FLAVOR_RESOURCE)
+            continue;
+        quantity_milli open = amount->quantity - arrived(cohort, tenant, fr, expected_from);
+        open = GREATER(LESSER(open, unfilled[fr]), 0);
+        unfilled[fr] -= open;
+        amounts_add(cohort->arena, &fit->demand.amounts, fr, open);
+    }
+    return fit->demand.amounts.count ? job : NULL;
+}
+
+job_list bookings_claim(const struct cohort *cohort, struct tenant_fill *tenants)
+{
+    job_list claims = {0};
+    duration_ms window = 0;
+
+    LIST_EACH(tenant, &cohort->tenants) {
+        if (!tenant->entry)
+            continue;
+        LIST_EACH(booking, &tenant->entry->bookings) {
+            if (REACHED(cohort, booking->at + booking->wait))
+                continue;
+            window = window ? window : longest_return(cohort) + 2 * REACTION_MS;
+            if (!REACHED(cohort, booking->at - window))
+                continue;
+            const struct job *job =
+                claim(cohort, tenant, tenants[tenant->quota.index].unfilled, booking);
+            if (job)
+                ARENA_ADD(cohort->arena, &claims, job);
+        }
+    }
+    return claims;
+}
+
+static bool is_claim(const struct cohort *cohort, const struct policy_booking *booking)
+{
+    LIST_EACH(job, &cohort->ownership->bookings)
+        if ((*job)->booking == booking)
+            return true;
+    return false;
+}
+
+instant_ms bookings_lend_until(const struct cohort *cohort, const struct job *job)
+{
+    instant_ms first = TIME_NEVER;
+
+    LIST_EACH(each, &cohort->ownership->bookings) {
+        const struct job *booking = *each;
+        instant_ms warn_by = booking->terms->due - REACTION_MS - job_lead(job);
+
+        if (amounts_overlap(job_demand(booking), job_amounts(job)) &&
+            job_earliest_notice(cohort, job) < warn_by && !REACHED(cohort, warn_by))
+            first = LESSER(first, booking->terms->due);
+    }
+    return first;
+}
+
+bool bookings_outlasted(const struct cohort *cohort, const struct job *job)
+{
+    instant_ms back_at = job_back_at(cohort, job);
+
+    if (back_at <= cohort->now + longest_class_return(cohort->policy))
+        return false;
+    LIST_EACH(tenant, &cohort->tenants) {
+        if (!tenant->entry)
+            continue;
+        LIST_EACH(booking, &tenant->entry->bookings)
+            LIST_EACH(amount, &booking->resources)
+                if (booking->at > cohort->now && booking->at - REACTION_MS < back_at &&
+                    !is_claim(cohort, booking) &&
+                    amounts_of(job_demand(job), booked_fr(cohort, tenant, booking, amount)))
+                    return true;
+    }
+    return false;
+}

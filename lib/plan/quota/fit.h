@@ -1,0 +1,97 @@
+/* What this stage finds of each job: how it fits its tenant's quota, and the terms that follow. */
+#pragma once
+
+#include "plan/snapshot/job.h"
+
+/* The quota that waiting work has reserved, or would get. */
+struct demand {
+    amounts amounts;
+    LIST(struct flavor_choice {
+        size_t pod_set;
+        const char *flavor;
+    })
+    flavors;         /* empty once it is reserved */
+    bool incomplete; /* its queue has no flavor for some of it */
+};
+
+/* Step 2's result. Admitted work has only `owned`. */
+struct fit {
+    bool owned;
+    bool is_claim;
+    bool would_borrow; /* Kueue would give it more, or other, quota than its tenant owns */
+    struct demand demand;
+    const struct flavor_resource *lacks; /* where its tenant has too little, or NULL */
+    struct why no_claim;
+    struct why misfit; /* how its demand breaks its class */
+};
+
+/* Step 3's result. */
+struct terms {
+    bool yields;
+    bool far_off; /* a booking whose time has not come: it keeps quota only from slow work */
+    duration_ms notice, min_runtime;
+    instant_ms gone_at;    /* if it is leaving; or if it yields, were it made a victim now */
+    instant_ms lent_until; /* the first booking that it need not be warned for yet, or TIME_NEVER */
+    instant_ms claimed_at;
+    instant_ms due; /* TIME_NEVER without a promise */
+};
+
+/* What step 2 leaves of one tenant's nominal quota. */
+struct tenant_fill {
+    quantity_milli *unfilled;       /* by `fr` */
+    quantity_milli *claimable;      /* the same, before the work that can yield */
+    bool has_claim;                 /* one that is pending */
+    const struct job *blocked_head; /* under StrictFIFO */
+};
+
+struct ownership {
+    job_list jobs;               /* in the order in which they fill quota */
+    job_list bookings;           /* those that are claims, each as a job with no Workload */
+    struct tenant_fill *tenants; /* by the index of their quota node */
+};
+
+static inline const struct tenant_fill *tenant_fill(const struct cohort *cohort,
+                                                    const struct tenant *tenant)
+{
+    return &cohort->ownership->tenants[tenant->quota.index];
+}
+
+static inline const amounts *job_demand(const struct job *job)
+{
+    return &job->fit->demand.amounts;
+}
+
+/* What it has, or else what it waits for. */
+static inline const amounts *job_amounts(const struct job *job)
+{
+    return job_waits(job) ? job_demand(job) : &job->usage;
+}
+
+static inline bool job_is_promised(const struct job *job)
+{
+    return job->terms->due < TIME_NEVER;
+}
+
+/* From notice to the end of its pods' grace. */
+static inline duration_ms job_lead(const struct job *job)
+{
+    return job->terms->notice + job->grace;
+}
+
+/* From admission to the soonest that it can be gone again. */
+static inline duration_ms job_return_time(const struct job *job)
+{
+    return job->terms->min_runtime + job_lead(job);
+}
+
+/* The soonest that notice may be given; for work that waits, as if it were admitted now. */
+static inline instant_ms job_earliest_notice(const struct cohort *cohort, const struct job *job)
+{
+    return GREATER(cohort->now, job_run_start(cohort, job) + job->terms->min_runtime);
+}
+
+/* The soonest that it can be gone: by a new recall, or by its maximum execution time. */
+static inline instant_ms job_back_at(const struct cohort *cohort, const struct job *job)
+{
+    return LESSER(job_earliest_notice(cohort, job) + job_lead(job), job->ends_at);
+}

@@ -1,0 +1,178 @@
+#include "plan/reasons.h"
+
+#include "base/text.h"
+#include "fleet/names.h"
+
+/* A reason has no message here if that always names something, such as a class or a pod. Of two
+ * with one name, the hold comes first. */
+static const struct {
+    const char *name;
+    enum receipt_owner owner;
+    const char *message, *remedy;
+} reasons[] = {
+    [REASON_RUNNING] = {.name = "Running"},
+    [REASON_FINISHED] = {.name = "Finished", OWNER_TENANT},
+    [REASON_DELETED] = {.name = "Deleted", OWNER_TENANT},
+    [REASON_DRILL] = {.name = "Drill",
+                      0,
+                      "its recipe is untested, so it will be recalled once, early and unbilled"},
+
+    [REASON_RECALLED] = {.name = "Recalled",
+                         OWNER_RECLAIM,
+                         NULL,
+                         "nothing is needed: it is queued again once the owner's pods are placed"},
+    [REASON_OWNER_WAITING] = {.name = "OwnerWaiting",
+                              OWNER_RECLAIM,
+                              "an owner is waiting for the capacity that it would take",
+                              "wait until the owner has started"},
+    [REASON_BEHIND_CLAIM] = {.name = "BehindClaim",
+                             OWNER_RECLAIM,
+                             "other work in its queue is due sooner, and needs the same quota",
+                             "nothing is needed: it is queued again once that work has its quota"},
+    [REASON_SLOW_LOAN] =
+        {.name = "SlowLoanLeaving",
+         OWNER_RECLAIM,
+         "the free capacity backs a shorter promise, so it waits for a slower loan to return",
+         "nothing is needed: it starts when that loan has left"},
+    [REASON_NO_DOMAIN] = {.name = "NoDomainLeft",
+                          OWNER_RECLAIM,
+                          NULL,
+                          "use a class that returns sooner, or wait for other slow loans to end"},
+    [REASON_PAUSED] = {.name = "Paused",
+                       OWNER_RECLAIM,
+                       "lending is paused",
+                       "wait for the operator to resume it"},
+    [REASON_EXPOSURE] =
+        {.name = "Exposure",
+         OWNER_QUOTA,
+         "the cohort has too little capacity to keep its start promises, and lends none",
+         "wait until the exposure is gone"},
+    [REASON_WOULD_BORROW] = {.name = "WouldBorrow",
+                             OWNER_QUOTA,
+                             "Kueue would give it a flavor, or a number of pods, beyond what its "
+                             "queue owns, and its class never borrows",
+                             "select the owned flavor, ask for no more pods than the queue owns, "
+                             "or have the operator set the queue's borrowingLimit to 0"},
+    [REASON_TOO_SLOW] =
+        {.name = "TooSlow",
+         OWNER_TENANT,
+         NULL,
+         "use a class that returns sooner, lower terminationGracePeriodSeconds, set a maximum "
+         "execution time, or wait for capacity that can be lent for longer"},
+    [REASON_DOES_NOT_FIT] =
+        {.name = "DoesNotFit",
+         OWNER_TENANT,
+         "it does not fit what is left of its queue's quota",
+         "wait for the queue's other work to finish, ask for less, or use a class that yields"},
+    [REASON_NO_CHECKPOINT] = {.name = "NoCheckpoint",
+                              OWNER_TENANT,
+                              NULL,
+                              "run it under reclaim-agent, with " FLEET_CHECKPOINT_DIR
+                              " on its pod template"},
+    [REASON_FLEETING_FOLDER] =
+        {.name = "CheckpointWouldBeLost",
+         OWNER_TENANT,
+         NULL,
+         "submit it again with that folder on a PersistentVolumeClaim that other nodes can mount"},
+    [REASON_UNTESTED] = {.name = "Untested", OWNER_TENANT},
+    [REASON_RECIPE_FAILED] = {.name = "RecipeFailed", OWNER_TENANT},
+    [REASON_DRILL_UNDER_WAY] = {.name = "DrillUnderWay",
+                                OWNER_RECLAIM,
+                                NULL,
+                                "nothing is needed: it is queued again once that job has resumed "
+                                "and saved a later checkpoint"},
+    [REASON_WRONG_FLAVOR] = {.name = "WrongFlavor",
+                             OWNER_TENANT,
+                             NULL,
+                             "submit it again in a class that may use one of its queue's flavors"},
+    [REASON_WRONG_TOPOLOGY] = {.name = "WrongTopology", OWNER_TENANT},
+    [REASON_UNKNOWN_CLASS] = {.name = "UnknownClass",
+                              OWNER_TENANT,
+                              "it names no class of its queue",
+                              "submit it again without " FLEET_CLASS},
+    [REASON_UNKNOWN] = {.name = RECEIPT_UNKNOWN, OWNER_RECLAIM},
+
+    [REASON_NO_QUEUE] = {.name = "NoQueue",
+                         OWNER_QUOTA,
+                         "its LocalQueue or ClusterQueue does not exist"},
+    [REASON_QUEUE_STOPPED] = {.name = "QueueStopped",
+                              OWNER_QUOTA,
+                              "its queue is stopped or not active"},
+    [REASON_QUEUE_CLOSED] = {.name = "QueueClosed",
+                             OWNER_TENANT,
+                             "its ClusterQueue does not serve this namespace"},
+    [REASON_NO_FLAVOR] = {.name = "NoFlavor",
+                          OWNER_TENANT,
+                          "its queue has no flavor for all that it asks"},
+    [REASON_INVALID_REQUESTS] = {.name = "InvalidRequests",
+                                 OWNER_TENANT,
+                                 "Kueue refused its resource requests"},
+    [REASON_BEHIND_HEAD] = {.name = "BehindHead",
+                            OWNER_TENANT,
+                            "its queue is StrictFIFO, and work ahead of it does not fit"},
+    [REASON_BACKING_OFF] = {.name = "BackingOff",
+                            OWNER_TENANT,
+                            "Kueue is backing off before it queues it again"},
+    [REASON_DEACTIVATED] = {.name = "Deactivated",
+                            OWNER_TENANT,
+                            "it was deactivated, and not by reclaimd"},
+
+    [REASON_QUEUED] = {.name = "Queued", OWNER_QUOTA, "it waits for Kueue to give it quota"},
+    [REASON_QUEUED_TO_BORROW] = {.name = "Queued", OWNER_TENANT, "it waits for capacity to borrow"},
+    [REASON_RECALLING] = {.name = "Recalling",
+                          OWNER_RECLAIM,
+                          "its capacity was lent, and is being recalled"},
+    [REASON_LENT] = {.name = "Lent",
+                     OWNER_QUOTA,
+                     "its capacity is in use, and the policy is only observed"},
+    [REASON_RECALLS_PAUSED] = {.name = "Paused",
+                               OWNER_CONTROLLER,
+                               "its capacity is in use, and recalls are paused"},
+    [REASON_CANNOT_RECALL] = {.name = "CannotRecall",
+                              OWNER_QUOTA,
+                              "its quota is taken by work that cannot be recalled"},
+    [REASON_NO_NODES] = {.name = "NoNodes",
+                         OWNER_PLACEMENT,
+                         "no nodes could hold its pods, even with all loans recalled"},
+    [REASON_STALLED] = {.name = "Stalled",
+                        OWNER_QUOTA,
+                        "Kueue did not admit it, though its quota was free"},
+    [REASON_ADMITTING] = {.name = "Admitting",
+                          OWNER_QUOTA,
+                          "it has quota, and waits for its admission checks"},
+    [REASON_OBSTRUCTED] = {.name = "Obstructed", OWNER_TENANT},
+    [REASON_PLACING] = {.name = "Placing",
+                        OWNER_PLACEMENT,
+                        "it has its quota, and its pods wait for the scheduler"},
+    [REASON_LAUNCHING] = {.name = "Launching", OWNER_NODE, "its pods are starting"},
+    [REASON_EVICTING] = {.name = "Evicting", OWNER_QUOTA, "it is being evicted"},
+};
+
+const char *reason_name(enum reason reason)
+{
+    return reasons[reason].name;
+}
+
+enum reason reason_named(const char *name)
+{
+    for (size_t reason = 0; reason < COUNT_OF(reasons); reason++)
+        if (text_equal(reasons[reason].name, name))
+            return (enum reason)reason;
+    return REASON_UNKNOWN;
+}
+
+struct why why_of(enum reason reason)
+{
+    return why_worded(reason, reasons[reason].message, NULL);
+}
+
+struct why why_worded(enum reason reason, const char *message, const char *remedy)
+{
+    return (struct why){reason, reasons[reason].owner, message,
+                        .remedy = remedy ?: reasons[reason].remedy};
+}
+
+struct why why_blaming(enum reason reason, enum receipt_owner owner, const char *message)
+{
+    return (struct why){reason, owner, .message = message};
+}

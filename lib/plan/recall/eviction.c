@@ -1,0 +1,166 @@
+/* Sees that an evicted job's pods really go. */
+#include "plan/recall/recall.h"
+#include "plan/snapshot/job.h"
+
+/* How long Kueue and the job's controller get to begin deleting pods before reclaimd suspends the
+ * Job, and again before it deletes them. */
+#define SLIP_MS (2 * SECOND_MS)
+
+/* Keeps a receipt well inside the object limit. Further pods are still found by their workload. */
+#define MOST_PODS 2000
+
+static const struct receipt_pod *find(const struct receipt_pod *pods, size_t count,
+                                      const struct fleet_pod *pod)
+{
+    for (size_t i = 0; i < count; i++)
+        if (text_equal(pods[i].uid, pod->object.uid))
+            return &pods[i];
+    return NULL;
+}
+
+static bool is_listed(const struct reclaim_receipt *record, const struct fleet_pod *pod)
+{
+    return find(record->pods.items, record->pods.count, pod);
+}
+
+static struct receipt_pod describe(const struct fleet_pod *pod)
+{
+    return (struct receipt_pod){
+        .name = pod->object.name, .uid = pod->object.uid, .node = pod->node};
+}
+
+void eviction_list_pods(struct recall *recall)
+{
+    struct reclaim_receipt *draft = &recall->draft;
+    bool shared = true;
+
+    LIST_EACH(pod, &recall->job->pods) {
+        if (!pod_is_live(*pod) || draft->pods.count >= MOST_PODS || is_listed(draft, *pod))
+            continue;
+        if (shared)
+            ARENA_UNSHARE(recall->cohort->arena, &draft->pods);
+        shared = false;
+        ARENA_ADD(recall->cohort->arena, &draft->pods, describe(*pod));
+    }
+}
+
+static void note_stuck(struct recall *recall, const struct fleet_pod *pod)
+{
+    struct reclaim_receipt *draft = &recall->draft;
+    const struct cohort *cohort = recall->cohort;
+
+    if (draft->stuck_pods.count >= MOST_PODS ||
+        find(draft->stuck_pods.items, draft->stuck_pods.count, pod))
+        return;
+    if (!draft->stuck_pods.count)
+        ARENA_ADD(cohort->arena, &recall->events,
+                  {"PodStuck",
+                   SAY(cohort, "pod %s %s node %s", pod->object.name,
+                       pod_is_cut_off(pod) ? "cannot be reached on" : "will not leave", pod->node),
+                   PLAN_WARNING});
+    ARENA_UNSHARE(cohort->arena, &draft->stuck_pods);
+    ARENA_ADD(cohort->arena, &draft->stuck_pods, describe(pod));
+}
+
+void eviction_note_cut_off(struct recall *recall)
+{
+    LIST_EACH(pod, &recall->job->pods)
+        if (pod_is_live(*pod) && pod_is_cut_off(*pod))
+            note_stuck(recall, *pod);
+}
+
+static void delete_pod(const struct cohort *cohort, const struct fleet_pod *pod,
+                       int64_t grace_seconds)
+{
+    struct plan_write *write =
+        plan_write_to(cohort->plan, PLAN_DELETE_POD, PLAN_FOR_EVICTION, &pod->object);
+
+    write->grace_seconds = GREATER(grace_seconds, 1);
+    ARENA_ADD(cohort->arena, &write->events, {"PodDeleted", NULL, PLAN_LOG_ONLY});
+}
+
+static void end_pod(struct recall *recall, const struct fleet_pod *pod)
+{
+    const struct cohort *cohort = recall->cohort;
+    const struct reclaim_receipt *draft = &recall->draft;
+    instant_ms deadline = draft->evicted_at + draft->grace_seconds * SECOND_MS;
+
+    if (pod->object.deleted_by) {
+        /* A pod whose deletion began a little late may finish the grace that it was admitted with.
+         */
+        bool honest = pod->deletion_grace_seconds <= draft->grace_seconds;
+
+        if (pod->deletion_grace_seconds > 1 && REACHED(cohort, deadline + (honest ? SECOND_MS : 0)))
+            delete_pod(cohort, pod, 1);
+    } else if (recall->job->state == JOB_OUT && !recall->job->workload) {
+        delete_pod(cohort, pod, (deadline - cohort->now) / SECOND_MS + 1);
+    } else if (REACHED(cohort, draft->evicted_at + 2 * SLIP_MS)) {
+        /* A Job controller that is merely slow would count the deletion as a failure of the Job. If
+         * this write fails, it rests, and the deletion goes ahead. */
+        if (pod->tracked)
+            plan_write_to(cohort->plan, PLAN_UNTRACK_POD, PLAN_FOR_EVICTION, &pod->object);
+        delete_pod(cohort, pod, (deadline - cohort->now) / SECOND_MS);
+    }
+}
+
+static void suspend_job(struct recall *recall)
+{
+    const struct cohort *cohort = recall->cohort;
+    const struct receipt_subject *subject = &recall->draft.subject;
+
+    if (text_equal(subject->job_api_version, "batch/v1") && text_equal(subject->job_kind, "Job") &&
+        REACHED(cohort, recall->draft.evicted_at + SLIP_MS))
+        plan_write_named(cohort->plan, PLAN_SUSPEND_JOB, PLAN_FOR_EVICTION, NULL,
+                         job_namespace(recall->job), subject->job_name)
+            ->job_uid = subject->job_uid;
+}
+
+bool eviction_finish(struct recall *recall)
+{
+    const struct cohort *cohort = recall->cohort;
+    const struct job *job = recall->job;
+    const struct reclaim_receipt *draft = &recall->draft;
+    bool ours = draft->cause != CAUSE_EXTERNAL && cohort->enforcing;
+    bool runs_again = (job_last_run(job) && job_last_run(job)->attempt > draft->attempt) ||
+                      (job->workload && job->workload->attempt != draft->attempt &&
+                       (job->state == JOB_ADMITTED || job->state == JOB_AT_GATE));
+    bool any = false, slipped = false;
+
+    LIST_EACH(each, &job->pods) {
+        const struct fleet_pod *pod = *each;
+
+        if (!pod_is_live(pod) || (runs_again && !is_listed(draft, pod)))
+            continue;
+        any = true;
+        slipped |= !pod->object.deleted_by;
+        if (ours)
+            end_pod(recall, pod);
+        if (pod->node &&
+            presence_is_stuck(cohort, pod, draft->evicted_at + draft->grace_seconds * SECOND_MS))
+            note_stuck(recall, pod);
+    }
+    if (ours && slipped && !runs_again && job->workload)
+        suspend_job(recall);
+    return !any;
+}
+
+/* Its pods on nodes can only be of the run that `record` ended. */
+static bool has_not_run_since(const struct job *job, const struct reclaim_receipt *record)
+{
+    const struct receipt_run *run = job_last_run(job);
+
+    return record->cause != CAUSE_EXTERNAL && job_waits(job) && job->presence != ABSENT && run &&
+           run->attempt == record->attempt;
+}
+
+bool eviction_has_slipped(const struct job *job, const struct reclaim_receipt *record)
+{
+    return record->phase == PHASE_RELEASED && !job->recall && has_not_run_since(job, record) &&
+           job->workload->attempt <= record->attempt + 1;
+}
+
+bool eviction_covers(const struct job *job, const struct reclaim_receipt *record)
+{
+    return (record->phase == PHASE_EVICTED && has_not_run_since(job, record)) ||
+           eviction_has_slipped(job, record);
+}

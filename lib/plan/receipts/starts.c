@@ -1,0 +1,256 @@
+/* Keeps each StartReceipt in step with what was decided and observed. */
+#include "plan/decide/stalls.h"
+#include "plan/receipts/launch.h"
+#include "plan/receipts/placement.h"
+#include "plan/receipts/slices.h"
+#include "plan/receipts/start.h"
+#include "plan/snapshot/job.h"
+#include "plan/snapshot/quota_tree.h"
+#include "receipt/schema.h"
+#include "receipt/terms.h"
+
+#define MOST_STAGES 16
+
+/* Refusals further apart than the longest cooling-off are not a loop. */
+#define REFUSAL_MEMORY_MS (10 * MINUTE_MS)
+
+static void record_reservation(struct start *start, enum receipt_decision decision, struct why why)
+{
+    const struct cohort *cohort = start->cohort;
+    const struct job *job = start->job;
+
+    start->draft.subject = job_subject(cohort, job);
+    start->draft.quota = (struct receipt_quota){
+        .decision = decision,
+        .reason = reason_name(why.reason),
+        .message = why.message,
+        .remedy = why.remedy,
+        .decided_at = cohort->now,
+        .attempt = job->workload->attempt,
+        .ownership = job->fit->owned ? OWNERSHIP_OWNED : OWNERSHIP_BORROWED,
+        .usage = amounts_named(cohort, job_amounts(job)),
+        .grace_seconds = job->workload->grace / SECOND_MS,
+        .limit_seconds = job->workload->execution_left < TIME_NEVER
+                             ? GREATER(job->workload->execution_left / SECOND_MS, 1)
+                             : 0,
+    };
+    start->draft.quota.sharing = slices_describe(job->class, &start->draft.quota.usage);
+}
+
+static void record_judgement(struct start *start)
+{
+    const struct job *job = start->job;
+    bool enforcing = start->cohort->enforcing;
+
+    if (enforcing && job->decision->refusal.reason && !job->workload->admitted)
+        return; /* its hold is recorded once it is there */
+    if (job_decided(job) && receipt_terms_equal(job->start->subject.terms, job->class) &&
+        (job->start->subject.mode == MODE_ENFORCE) == enforcing &&
+        (!enforcing || job->decision->on_trial == (job->start->quota.reason != NULL)))
+        return;
+
+    bool would_hold = job->decision->refusal.reason && !enforcing;
+    record_reservation(start, would_hold ? DECISION_WOULD_HOLD : DECISION_ADMITTED,
+                       would_hold                ? job->decision->refusal
+                       : job->decision->on_trial ? why_of(REASON_DRILL)
+                                                 : (struct why){0});
+    start->urgency = PLAN_FOR_GATE;
+    ARENA_ADD(
+        start->cohort->arena, &start->events,
+        {would_hold ? "WouldHold" : "Admitted", job->decision->refusal.message, PLAN_LOG_ONLY});
+}
+
+static void record_hold(struct start *start, const struct fleet_hold *hold)
+{
+    struct receipt_quota before = start->draft.quota;
+    bool again =
+        before.decision == DECISION_HELD && hold->since - before.decided_at < REFUSAL_MEMORY_MS;
+
+    if (before.decided_at == hold->since && reason_named(before.reason) == start->job->held_for)
+        return;
+    record_reservation(
+        start, DECISION_HELD,
+        (struct why){start->job->held_for, .message = hold->message, .remedy = hold->until});
+    start->draft.quota.decided_at = hold->since;
+    start->draft.quota.refusals = again ? before.refusals + (before.decided_at != hold->since) : 1;
+}
+
+static void record_decision(struct start *start)
+{
+    const struct job *job = start->job;
+    const struct fleet_workload *workload = job->workload;
+
+    if (!start->cohort->policy || !workload)
+        return;
+    if (job->state == JOB_AT_GATE)
+        record_judgement(start);
+    else if (job->state == JOB_ADMITTED && !job_decided(job) && job->under_terms)
+        record_reservation(start, DECISION_ADMITTED, (struct why){0});
+    else if (job->state == JOB_ADMITTED && !job_decided(job) &&
+             (workload->admitted || start->cohort->enforcing))
+        record_reservation(
+            start, DECISION_PREEXISTING,
+            (struct why){.message =
+                             "it was admitted before the policy applied to it, under no terms"});
+    else if (!workload->active && workload->hold.reason && job->presence == ABSENT &&
+             job->held_for != REASON_RECALLED && job->held_for != REASON_BEHIND_CLAIM)
+        record_hold(start, &workload->hold);
+}
+
+static void reach_stage(struct start *start, enum receipt_stage stage, instant_ms time)
+{
+    const struct receipt_step *last = LIST_LAST(&start->draft.stages);
+
+    duration_ms spent = last ? GREATER(time - last->time, 0) : 0;
+
+    start->draft.stage = stage;
+    START_APPEND(start, &start->draft.stages, MOST_STAGES,
+                 {.stage = stage, .time = last ? last->time + spent : time});
+    if (last)
+        start->draft.stages.items[start->draft.stages.count - 2].spent = spent;
+}
+
+/* The stages lead up to the first start. Later ones are in `runs`. */
+static void record_stages(struct start *start)
+{
+    struct start_receipt *draft = &start->draft;
+    const struct receipt_run *run = LIST_LAST(&draft->runs);
+    const struct job *job = start->job;
+
+    if (!draft->stage)
+        reach_stage(start, STAGE_PENDING, draft->submitted_at);
+    if (!run || draft->stage == STAGE_STARTED)
+        return;
+    if (draft->stage < STAGE_ADMITTED &&
+        (!run->ended_at || run->started_at || run->end == END_FAILED))
+        reach_stage(start, STAGE_ADMITTED, run->admitted_at);
+    if (draft->stage == STAGE_ADMITTED && job->placed_at)
+        reach_stage(start, STAGE_PLACED, job->placed_at);
+    else if (draft->stage == STAGE_ADMITTED && run->end == END_FAILED &&
+             draft->failure.stage == STAGE_PLACED)
+        reach_stage(start, STAGE_PLACED, draft->failure.time);
+    if (run->started_at) {
+        reach_stage(start, STAGE_STARTED, run->started_at);
+        draft->actual_start = run->started_at;
+    } else if (draft->stage > STAGE_PENDING &&
+               (run->end == END_EVICTED || run->end == END_RECALLED)) {
+        reach_stage(start, STAGE_PENDING, run->ended_at);
+    }
+}
+
+static void record_stall(struct start *start)
+{
+    const struct cohort *cohort = start->cohort;
+    const struct job *job = start->job;
+
+    if (claim_of(job)->standing == CLAIM_STALLED)
+        return;
+    start->draft.stall = (__typeof__(start->draft.stall)){0};
+    if (!claim_of(job)->stalls)
+        return;
+    start->draft.stall.since = job->work->notes.room_since + STALL_MS;
+    start->draft.stall.reason = waiting_stall_reason(cohort, job);
+    start->draft.stall.fingerprint = claim_fingerprint(cohort, job);
+    ARENA_ADD(cohort->arena, &start->events,
+              {"ClaimStalled", start->draft.stall.reason, PLAN_WARNING});
+}
+
+static bool is_over(const struct job *job)
+{
+    if ((job->workload && !job->workload->finished) || job->presence != ABSENT)
+        return false;
+    LIST_EACH(recall, &job->work->recalls)
+        if ((*recall)->record.phase < PHASE_SETTLED)
+            return false;
+    return true;
+}
+
+static bool needs_receipt(const struct cohort *cohort, const struct job *job)
+{
+    const struct fleet_workload *workload = job->workload;
+
+    /* Until its hold is written, neither its old reason nor its new one is true. */
+    if (job->state == JOB_HELD && workload->active && !workload->admitted)
+        return false;
+    if (job->start)
+        return job->start->open;
+    if (!cohort->policy || job->state == JOB_OUT || !job->tenant->queue)
+        return false;
+    if (job->fit->is_claim)
+        return !claim_is_untried(cohort, job);
+    if (job->state == JOB_HELD)
+        return !workload->active && job->held_for != REASON_BEHIND_CLAIM;
+    return job->state == JOB_ADMITTED ||
+           (job->state == JOB_AT_GATE &&
+            (!job->decision->refusal.reason || !cohort->enforcing || workload->admitted));
+}
+
+static bool differs(const struct start *start)
+{
+    const struct start_receipt *stored = start->job->start;
+
+    return !stored || stored->open != start->draft.open ||
+           !receipt_equal(&receipt_start_schema, stored, &start->draft);
+}
+
+static void store(const struct start *start)
+{
+    const struct cohort *cohort = start->cohort;
+    const struct fleet_start_receipt *stored = start->job->work->start;
+    const struct start_receipt *draft = &start->draft;
+
+    struct plan_write *write = plan_write_named(
+        cohort->plan, PLAN_START_RECEIPT, start->job->victim ? PLAN_FOR_NOTICE : start->urgency,
+        stored ? &stored->object : NULL, job_namespace(start->job),
+        stored ? stored->object.name : job_receipt_name(cohort, &draft->subject));
+    write->start = memcpy(ARENA_NEW(cohort->arena, struct start_receipt, 1), draft, sizeof(*draft));
+    write->events = start->events;
+}
+
+static void update(const struct cohort *cohort, const struct job *job)
+{
+    struct start start = {.cohort = cohort, .job = job, .urgency = PLAN_FOR_RECORD};
+    struct start_receipt *draft = &start.draft;
+
+    if (job->start) {
+        memcpy(draft, job->start, sizeof(*draft));
+    } else {
+        draft->subject = job_subject(cohort, job);
+        draft->submitted_at = job->workload->submitted_at;
+    }
+    if (!job->started_at || !job->workload || !job_runs(job, job->workload->attempt))
+        start.wait = waiting_explain(cohort, job);
+    draft->reason = reason_name(start.wait.reason ?: REASON_RUNNING);
+    draft->message = start.wait.message;
+    record_decision(&start);
+    runs_record(&start);
+    launch_record(&start);
+    record_stages(&start);
+    record_stall(&start);
+    promise_record(&start);
+    placement_record(&start);
+    LIST_EACH(recall, &job->work->recalls)
+        draft->recalls = GREATER(draft->recalls, (*recall)->record.number);
+    draft->open = !is_over(job) || !runs_are_over(&start) || launch_awaits_canary(cohort, job);
+    runs_meter(&start, differs(&start));
+    if (differs(&start))
+        store(&start);
+}
+
+bool start_is_current(const struct cohort *cohort, const struct job *job)
+{
+    const struct receipt_run *run = job_last_run(job);
+
+    return job_decided(job) && run && run->started_at && !run->ended_at &&
+           job_runs(job, run->attempt) && !job->start->stall.since && !runs_save_to_record(job) &&
+           text_equal(job->start->reason, reason_name(REASON_RUNNING)) &&
+           !placement_has_news(cohort, job) && !runs_have_news(job);
+}
+
+void starts_plan(const struct cohort *cohort)
+{
+
+    LIST_EACH(job, &cohort->need_attention)
+        if (needs_receipt(cohort, *job))
+            update(cohort, *job);
+}

@@ -1,0 +1,74 @@
+/* How much quota has no usable device behind it: a node is lost or has failed, or pods that are not
+ * this cohort's have taken it. */
+#include "fleet/health.h"
+#include "fleet/node_index.h"
+#include "plan/snapshot/snapshot.h"
+
+/* For each `fr`. */
+struct device_tally {
+    quantity_milli *ours; /* by host, what the pods of work that is present hold of it; or NULL */
+};
+
+struct device_tally *devices_begin(const struct cohort *cohort)
+{
+    struct device_tally *tally = NEW_BY_FR(cohort, struct device_tally);
+    size_t hosts = fleet_number_hosts(cohort->fleet);
+
+    for (size_t fr = 0; fr < cohort->flavor_resources.count; fr++)
+        if (decides_ownership(cohort, fr))
+            tally[fr].ours = ARENA_NEW(cohort->arena, quantity_milli, hosts);
+    return tally;
+}
+
+void devices_count(const struct cohort *cohort, struct device_tally *tally, const struct job *job)
+{
+    if (job->presence != STAYING && job->presence != LEAVING && job->state != JOB_AT_GATE)
+        return;
+    for (size_t fr = 0; fr < cohort->flavor_resources.count; fr++)
+        LIST_EACH(pod, &job->pods)
+            if (tally[fr].ours && (*pod)->host)
+                tally[fr].ours[(*pod)->host->index] +=
+                    fleet_requested(&(*pod)->requests, cohort->flavor_resources.items[fr].resource);
+}
+
+static bool is_sold_in_slices(const struct policy *policy, const char *flavor)
+{
+    LIST_EACH(class, &policy->classes)
+        if ((*class)->sharing && (*class)->flavors.count &&
+            policy_class_lists_flavor(*class, flavor))
+            return true;
+    return false;
+}
+
+static void measure(struct cohort *cohort, size_t index, const quantity_milli *ours)
+{
+    struct flavor_resource *fr = &cohort->flavor_resources.items[index];
+    const struct fleet_node_index *nodes =
+        fleet_node_index(cohort->fleet, fr->flavor, fr->resource);
+    quantity_milli quota = 0, usable = 0;
+
+    LIST_EACH(offer, &nodes->offers) {
+        const struct fleet_host *host = offer->host;
+
+        if (fleet_host_failure(host))
+            continue;
+        usable += offer->devices - fleet_requested(&host->used, fr->resource) + ours[host->index];
+        fr->usable_nodes++;
+    }
+    fr->has_nodes = nodes->has_nodes;
+    fr->replicas = nodes->replicas;
+    fr->sliced = fr->replicas > 1 || text_ends_with(fr->resource, FLEET_SHARED_SUFFIX) ||
+                 is_sold_in_slices(cohort->policy, fr->flavor);
+    if (!fr->has_nodes)
+        return;
+    LIST_EACH(node, &cohort->quota_nodes)
+        quota += (*node)->shares[index].nominal;
+    fr->missing = GREATER(quota - GREATER(usable, 0), 0);
+}
+
+void devices_measure(struct cohort *cohort, const struct device_tally *tally)
+{
+    for (size_t fr = 0; fr < cohort->flavor_resources.count; fr++)
+        if (tally[fr].ours)
+            measure(cohort, fr, tally[fr].ours);
+}

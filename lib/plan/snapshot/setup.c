@@ -1,0 +1,58 @@
+/* Whether a cohort's queues are set up so that its policy can be enforced. */
+#include "fleet/names.h"
+#include "plan/snapshot/snapshot.h"
+
+static bool can_borrow(const struct fleet_queue *queue)
+{
+    LIST_EACH(quota, &queue->quotas)
+        if (quota->borrowing_limit != 0)
+            return true;
+    return false;
+}
+
+static void check_queue(struct plan_report *report, const struct fleet_queue *queue)
+{
+    struct arena *arena = &report->arena;
+    const char *name = queue->object.name;
+
+    if (queue->reclaims)
+        ARENA_ADD(arena, &report->problems,
+                  {PLAN_QUEUE_RECLAIMS, arena_strdup(arena, name),
+                   arena_printf(arena,
+                                "ClusterQueue %s lets Kueue preempt borrowers without notice; set "
+                                "spec.preemption.reclaimWithinCohort to Never",
+                                name)});
+    if (!queue->gated && can_borrow(queue))
+        ARENA_ADD(arena, &report->problems,
+                  {PLAN_QUEUE_UNGATED, arena_strdup(arena, name),
+                   arena_printf(arena,
+                                "ClusterQueue %s can borrow without passing the gate; list the "
+                                "check " FLEET_CHECK " for all flavors in "
+                                "spec.admissionChecksStrategy, or set every borrowingLimit to 0",
+                                name)});
+}
+
+void setup_check(struct cohort *cohort)
+{
+    struct plan_report *report = cohort->report;
+    const struct fleet_scope *scope = cohort->scope;
+
+    if (!cohort->policy)
+        return;
+    LIST_EACH(queue, &scope->queues)
+        check_queue(report, *queue);
+    if (!scope->queues.count)
+        ARENA_ADD(&report->arena, &report->problems,
+                  {PLAN_NO_QUEUES, NULL,
+                   arena_printf(&report->arena,
+                                "no ClusterQueue has the root cohort %s; a policy names the root "
+                                "of a tree of cohorts",
+                                scope->name)});
+
+    cohort->enforcing = cohort->policy->mode == POLICY_ENFORCE && !report->problems.count;
+    cohort->paused = cohort->enforcing && scope->state->paused;
+    report->digest = scope->state->digest;
+    report->enforcing = cohort->enforcing;
+    report->obstructed = cohort->policy->mode == POLICY_ENFORCE && !cohort->enforcing;
+    report->paused = arena_strdup(&report->arena, scope->state->paused);
+}

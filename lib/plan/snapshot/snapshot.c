@@ -1,0 +1,315 @@
+#include "plan/snapshot/snapshot.h"
+
+#include "base/prefetch.h"
+#include "plan/snapshot/quota_tree.h"
+
+#include <endian.h>
+
+/* A job that cannot be drilled, since it does not start or is spared, must not hold up its recipe.
+ */
+#define DRILL_PATIENCE_MS HOUR_MS
+
+/* How long after the gate's decision work is taken to be admitted, until Kueue says when it was. */
+#define ADMISSION_MS (10 * SECOND_MS)
+
+/* How much more of a line is gathered than the last plan needed, so that a few can become claims
+ * between two plans, and the second still be made only once. */
+#define SPARE_FRONT 3
+
+/* Work that starts unasked is judged all the same, for the record, unless it began before the
+ * policy did. */
+static bool started_unjudged(const struct cohort *cohort, const struct job *job)
+{
+    return cohort->policy && job->tenant->queue && !job_decided(job) &&
+           (!cohort->enforcing || !job->tenant->queue->gated) &&
+           job->workload->admitted_at >= cohort->scope->state->since;
+}
+
+static enum job_state state_of(const struct cohort *cohort, const struct job *job)
+{
+    const struct fleet_workload *workload = job->workload;
+
+    if (!workload || workload->finished)
+        return JOB_OUT;
+    if (job->work->assumed == FLEET_ASSUME_HELD)
+        return JOB_HELD;
+    if (!workload->active)
+        return workload->hold.reason ? JOB_HELD : JOB_OUT;
+    if (!workload->reserved_in)
+        return JOB_PENDING;
+    if (workload->evicted)
+        return JOB_OUT;
+    if (workload->admitted)
+        return started_unjudged(cohort, job) ? JOB_AT_GATE : JOB_ADMITTED;
+    return workload->answer > FLEET_ASKED || job->work->assumed == FLEET_ASSUME_READY ? JOB_ADMITTED
+                                                                                      : JOB_AT_GATE;
+}
+
+static const struct policy_class *class_in_policy(struct job *job)
+{
+    const struct tenant *tenant = job->tenant;
+    const char *wanted = job->workload->class_name;
+
+    for (size_t i = 0; i < tenant->class_count && !job->workload->classes_differ; i++)
+        if (!wanted || text_equal(tenant->classes[i]->name, wanted))
+            return tenant->classes[i];
+    job->bad_class = wanted;
+    return NULL;
+}
+
+/* While observing, what would have been agreed stands in for terms. */
+static bool recorded_terms_bind(const struct cohort *cohort, const struct start_receipt *start)
+{
+    if (!cohort->enforcing)
+        return start->quota.decision != DECISION_PREEXISTING;
+    return start->quota.decision == DECISION_ADMITTED && start->subject.mode == MODE_ENFORCE;
+}
+
+/* Work keeps the terms under which it was admitted, and a claim those under which it was promised.
+ */
+static void find_terms(const struct cohort *cohort, struct job *job)
+{
+    const struct start_receipt *start = job->start;
+    bool on_record =
+        job->state == JOB_ADMITTED ? job_decided(job) : job->presence != ABSENT && start;
+    bool promised = start && start->promised_start && !start->actual_start;
+
+    job->under_terms = on_record && start
+                           ? recorded_terms_bind(cohort, start)
+                           : job->state == JOB_ADMITTED && job->workload->answer == FLEET_READY;
+    if (start && (!job->workload || promised || (on_record && job->under_terms)))
+        job->class = start->subject.terms;
+    else if (job->workload)
+        job->class = class_in_policy(job);
+}
+
+/* It has quota again, though a pod of the recalled run is still stuck somewhere. */
+static bool has_moved_on(const struct fleet_workload *workload,
+                         const struct reclaim_receipt *recall)
+{
+    return recall->phase == PHASE_EVICTED && workload && workload->reserved_in &&
+           workload->attempt > recall->attempt && !workload->evicted;
+}
+
+static const struct fleet_reclaim_receipt *recall_under_way(const struct fleet_work *work)
+{
+    const struct fleet_reclaim_receipt *latest = NULL;
+
+    LIST_EACH(recall, &work->recalls)
+        if ((*recall)->record.phase < PHASE_RELEASED &&
+            !has_moved_on(work->workload, &(*recall)->record) &&
+            (!latest || (*recall)->record.number > latest->record.number))
+            latest = *recall;
+    return latest;
+}
+
+static void read_reservation(const struct cohort *cohort, struct job *job)
+{
+    amounts *list = job->state == JOB_ADMITTED ? &job->usage : &job->reservation;
+
+    LIST_EACH(set, &job->workload->pod_sets)
+        LIST_EACH(amount, &set->usage)
+            amounts_add(cohort->arena, list,
+                        flavor_resource_find(cohort, amount->flavor, amount->resource),
+                        amount->quantity);
+    quota_take(cohort, job->tenant, list);
+}
+
+static instant_ms admitted_or_submitted(const struct cohort *cohort, const struct job *job)
+{
+    const struct receipt_run *run = job_last_run(job);
+
+    if (job->state != JOB_ADMITTED && run && job->presence != ABSENT)
+        return run->admitted_at;
+    if (job->state != JOB_ADMITTED)
+        return job->queued_at;
+    if (run && run->attempt == job->workload->attempt)
+        return run->admitted_at;
+    if (job->workload->admitted_at)
+        return job->workload->admitted_at;
+    return job_decided(job) ? LESSER(job->start->quota.decided_at + ADMISSION_MS, cohort->now)
+                            : cohort->now;
+}
+
+static bool concerns_reclaimd(const struct cohort *cohort, const struct fleet_work *work)
+{
+    const struct fleet_workload *workload = work->workload;
+
+    if (work->start || work->recalls.count)
+        return true;
+    return workload && !workload->finished &&
+           (cohort->policy || workload->hold.reason || workload->answer == FLEET_ASKED);
+}
+
+static instant_ms find_end(const struct cohort *cohort, const struct job *job)
+{
+    bool has_clock = job->state == JOB_ADMITTED || (job_waits(job) && job->presence == ABSENT);
+
+    if (!has_clock || job->workload->execution_left >= TIME_NEVER)
+        return TIME_NEVER;
+
+    /* Kueue enforces the limit, and may be down. */
+    instant_ms end = job_run_start(cohort, job) + job->workload->execution_left;
+    return plan_reached(cohort->plan, cohort->now, end + REACTION_MS) ? TIME_NEVER
+                                                                      : end + job->grace;
+}
+
+static bool drill_is_requested(const struct cohort *cohort, const struct job *job)
+{
+    const struct fleet_workload *workload = job->workload;
+
+    if (!cohort->policy || !workload || !workload->recipe ||
+        !policy_requires_checkpoint(job->class))
+        return false;
+    LIST_EACH(drill, &cohort->scope->state->drills)
+        if (text_equal(workload->job.kind, "Job") && text_equal(drill->job, workload->job.name) &&
+            text_equal(drill->ns, workload->object.ns) &&
+            (!drill->uid || text_equal(drill->uid, workload->job.uid)))
+            return true;
+    return false;
+}
+
+static bool awaits_drill(const struct cohort *cohort, const struct job *job)
+{
+    return job->state == JOB_ADMITTED && job_decided(job) && job->under_terms &&
+           text_equal(job->start->quota.reason, reason_name(REASON_DRILL)) &&
+           (job->recall ||
+            !REACHED(cohort, job->since + job->class_min_runtime + DRILL_PATIENCE_MS));
+}
+
+/* It is admitted, and no pod of it has failed or was told anything. */
+static bool just_runs(const struct job *job)
+{
+    if (job->state != JOB_ADMITTED || job->work->recalls.count || job->held_for ||
+        job->awaits_drill)
+        return false;
+    LIST_EACH(pod, &job->pods)
+        if ((*pod)->evict_at || (*pod)->fault ||
+            ((*pod)->agent && ((*pod)->agent->notice.id || (*pod)->agent->exited_at)))
+            return false;
+    return true;
+}
+
+static struct job *gather(struct cohort *cohort, struct fleet_work *work)
+{
+    struct job *job = ARENA_NEW(cohort->arena, struct job, 1);
+    const struct fleet_workload *workload = work->workload;
+
+    job->work = work;
+    job->workload = workload;
+    job->start = work->start ? &work->start->record : NULL;
+    job->recall = recall_under_way(work);
+    job->recall_in_flight = work->recall_in_flight;
+    job->index = cohort->jobs.count;
+    job->key = work->uid;
+    memcpy(&job->uid_prefix, work->uid, strnlen(work->uid, sizeof(job->uid_prefix)));
+    job->uid_prefix = be64toh(job->uid_prefix);
+    job->queued_at = job->start ? job->start->submitted_at
+                     : workload ? workload->submitted_at
+                                : TIME_UNSET;
+    job->held_for = reason_named(workload ? workload->hold.reason : NULL);
+    job->exempt = workload && workload->spared;
+    job->tenant = tenant_find(cohort, fleet_queue_name(cohort->fleet, work));
+    job->state = state_of(cohort, job);
+    if (job->state == JOB_ADMITTED || job->state == JOB_AT_GATE) {
+        read_reservation(cohort, job);
+        work->notes.ended_at = TIME_UNSET;
+    }
+    pods_find(cohort, job);
+    presence_observe(cohort, job);
+    find_terms(cohort, job);
+    job->class_yields = job->class && job->class->yields;
+    job->class_notice = job->class_yields ? job->class->yield.notice : 0;
+    job->class_min_runtime = job->class_yields ? job->class->yield.min_runtime : 0;
+    LIST_EACH(pod, &job->pods)
+        job->has_saved |= (*pod)->agent && (*pod)->agent->saved_at;
+    job->since = admitted_or_submitted(cohort, job);
+    job->ends_at = find_end(cohort, job);
+    job->drill_requested = drill_is_requested(cohort, job);
+    job->awaits_drill = awaits_drill(cohort, job);
+    ARENA_ADD(cohort->arena, &cohort->jobs, job);
+    return job;
+}
+
+static const struct fleet_work *skip(const struct fleet_work *work, int steps)
+{
+    while (work && steps-- > 0)
+        work = work->single_next;
+    return work;
+}
+
+/* Each job's Workload, receipt and pods lie apart, and a large fleet fits no cache. Without this a
+ * plan of 10,000 loans takes twice as long. */
+PREFETCHER look_ahead(const struct fleet_work *work)
+{
+    const struct fleet_work *near = skip(work, 2), *far = skip(near, 2);
+
+    if (far) {
+        prefetch(far->single_next, sizeof(*far));
+        prefetch(far->workload, sizeof(*far->workload));
+        prefetch(far->start, sizeof(*far->start));
+        prefetch(far->named, 1);
+        prefetch(far->owned, 1);
+    }
+    if (near && near->workload && near->start) {
+        prefetch(near->uid, 1);
+        prefetch(near->workload->pod_sets.items, 2 * sizeof(struct fleet_pod_set));
+        prefetch(near->workload->reserved_in, 1);
+        prefetch(near->start->record.runs.items, 1);
+        prefetch(near->start->record.reason, 1);
+        prefetch(near->start->record.subject.terms, sizeof(struct policy_class));
+        prefetch(near->named->pods, 2 * sizeof(struct fleet_pod)); /* its arena mostly follows it */
+    }
+}
+
+static void gather_front(struct cohort *cohort, struct fleet_line *line)
+{
+    struct front front = {.line = line};
+    size_t count = LESSER(line->reach + SPARE_FRONT, line->works.count);
+
+    for (size_t i = 0; i < count; i++) {
+        struct job *job = gather(cohort, line->works.items[i]);
+
+        job->left_out = i + 1 < count ? 0 : line->works.count - count;
+        ARENA_ADD(cohort->arena, &front.jobs, job);
+        ARENA_ADD(cohort->arena, &cohort->need_attention, job);
+    }
+    ARENA_ADD(cohort->arena, &cohort->fronts, front);
+}
+
+struct cohort *snapshot_take(struct fleet *fleet, const struct fleet_scope *scope, instant_ms now,
+                             struct plan *plan, struct plan_report *report,
+                             snapshot_is_current *is_current)
+{
+    *plan = (struct plan){.wake_at = TIME_NEVER};
+    plan_report_clear(report);
+
+    struct cohort *cohort = ARENA_NEW(&plan->arena, struct cohort, 1);
+    *cohort = (struct cohort){.fleet = fleet,
+                              .scope = scope,
+                              .policy = scope->state ? scope->state->policy : NULL,
+                              .now = now,
+                              .trial = ARENA_NEW(&plan->arena, struct trial, 1),
+                              .plan = plan,
+                              .arena = &plan->arena,
+                              .report = report};
+    cohort->trial->arena = cohort->arena;
+    setup_check(cohort);
+    quota_tree_build(cohort);
+
+    struct device_tally *tally = devices_begin(cohort);
+    for (struct fleet_work *work = scope->singles; work; work = work->single_next) {
+        look_ahead(work);
+        if (!concerns_reclaimd(cohort, work))
+            continue;
+        const struct job *job = gather(cohort, work);
+        devices_count(cohort, tally, job);
+        if (!just_runs(job) || !is_current(cohort, job))
+            ARENA_ADD(cohort->arena, &cohort->need_attention, job);
+    }
+    if (cohort->policy)
+        MAP_EACH(line, scope->lines)
+            gather_front(cohort, line);
+    devices_measure(cohort, tally);
+    return cohort;
+}
