@@ -1,6 +1,6 @@
 /* Whether an admission's pods have all been placed, and have all run at once.
  *
- * A pod that has succeeded counts as there, unless another cannot be placed: one fr that a gang's
+ * A pod that has succeeded counts as there, unless another cannot be placed: one slot that a gang's
  * pods take in turn is no start. A pod that failed counts only while it ran. */
 #pragma once
 
