@@ -3,6 +3,7 @@
 #include "base/compare.h"
 #include "base/log.h"
 #include "http/probes.h"
+#include "http/prometheus.h"
 
 #include <errno.h>
 #include <event2/buffer.h>
@@ -12,6 +13,7 @@
 #include <time.h>
 
 #define RETRY_MS MINUTE_MS
+#define PREFIX "reclaimd_archive_"
 
 static bool write_readiness(void *context, struct evbuffer *out)
 {
@@ -21,45 +23,31 @@ static bool write_readiness(void *context, struct evbuffer *out)
     return ready;
 }
 
-static void describe(struct evbuffer *out, const char *name, const char *help)
-{
-    evbuffer_add_printf(out, "# HELP reclaimd_archive_%s %s\n# TYPE reclaimd_archive_%s %s\n", name,
-                        help, name, strstr(name, "_total") ? "counter" : "gauge");
-}
-
 static void write_metrics(void *context, struct evbuffer *out)
 {
     struct archiver *archiver = context;
     struct archiver_counts *counts = &archiver->counts;
-    const struct {
-        const char *name, *help;
-        double value;
-    } samples[] = {
-        {"last_success_timestamp_seconds",
-         "End of the last pass in which no step failed; 0 before the first.",
-         (double)counts->last_success / SECOND_MS},
-        {"interval_seconds", "Time between passes.",
-         (double)archiver->options->interval / SECOND_MS},
-        {"pending_receipts", "Finished receipts that the last pass could not store.",
-         (double)counts->pending},
-        {"edited_receipts", "Receipts that were edited after they were archived.",
-         (double)counts->edited},
-        {"sealed_total", "Receipts stored.", (double)counts->sealed},
-        {"segments_total", "Segments stored.", (double)counts->segments},
-        {"pruned_total", "Archived receipts deleted from the cluster.", (double)counts->pruned},
-        {"discarded_total", "Receipts deleted unarchived.", (double)counts->discarded},
-        {"unmarked_total", "Marks taken off, since the store did not bear them out.",
-         (double)counts->unmarked},
-    };
 
-    for (size_t i = 0; i < COUNT_OF(samples); i++) {
-        describe(out, samples[i].name, samples[i].help);
-        evbuffer_add_printf(out, "reclaimd_archive_%s %.15g\n", samples[i].name, samples[i].value);
-    }
-    describe(out, "failures_total", "Failures, by the step of a pass.");
+    METRIC(out, PREFIX "last_success_timestamp_seconds", (double)counts->last_success / SECOND_MS,
+           "End of the last pass in which no step failed; 0 before the first.");
+    METRIC(out, PREFIX "interval_seconds", (double)archiver->options->interval / SECOND_MS,
+           "Time between passes.");
+    METRIC(out, PREFIX "pending_receipts", counts->pending,
+           "Finished receipts that the last pass could not store.");
+    METRIC(out, PREFIX "edited_receipts", counts->edited,
+           "Receipts that were edited after they were archived.");
+    METRIC(out, PREFIX "sealed_total", counts->sealed, "Receipts stored.");
+    METRIC(out, PREFIX "segments_total", counts->segments, "Segments stored.");
+    METRIC(out, PREFIX "pruned_total", counts->pruned,
+           "Archived receipts deleted from the cluster.");
+    METRIC(out, PREFIX "discarded_total", counts->discarded, "Receipts deleted unarchived.");
+    METRIC(out, PREFIX "unmarked_total", counts->unmarked,
+           "Marks taken off, since the store did not bear them out.");
+
+    struct metric failures =
+        metric_begin(out, PREFIX "failures_total", "Failures, by the step of a pass.");
     for (enum archiver_step step = 0; step < STEPS; step++)
-        evbuffer_add_printf(out, "reclaimd_archive_failures_total{step=\"%s\"} %" PRId64 "\n",
-                            archiver_step_names[step], (int64_t)counts->failures[step]);
+        SAMPLE(failures, counts->failures[step], "step", archiver_step_names[step]);
 }
 
 static void *dispatch(void *loop)

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "control/kinds.h"
-#include "daemon/family.h"
+#include "http/prometheus.h"
 
 #include <event2/buffer.h>
 #include <stdio.h>
@@ -20,26 +20,24 @@ static void write_process(struct evbuffer *out)
     if (file)
         fclose(file);
     if (resident)
-        SAMPLE(family_begin(out, "process_resident_memory_bytes", "Resident memory."),
-               strtol(resident, NULL, 10) * sysconf(_SC_PAGESIZE));
-    SAMPLE(family_begin(out, "process_cpu_seconds_total", "CPU time used."),
-           (double)clock() / CLOCKS_PER_SEC);
+        METRIC(out, "process_resident_memory_bytes",
+               strtol(resident, NULL, 10) * sysconf(_SC_PAGESIZE), "Resident memory.");
+    METRIC(out, "process_cpu_seconds_total", (double)clock() / CLOCKS_PER_SEC, "CPU time used.");
 }
 
-static void write_counts(struct family family, const control_count_list *counts, const char *first,
+static void write_counts(struct metric metric, const control_count_list *counts, const char *first,
                          const char *second)
 {
     LIST_EACH(count, counts)
-        SAMPLE(family, count->total, first, count->first, second, count->second);
+        SAMPLE(metric, count->total, first, count->first, second, count->second);
 }
 
 static void write_gate(struct evbuffer *out, const struct control_histogram *gate)
 {
-    const struct family buckets = {out, GATE "_bucket"}, sum = {out, GATE "_sum"},
+    const struct metric buckets = {out, GATE "_bucket"}, sum = {out, GATE "_sum"},
                         count = {out, GATE "_count"};
 
-    evbuffer_add_printf(out, "# HELP " GATE " The controller's own share of a gate answer.\n"
-                             "# TYPE " GATE " histogram\n");
+    metric_describe(out, GATE, "The controller's own share of a gate answer.", "histogram");
     for (size_t i = 0; i < CONTROL_BUCKETS; i++) {
         AUTO_FREE char *bound = mem_printf("%g", control_bounds[i]);
 
@@ -52,14 +50,14 @@ static void write_gate(struct evbuffer *out, const struct control_histogram *gat
 
 static void write_kinds(struct evbuffer *out, const struct leader *leader)
 {
-    struct family family =
-        family_begin(out, "reclaimd_watch_healthy", "Whether a kind is listed and followed.");
+    struct metric metric =
+        metric_begin(out, "reclaimd_watch_healthy", "Whether a kind is listed and followed.");
 
     for (enum fleet_kind kind = 0; kind < FLEET_KINDS; kind++)
-        SAMPLE(family, feed_is_healthy(leader->feed, kind), "kind", control_kinds[kind].name);
-    family = family_begin(out, "reclaimd_objects", "Objects in memory.");
+        SAMPLE(metric, feed_is_healthy(leader->feed, kind), "kind", control_kinds[kind].name);
+    metric = metric_begin(out, "reclaimd_objects", "Objects in memory.");
     for (enum fleet_kind kind = 0; kind < FLEET_KINDS; kind++)
-        SAMPLE(family, HASH_COUNT(leader->fleet->objects[kind]), "kind", control_kinds[kind].name);
+        SAMPLE(metric, HASH_COUNT(leader->fleet->objects[kind]), "kind", control_kinds[kind].name);
 }
 
 static void write_cohorts(struct evbuffer *out, const struct leader *leader)
@@ -78,7 +76,7 @@ static void write_cohorts(struct evbuffer *out, const struct leader *leader)
     };
 
     for (size_t i = 0; i < COUNT_OF(gauges); i++) {
-        struct family family = family_begin(out, gauges[i][0], gauges[i][1]);
+        struct metric metric = metric_begin(out, gauges[i][0], gauges[i][1]);
 
         MAP_EACH(lane, leader->cohorts) {
             const struct plan_report *report = &lane->report;
@@ -95,15 +93,15 @@ static void write_cohorts(struct evbuffer *out, const struct leader *leader)
                 report->fences};
 
             if (*report->digest.text)
-                SAMPLE(family, values[i], "cohort", lane->scope->name);
+                SAMPLE(metric, values[i], "cohort", lane->scope->name);
         }
     }
 
-    struct family family =
-        family_begin(out, "reclaimd_exposure", "Units that start promises lack.");
+    struct metric metric =
+        metric_begin(out, "reclaimd_exposure", "Units that start promises lack.");
     MAP_EACH(lane, leader->cohorts)
         LIST_EACH(exposure, &lane->report.exposures)
-            SAMPLE(family, family_units(exposure->quantity), "cohort", lane->scope->name, "flavor",
+            SAMPLE(metric, metric_units(exposure->quantity), "cohort", lane->scope->name, "flavor",
                    exposure->flavor, "resource", exposure->resource);
 }
 
@@ -116,11 +114,11 @@ static bool has_count(const control_count_list *counts, const char *first, const
 }
 
 /* A series that began at 1 would hide the first miss from increase(). */
-static void write_verdict(struct family family, const struct leader *leader,
+static void write_verdict(struct metric metric, const struct leader *leader,
                           const control_count_list *counts, const char *verdict)
 {
     LIST_EACH(count, counts)
-        SAMPLE(family, count->total, "cohort", count->first, "class", count->second, "verdict",
+        SAMPLE(metric, count->total, "cohort", count->first, "class", count->second, "verdict",
                verdict);
     MAP_EACH(object, leader->fleet->objects[FLEET_STATE]) {
         const struct fleet_state *state = (const struct fleet_state *)object;
@@ -129,7 +127,7 @@ static void write_verdict(struct family family, const struct leader *leader,
             continue;
         LIST_EACH(class, &state->policy->classes)
             if ((*class)->promises && !has_count(counts, state->cohort, (*class)->name))
-                SAMPLE(family, 0, "cohort", state->cohort, "class", (*class)->name, "verdict",
+                SAMPLE(metric, 0, "cohort", state->cohort, "class", (*class)->name, "verdict",
                        verdict);
     }
 }
@@ -137,30 +135,30 @@ static void write_verdict(struct family family, const struct leader *leader,
 static void write_promises(struct evbuffer *out, const struct leader *leader,
                            const struct control_counts *counts)
 {
-    struct family family =
-        family_begin(out, "reclaimd_promises_total", "Start promises that came to a verdict.");
+    struct metric metric =
+        metric_begin(out, "reclaimd_promises_total", "Start promises that came to a verdict.");
 
-    write_verdict(family, leader, &counts->kept, "Kept");
-    write_verdict(family, leader, &counts->missed, "Missed");
+    write_verdict(metric, leader, &counts->kept, "Kept");
+    write_verdict(metric, leader, &counts->missed, "Missed");
 }
 
 void metrics_write(struct evbuffer *out, const struct leader *leader,
                    const struct control_counts *counts, struct metrics_memo *memo)
 {
-    SAMPLE(family_begin(out, "reclaimd_build_info", "The version that runs."), 1, "version",
+    SAMPLE(metric_begin(out, "reclaimd_build_info", "The version that runs."), 1, "version",
            RECLAIMD_VERSION);
-    SAMPLE(family_begin(out, "reclaimd_leader", "Whether this replica leads."), leader != NULL);
+    METRIC(out, "reclaimd_leader", leader != NULL, "Whether this replica leads.");
     write_process(out);
     if (!leader)
         return;
-    SAMPLE(family_begin(out, "reclaimd_plans_total", "Plans made."), leader->plans);
-    SAMPLE(family_begin(out, "reclaimd_plan_seconds_total", "Time spent planning and encoding."),
-           leader->plan_seconds);
-    write_counts(family_begin(out, "reclaimd_writes_total",
+    METRIC(out, "reclaimd_plans_total", leader->plans, "Plans made.");
+    METRIC(out, "reclaimd_plan_seconds_total", leader->plan_seconds,
+           "Time spent planning and encoding.");
+    write_counts(metric_begin(out, "reclaimd_writes_total",
                               "Writes to the API server, apart from the Lease."),
                  &counts->writes, "action", "outcome");
     write_counts(
-        family_begin(out, "reclaimd_transitions_total", "Steps taken, by their name in the log."),
+        metric_begin(out, "reclaimd_transitions_total", "Steps taken, by their name in the log."),
         &counts->transitions, "cohort", "reason");
     write_gate(out, &counts->gate);
     write_kinds(out, leader);

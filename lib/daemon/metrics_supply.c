@@ -1,8 +1,8 @@
 /* The metrics of capacity and the funnel. They are worked out for a scrape, never for a plan. */
 #include "base/compare.h"
 #include "capacity/supply.h"
-#include "daemon/family.h"
 #include "daemon/metrics.h"
+#include "http/prometheus.h"
 #include "receipt/names.h"
 
 #include <event2/buffer.h>
@@ -23,7 +23,7 @@ struct source {
     "cohort", (source)->cohort, "class", (row)->class_name, "flavor", (row)->flavor, "resource", \
         (row)->resource
 
-static void write_units(struct family family, const struct source *source)
+static void write_units(struct metric metric, const struct source *source)
 {
     static const char *const layers[] = {"Advertised", "Validated", "Proven", "Idle",
                                          "WithinQuota"};
@@ -34,12 +34,12 @@ static void write_units(struct family family, const struct source *source)
 
         for (size_t i = 0; i < COUNT_OF(layers); i++)
             if (values[i] != SUPPLY_UNKNOWN)
-                SAMPLE(family, family_units(values[i]), ROW_LABELS(source, row), "unit",
+                SAMPLE(metric, metric_units(values[i]), ROW_LABELS(source, row), "unit",
                        supply_unit_name(row->sliced), "layer", layers[i]);
     }
 }
 
-static void write_jobs(struct family family, const struct source *source)
+static void write_jobs(struct metric metric, const struct source *source)
 {
     static const char *const times[] = {"Now", "WithinPromise", "AfterRecall"};
 
@@ -50,7 +50,7 @@ static void write_jobs(struct family family, const struct source *source)
 
             for (size_t i = 0; i < COUNT_OF(times); i++)
                 if (values[i] != SUPPLY_UNKNOWN)
-                    SAMPLE(family, values[i], ROW_LABELS(source, row), "shape",
+                    SAMPLE(metric, values[i], ROW_LABELS(source, row), "shape",
                            supply_shape_format(starts->shape).text, "when", times[i]);
         }
 }
@@ -60,28 +60,28 @@ static double seconds_of(duration_ms duration)
     return (double)GREATER(duration, 0) / SECOND_MS;
 }
 
-static void write_recall_times(struct family family, const struct source *source)
+static void write_recall_times(struct metric metric, const struct source *source)
 {
     LIST_EACH(row, &source->report.rows)
         LIST_EACH(starts, &row->starts)
-            SAMPLE(family, seconds_of(starts->by - source->now), ROW_LABELS(source, row), "shape",
+            SAMPLE(metric, seconds_of(starts->by - source->now), ROW_LABELS(source, row), "shape",
                    supply_shape_format(starts->shape).text);
 }
 
-static void write_stages(struct family family, const struct source *source)
+static void write_stages(struct metric metric, const struct source *source)
 {
     LIST_EACH(funnel, &source->report.funnels)
         for (enum receipt_stage stage = STAGE_PENDING; stage <= STAGE_STARTED; stage++)
-            SAMPLE(family, funnel->stages[stage].workloads, "cohort", source->cohort, "class",
+            SAMPLE(metric, funnel->stages[stage].workloads, "cohort", source->cohort, "class",
                    funnel->class_name, "stage", receipt_name(&receipt_stages, stage));
 }
 
-static void write_gaps(struct family family, const struct source *source)
+static void write_gaps(struct metric metric, const struct source *source)
 {
     LIST_EACH(funnel, &source->report.funnels)
         for (enum receipt_stage stage = STAGE_PENDING; stage < STAGE_STARTED; stage++)
             LIST_EACH(gap, &funnel->stages[stage].gaps)
-                SAMPLE(family, gap->workloads, "cohort", source->cohort, "class",
+                SAMPLE(metric, gap->workloads, "cohort", source->cohort, "class",
                        funnel->class_name, "stage", receipt_name(&receipt_stages, stage), "reason",
                        gap->reason, "owner", receipt_name(&receipt_owners, gap->owner) ?: "");
 }
@@ -90,37 +90,37 @@ static void write_gaps(struct family family, const struct source *source)
     "cohort", (source)->cohort, "flavor", (quota)->flavor, "resource", (quota)->resource, "unit", \
         supply_unit_name((quota)->sliced)
 
-static void write_nominal(struct family family, const struct source *source)
+static void write_nominal(struct metric metric, const struct source *source)
 {
     LIST_EACH(quota, &source->report.quotas)
-        SAMPLE(family, family_units(quota->nominal), QUOTA_LABELS(source, quota));
+        SAMPLE(metric, metric_units(quota->nominal), QUOTA_LABELS(source, quota));
 }
 
-static void write_used(struct family family, const struct source *source)
+static void write_used(struct metric metric, const struct source *source)
 {
     LIST_EACH(quota, &source->report.quotas) {
-        SAMPLE(family, family_units(quota->owned), QUOTA_LABELS(source, quota), "ownership",
+        SAMPLE(metric, metric_units(quota->owned), QUOTA_LABELS(source, quota), "ownership",
                "Owned");
-        SAMPLE(family, family_units(quota->borrowed), QUOTA_LABELS(source, quota), "ownership",
+        SAMPLE(metric, metric_units(quota->borrowed), QUOTA_LABELS(source, quota), "ownership",
                "Borrowed");
     }
 }
 
-static void write_oldest_hold(struct family family, const struct source *source)
+static void write_oldest_hold(struct metric metric, const struct source *source)
 {
-    SAMPLE(family, seconds_of(source->now - source->report.oldest_hold), "cohort", source->cohort);
+    SAMPLE(metric, seconds_of(source->now - source->report.oldest_hold), "cohort", source->cohort);
 }
 
-static void write_oldest_eviction(struct family family, const struct source *source)
+static void write_oldest_eviction(struct metric metric, const struct source *source)
 {
-    SAMPLE(family, seconds_of(source->now - source->report.oldest_eviction), "cohort",
+    SAMPLE(metric, seconds_of(source->now - source->report.oldest_eviction), "cohort",
            source->cohort);
 }
 
 static const struct {
     const char *name, *help;
-    void (*write)(struct family family, const struct source *source);
-} families[] = {
+    void (*write)(struct metric metric, const struct source *source);
+} metrics[] = {
     {"reclaimd_capacity_units", "Devices or time slices that a class can use, by layer.",
      write_units},
     {"reclaimd_startable_jobs", "Jobs of a class and shape that could start.", write_jobs},
@@ -149,11 +149,11 @@ static char *render(struct fleet *fleet)
 
             supply_measure(fleet, scope, &query, source->now, &source->report);
         }
-    for (size_t i = 0; i < COUNT_OF(families); i++) {
-        struct family family = family_begin(out, families[i].name, families[i].help);
+    for (size_t i = 0; i < COUNT_OF(metrics); i++) {
+        struct metric metric = metric_begin(out, metrics[i].name, metrics[i].help);
 
         LIST_EACH(source, &sources)
-            families[i].write(family, source);
+            metrics[i].write(metric, source);
     }
     LIST_EACH(source, &sources)
         supply_report_clear(&source->report);
@@ -181,7 +181,6 @@ void metrics_write_supply(struct evbuffer *out, const struct leader *leader,
     }
     if (sees)
         evbuffer_add(out, memo->text, strlen(memo->text));
-    SAMPLE(family_begin(out, "reclaimd_capacity_seconds_total",
-                        "CPU time spent on the metrics of capacity and the funnel."),
-           memo->seconds);
+    METRIC(out, "reclaimd_capacity_seconds_total", memo->seconds,
+           "CPU time spent on the metrics of capacity and the funnel.");
 }

@@ -1,29 +1,16 @@
 #include "slurm/metrics.h"
 
 #include "base/json.h"
-#include "base/text.h"
-
-#include <event2/buffer.h>
+#include "http/prometheus.h"
 
 #define PREFIX "reclaim_slurm_"
 
-static void describe(struct evbuffer *out, const char *name, const char *help)
+static void write_by_class(struct metric metric, const struct slurm_audit *audit, bool at_risk)
 {
-    const char *type = text_ends_with(name, "_total") ? "counter" : "gauge";
-
-    evbuffer_add_printf(out, "# HELP " PREFIX "%s %s\n", name, help);
-    evbuffer_add_printf(out, "# TYPE " PREFIX "%s %s\n", name, type);
-}
-
-/* A class's name is a label's value already, so it needs no escaping. */
-static void write_by_class(struct evbuffer *out, const struct slurm_audit *audit, bool at_risk)
-{
-    const char *name = at_risk ? "promises_at_risk" : "promises_open", *class;
+    const char *class;
     json_auto_t *counts = json_pack("{s:i}", "", 0);
     json_t *count;
 
-    describe(out, name,
-             at_risk ? "Open promises whose estimate is past them." : "Promises on the clock.");
     LIST_EACH(each, &audit->policy->classes)
         if ((*each)->promises)
             json_object_set_new(counts, (*each)->name, json_integer(0));
@@ -39,41 +26,37 @@ static void write_by_class(struct evbuffer *out, const struct slurm_audit *audit
                 json_integer(json_integer_value(json_object_get(counts, class)) + 1));
     }
     json_object_foreach(counts, class, count)
-        evbuffer_add_printf(out, PREFIX "%s{class=\"%s\"} %lld\n", name, class,
-                            json_integer_value(count));
+        SAMPLE(metric, json_integer_value(count), "class", class);
 }
 
 void slurm_metrics_write(struct evbuffer *out, const struct slurm_audit *audit,
                          const struct slurm_health *health)
 {
-    const struct {
-        const char *name, *help;
-        double value;
-    } plain[] = {
-        {"polls_total", "Polls that gave a sample.", (double)health->polls},
-        {"poll_failures_total", "Polls that gave none.", (double)health->failed_polls},
-        {"poll_seconds", "How long the last sample took.", (double)health->poll_time / SECOND_MS},
-        {"last_sample_timestamp_seconds", "When it was taken.",
-         (double)audit->sampled_at / SECOND_MS},
-        {"gaps_total", "Gaps in sampling that have ended.", (double)audit->gaps},
-        {"jobs", "Job records that Slurm lists.", HASH_COUNT(audit->state->entries[SLURM_JOB])},
-        {"unreadable_items", "What the last sample had to leave out.", (double)health->unreadable},
-        {"unwritten_bytes", "What waits for the ledger to be writable.",
-         (double)health->unwritten_bytes},
-        {"input_refused", "Whether an edit of the policy or topology is refused.",
-         health->has_refused_input},
-        {"warnings_total", "Times that an estimate passed its promise.", (double)audit->warnings},
-        {"promises_kept_total", "Promises kept.", (double)audit->kept},
-    };
+    METRIC(out, PREFIX "polls_total", health->polls, "Polls that gave a sample.");
+    METRIC(out, PREFIX "poll_failures_total", health->failed_polls, "Polls that gave none.");
+    METRIC(out, PREFIX "poll_seconds", (double)health->poll_time / SECOND_MS,
+           "How long the last sample took.");
+    METRIC(out, PREFIX "last_sample_timestamp_seconds", (double)audit->sampled_at / SECOND_MS,
+           "When it was taken.");
+    METRIC(out, PREFIX "gaps_total", audit->gaps, "Gaps in sampling that have ended.");
+    METRIC(out, PREFIX "jobs", HASH_COUNT(audit->state->entries[SLURM_JOB]),
+           "Job records that Slurm lists.");
+    METRIC(out, PREFIX "unreadable_items", health->unreadable,
+           "What the last sample had to leave out.");
+    METRIC(out, PREFIX "unwritten_bytes", health->unwritten_bytes,
+           "What waits for the ledger to be writable.");
+    METRIC(out, PREFIX "input_refused", health->has_refused_input,
+           "Whether an edit of the policy or topology is refused.");
+    METRIC(out, PREFIX "warnings_total", audit->warnings,
+           "Times that an estimate passed its promise.");
+    METRIC(out, PREFIX "promises_kept_total", audit->kept, "Promises kept.");
 
-    for (size_t i = 0; i < COUNT_OF(plain); i++) {
-        describe(out, plain[i].name, plain[i].help);
-        evbuffer_add_printf(out, PREFIX "%s %.15g\n", plain[i].name, plain[i].value);
-    }
-    describe(out, "promises_missed_total", "Promises missed.");
+    struct metric missed = metric_begin(out, PREFIX "promises_missed_total", "Promises missed.");
     for (unsigned cause = SLURM_CAUSE_UNKNOWN; cause < SLURM_CAUSES; cause++)
-        evbuffer_add_printf(out, PREFIX "promises_missed_total{cause=\"%s\"} %lld\n",
-                            receipt_name(&slurm_causes, cause), (long long)audit->missed[cause]);
-    write_by_class(out, audit, false);
-    write_by_class(out, audit, true);
+        SAMPLE(missed, audit->missed[cause], "cause", receipt_name(&slurm_causes, cause));
+    write_by_class(metric_begin(out, PREFIX "promises_open", "Promises on the clock."), audit,
+                   false);
+    write_by_class(
+        metric_begin(out, PREFIX "promises_at_risk", "Open promises whose estimate is past them."),
+        audit, true);
 }
