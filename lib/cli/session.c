@@ -1,7 +1,7 @@
 #include "cli/session.h"
 
 #include "cli/receipts.h"
-#include "fleet/decode.h"
+#include "control/informer.h"
 
 #include <unistd.h>
 
@@ -96,24 +96,10 @@ void cli_print_result(struct cli_session *session, const json_t *result, cli_tex
         cli_print_data(session->options.format, result);
 }
 
-struct loading {
-    struct fleet *fleet;
-    enum fleet_kind kind;
-};
-
-static void observe(void *context, json_t *object)
-{
-    const struct loading *loading = context;
-
-    fleet_observe(loading->fleet, loading->kind, object, time_now());
-}
-
 enum kube_outcome cli_load(struct cli_session *session, enum fleet_kind kind, const char *ns)
 {
-    const struct control_kind *where = &control_kinds[kind];
-    struct kube_listing listing = {&where->kube, where->own_namespace ? session->own_ns : ns,
-                                   where->label_selector, observe,
-                                   &(struct loading){session->fleet, kind}};
+    struct informer informer = {session->fleet, kind, .own_ns = session->own_ns};
+    struct kube_listing listing = informer_listing(&informer, ns);
 
     fleet_begin_list(session->fleet, kind);
     enum kube_outcome outcome =

@@ -1,15 +1,15 @@
 /* Keeps a fleet in step with the API server, by one watch a kind. */
 #pragma once
 
-#include "fleet/fleet.h"
-#include "kube/client.h"
+#include "control/informer.h"
 
-struct feed;
+struct feed {
+    struct informer of[FLEET_KINDS];
+};
 
-/* `on_change` is called after each event. The client and the fleet must outlive the feed. */
-struct feed *feed_new(struct kube_client *client, struct fleet *fleet, const char *ns,
-                      void (*on_change)(void *context), void *context);
-void feed_free(struct feed *feed);
+/* Starts one like `each` for every kind. The client and the fleet must outlive them. */
+void feed_start(struct feed *feed, struct kube_client *client, struct informer each);
+void feed_stop(struct feed *feed);
 
 bool feed_is_healthy(const struct feed *feed, enum fleet_kind kind);
 

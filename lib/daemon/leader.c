@@ -81,7 +81,7 @@ static enum lookout_sight sight_of(const struct leader *leader)
 {
     if (!leader->blind_since)
         return LOOKOUT_SEES_ALL;
-    return feed_is_healthy(leader->feed, FLEET_POD) ? LOOKOUT_LACKS_WORKLOADS : LOOKOUT_LACKS_PODS;
+    return feed_is_healthy(&leader->feed, FLEET_POD) ? LOOKOUT_LACKS_WORKLOADS : LOOKOUT_LACKS_PODS;
 }
 
 /* Returns how soon to plan again for what was not sent. */
@@ -135,10 +135,10 @@ static void replan(struct leader *leader, struct leader_lane *lane)
 /* Acting on a stale fleet could evict for a claim that is gone, so reclaimd counts as down. */
 static bool can_see(struct leader *leader)
 {
-    if (feed_missing(leader->feed) != FLEET_KINDS) {
+    if (feed_missing(&leader->feed) != FLEET_KINDS) {
         if (!leader->blind_since)
             log_warn("a watch is broken; planning stops until it resumes");
-        leader->blind_since = leader->blind_since ?: time_now() - feed_silence(leader->feed);
+        leader->blind_since = leader->blind_since ?: time_now() - feed_silence(&leader->feed);
         return false;
     }
     if (leader->blind_since) {
@@ -181,7 +181,7 @@ static void on_timer(evutil_socket_t fd UNUSED, short what UNUSED, void *context
         next = LESSER(next, replan_if_due(leader, &leader->canaries));
         next = LESSER(next, replan_if_due(leader, &leader->displaced));
         sweeper_take(leader->sweeper);
-    } else if (feed_lacks_only_work(leader->feed) &&
+    } else if (feed_lacks_only_work(&leader->feed) &&
                time_now() - leader->blind_since < LOOKOUT_MS) {
         fleet_divide(leader->fleet);
         MAP_EACH(lane, leader->cohorts)
@@ -211,7 +211,8 @@ struct leader *leader_new(struct control_options options, const char *ns, struct
     options.context = leader;
     leader->control = control_new(&options);
     leader->sweeper = sweeper_new(&options);
-    leader->feed = feed_new(options.client, leader->fleet, ns, on_change, leader);
+    feed_start(&leader->feed, options.client,
+               (struct informer){leader->fleet, .own_ns = ns, on_change, leader});
     leader->settings.lane.dirty = &leader->fleet->settings_dirty;
     leader->canaries.lane.dirty = &leader->fleet->canaries_dirty;
     leader->displaced.lane.dirty = &leader->fleet->displaced_dirty;
@@ -227,7 +228,7 @@ void leader_free(struct leader *leader)
         return;
     control_free(leader->control);
     sweeper_free(leader->sweeper);
-    feed_free(leader->feed);
+    feed_stop(&leader->feed);
     event_free(leader->timer);
 
     struct leader_lane *lane = leader->cohorts;

@@ -25,7 +25,7 @@ struct leader_lane {
 struct leader {
     struct kube_client *client;
     struct fleet *fleet;
-    struct feed *feed;
+    struct feed feed;
     struct control *control;
     struct kube_clock *clock;
     struct leader_lane *cohorts; /* by name */

@@ -2,22 +2,23 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "control/informer.h"
 #include "control/kinds.h"
-#include "fleet/decode.h"
-#include "kube/watch.h"
 #include "pilot/manifest.h"
 
 #include <event2/event.h>
 
 #define LONGEST_BACKOFF_MS (2 * SECOND_MS)
 
-/* One watch. It feeds the record if it has an observer, and else the fleet. */
+static const enum fleet_kind pool_kinds[] = {FLEET_STATE, FLEET_COHORT, FLEET_QUEUE,
+                                             FLEET_LOCAL_QUEUE, FLEET_WORKLOAD};
+
+/* A watch that feeds the record. */
 struct tap {
     struct pilot_eyes *eyes;
     const struct kube_kind *kind;
-    enum fleet_kind fleet_kind;
     pilot_observer *observe;
-    json_t *known; /* for an observer: the pilot's objects that exist, by uid */
+    json_t *known; /* the pilot's Jobs or pods that exist, by uid */
     json_t *unlisted;
     struct kube_watch *watch;
 };
@@ -27,6 +28,7 @@ struct pilot_eyes {
     struct kube_client *client;
     struct fleet *fleet;
     struct pilot_record *record;
+    struct informer pool[COUNT_OF(pool_kinds)];
     LIST(struct tap *) taps;
 };
 
@@ -39,9 +41,7 @@ static void on_list_begun(void *context)
 {
     struct tap *tap = context;
 
-    if (!tap->observe)
-        fleet_begin_list(tap->eyes->fleet, tap->fleet_kind);
-    else if (tap->known)
+    if (tap->known)
         json_object_update(tap->unlisted, tap->known);
 }
 
@@ -50,10 +50,6 @@ static void on_object(void *context, json_t *object)
     const struct tap *tap = context;
     const char *uid = jsonx_string(object, "metadata.uid") ?: "";
 
-    if (!tap->observe) {
-        fleet_observe(tap->eyes->fleet, tap->fleet_kind, object, time_now());
-        return;
-    }
     show(tap, object, false);
     if (tap->known) {
         json_object_set(tap->known, uid, object);
@@ -65,10 +61,6 @@ static void on_deleted(void *context, json_t *object)
 {
     const struct tap *tap = context;
 
-    if (!tap->observe) {
-        fleet_observe_deletion(tap->eyes->fleet, tap->fleet_kind, object);
-        return;
-    }
     show(tap, object, true);
     json_object_del(tap->known, jsonx_string(object, "metadata.uid") ?: "");
 }
@@ -79,8 +71,6 @@ static void on_list_complete(void *context)
     const char *uid;
     json_t *object;
 
-    if (!tap->observe)
-        fleet_end_list(tap->eyes->fleet, tap->fleet_kind);
     json_object_foreach(tap->unlisted, uid, object)
         on_deleted(context, object);
     json_object_clear(tap->unlisted);
@@ -107,14 +97,10 @@ static void add_tap(struct pilot_eyes *eyes, struct tap wanted, const char *ns, 
 
 static void watch_pool(struct pilot_eyes *eyes, const char *reclaimd_ns)
 {
-    static const enum fleet_kind kinds[] = {FLEET_STATE, FLEET_COHORT, FLEET_QUEUE,
-                                            FLEET_LOCAL_QUEUE, FLEET_WORKLOAD};
-
-    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        const struct control_kind *where = &control_kinds[kinds[i]];
-
-        add_tap(eyes, (struct tap){.kind = &where->kube, .fleet_kind = kinds[i]},
-                where->own_namespace ? reclaimd_ns : NULL, where->label_selector);
+    for (size_t i = 0; i < COUNT_OF(pool_kinds); i++) {
+        eyes->pool[i] = (struct informer){eyes->fleet, pool_kinds[i], .own_ns = reclaimd_ns};
+        informer_watch(&eyes->pool[i], eyes->client,
+                       (struct kube_watch_options){.backoff.limit = LONGEST_BACKOFF_MS});
     }
 }
 
@@ -171,6 +157,8 @@ void pilot_eyes_close(struct pilot_eyes *eyes)
 {
     if (!eyes)
         return;
+    for (size_t i = 0; i < COUNT_OF(pool_kinds); i++)
+        kube_watch_free(eyes->pool[i].watch);
     LIST_EACH(tap, &eyes->taps) {
         kube_watch_free((*tap)->watch);
         json_decref((*tap)->known);
@@ -226,6 +214,9 @@ struct fleet *pilot_eyes_fleet(const struct pilot_eyes *eyes)
 
 const char *pilot_eyes_blind_to(const struct pilot_eyes *eyes)
 {
+    for (size_t i = 0; i < COUNT_OF(pool_kinds); i++)
+        if (!kube_watch_healthy(eyes->pool[i].watch))
+            return control_kinds[pool_kinds[i]].kube.plural;
     LIST_EACH(tap, &eyes->taps)
         if (!kube_watch_healthy((*tap)->watch))
             return (*tap)->kind->plural;

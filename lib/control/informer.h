@@ -1,0 +1,25 @@
+/* Keeps one kind of a fleet in step with the API server, by a watch or by single lists. */
+#pragma once
+
+#include "fleet/fleet.h"
+#include "kube/list.h"
+#include "kube/watch.h"
+
+/* The holder fills in the first part, and does not move it while it is in use. */
+struct informer {
+    struct fleet *fleet;
+    enum fleet_kind kind;
+    const char *own_ns;               /* reclaimd's */
+    void (*on_change)(void *context); /* after each event; optional */
+    void *context;
+
+    struct kube_watch *watch; /* the holder's to free */
+    bool listed;              /* whole, at least once */
+};
+
+/* Follows all namespaces. `options` gives only the timeout, the back-off and `must_catch_up`. */
+void informer_watch(struct informer *informer, struct kube_client *client,
+                    struct kube_watch_options options);
+
+/* What to list, between fleet_begin_list() and fleet_end_list(). A NULL `ns` means all. */
+struct kube_listing informer_listing(struct informer *informer, const char *ns);
