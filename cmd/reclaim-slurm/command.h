@@ -22,4 +22,9 @@ struct command {
 extern const struct command watch_command, report_command, archive_command;
 
 /* Fills `error`, and returns EXIT_MISUSE. */
-int misuse(struct error *error, const char *flag, const char *value, const char *remedy);
+static inline int misuse(struct error *error, const char *flag, const char *value,
+                         const char *remedy)
+{
+    error_set(error, "--%s \"%.200s\": %s", flag, value, remedy);
+    return EXIT_MISUSE;
+}

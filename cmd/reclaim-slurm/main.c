@@ -10,12 +10,6 @@
 
 static const struct command *const commands[] = {&watch_command, &report_command, &archive_command};
 
-int misuse(struct error *error, const char *flag, const char *value, const char *remedy)
-{
-    error_set(error, "--%s \"%.200s\": %s", flag, value, remedy);
-    return EXIT_MISUSE;
-}
-
 static void print_overview(FILE *out)
 {
     fputs("Audits start promises on Slurm. It only reads from Slurm.\n\n"

@@ -233,16 +233,20 @@ static void clear(struct archive_store *store)
 
 struct archive_store *archive_s3_open(const char *url, struct error *error)
 {
-    struct s3 *self = mem_alloc(1, sizeof(*self));
-    CLEANUP(archive_store_free_at) struct archive_store *store = &self->store;
     size_t length = strcspn(url, "?");
+    struct archive_bucket bucket;
 
     length -= length > strlen("s3://") && url[length - 1] == '/';
-    *store = (struct archive_store){mem_strndup(url, length), list, get, put, clear};
+    if (!archive_bucket_parse(url, &bucket, error)) {
+        archive_bucket_clear(&bucket);
+        error_wrap(error, "%.*s", (int)length, url);
+        return NULL;
+    }
+
+    struct s3 *self = mem_alloc(1, sizeof(*self));
+    self->store = (struct archive_store){mem_strndup(url, length), list, get, put, clear};
+    self->bucket = bucket;
     self->loop = mem_check(event_base_new());
     self->client = http_client_new(self->loop);
-    if (archive_bucket_parse(url, &self->bucket, error))
-        return TAKE(store);
-    error_wrap(error, "%s", store->location);
-    return NULL;
+    return &self->store;
 }

@@ -7,8 +7,6 @@
 #define AUDIT_EVERY_MS (24 * HOUR_MS)
 #define AUDIT_WHILE_EDITED_MS HOUR_MS /* so that the alert ends soon after its cause */
 
-const char *const archiver_step_names[STEPS] = {"key", "list", "quota", "store", "mark", "prune"};
-
 void archiver_init(struct archiver *archiver, const struct archiver_options *options)
 {
     static const struct kube_client_options client = {.program = "reclaimd-archive"};
@@ -28,28 +26,6 @@ void archiver_clear(struct archiver *archiver)
     archive_key_free(archiver->key);
     json_decref(archiver->owed);
     json_decref(archiver->quota);
-}
-
-bool archiver_fail(struct archiver *archiver, enum archiver_step step, const struct error *error)
-{
-    archiver->counts.failures[step]++;
-    log_error("a step failed", "step", archiver_step_names[step], "error", error->text);
-    return false;
-}
-
-bool archiver_flush(struct archiver *archiver, struct archive_name *name)
-{
-    struct archive_name stored;
-    struct error error;
-
-    if (!archive_writer_flush(archiver->writer, archiver->key, time_now(), &stored, &error))
-        return archiver_fail(archiver, STEP_STORE, &error);
-    log_info("stored a segment", "segment", stored.text);
-    archiver->counts.segments++;
-    archiver->counts.ready = true;
-    if (name)
-        *name = stored;
-    return true;
 }
 
 /* A key that has been taken away seals nothing more. */

@@ -15,7 +15,7 @@ static void on_progress(const SSL *tls, int where, int result)
     int cause = errno;
 
     if (call && where & SSL_CB_HANDSHAKE_DONE)
-        http_call_sent(call);
+        call->response.sent = true;
     if (!call || where != SSL_CB_CONNECT_EXIT || result > 0)
         return;
 

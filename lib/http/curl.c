@@ -29,7 +29,7 @@ static int before_sending(void *context, char *peer UNUSED, char *local UNUSED,
     if (flight->sent && !flight->repeatable)
         return CURL_PREREQFUNC_ABORT;
     flight->sent = true;
-    http_call_sent(flight->call);
+    flight->call->response.sent = true;
     return CURL_PREREQFUNC_OK;
 }
 
@@ -42,7 +42,7 @@ static void take_date(const struct http_flight *flight)
 
     time_t seconds = curl_getdate(header->value, NULL);
     if (seconds > 0 && seconds < TIME_NEVER / SECOND_MS)
-        http_call_dated(flight->call, seconds * SECOND_MS);
+        flight->call->response.date = seconds * SECOND_MS;
 }
 
 static size_t take_header(char *line, size_t one UNUSED, size_t size, void *context)

@@ -4,8 +4,6 @@
 #include "receipt/json.h"
 #include "report/tally.h"
 
-#define MOST_PROBLEMS 100
-
 static const char *name_unit(struct report *report)
 {
     const char *unit = NULL;
@@ -52,42 +50,6 @@ void report_free(struct report *report)
     json_decref(report->problems);
     arena_clear(&report->arena);
     free(report);
-}
-
-struct tally *tally_of_class(struct report *report, const char *name)
-{
-    name = name ?: TALLY_NO_CLASS;
-    LIST_EACH(tally, &report->classes)
-        if (text_equal((*tally)->class_name, name))
-            return *tally;
-
-    struct tally *tally = ARENA_NEW(&report->arena, struct tally, 1);
-    tally->class_name = arena_strdup(&report->arena, name);
-    tally->kept_track = series_new_track(&report->series);
-    tally->missed_track = series_new_track(&report->series);
-    ARENA_ADD(&report->arena, &report->classes, tally);
-    return tally;
-}
-
-bool tally_happened(struct tally_entry *entry, instant_ms time)
-{
-    struct report *report = entry->report;
-
-    if (time < report->from || time >= report->to)
-        return false;
-    series_cover(&report->series, time, time + 1);
-    entry->counted = true;
-    return true;
-}
-
-bool tally_read(const struct tally_entry *entry, const struct receipt_schema *schema, void *record)
-{
-    struct error error;
-
-    if (receipt_read(schema, record, entry->json, entry->arena, &error))
-        return true;
-    tally_problem(entry, "it is left out: %s", error.text);
-    return false;
 }
 
 static void add_start(struct tally_entry entry)
@@ -139,41 +101,6 @@ void report_set_place(struct report *report, struct archive_place place)
 void report_add_receipt(struct report *report, const json_t *receipt)
 {
     report_add_saved_receipt(report, receipt, TIME_NEVER);
-}
-
-void report_add_problem(struct report *report, const char *problem)
-{
-    if (json_array_size(report->problems) < MOST_PROBLEMS)
-        json_array_append_new(report->problems, jsonx_text(problem));
-    else
-        report->more_problems++;
-}
-
-void tally_problem(const struct tally_entry *entry, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    AUTO_FREE char *problem = mem_vprintf(format, arguments);
-    va_end(arguments);
-
-    struct archive_place place = entry->report->place;
-    AUTO_FREE char *whole = mem_printf(
-        "%s%s %s/%s: %s",
-        place.source ? arena_printf(entry->arena, "%s:%zu: ", place.source, place.line) : "",
-        jsonx_string(entry->json, "kind"), receipt_namespace(entry->json) ?: "",
-        jsonx_string(entry->json, "metadata.name") ?: "", problem);
-    report_add_problem(entry->report, whole);
-}
-
-void report_add_note(struct report *report, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    AUTO_FREE char *note = mem_vprintf(format, arguments);
-    va_end(arguments);
-    json_array_append_new(report->notes, jsonx_text(note));
 }
 
 size_t report_open_runs(const struct report *report)

@@ -36,7 +36,7 @@ struct http_flight *http_flight_start(struct http_transport *transport UNUSED,
 
     int status = (int)(strtoul(reply.name, NULL, 10) % 1000);
     AUTO_FREE char *body = chosen_server ? chosen_server(request, &status) : NULL;
-    http_call_sent(call);
+    call->response.sent = true;
     http_call_headers(call, status, 0);
     http_call_body(call, body ?: reply.data, body ? strlen(body) : reply.size);
     http_call_end(call, HTTP_ANSWERED, NULL);

@@ -165,6 +165,13 @@ bool cli_check_annotations(const struct cli_draft *object, struct error *error)
     return right;
 }
 
+void cli_inject_warn(struct cli_injection *injection, const struct cli_inject_target *target,
+                     const char *warning)
+{
+    ARENA_ADD(&injection->arena, &injection->warnings,
+              arena_printf(&injection->arena, "%s: %s", target->name, warning));
+}
+
 /* A hostPath may be a shared file system, and with a verify command the agent does not read the
  * folder. Such a job works, unless its class requires checkpoints. */
 static bool check_folder(struct cli_injection *injection, const struct cli_inject_target *target,

@@ -20,3 +20,6 @@ bool cli_check_annotations(const struct cli_draft *object, struct error *error);
 /* What depends on the container in which the agent runs: its variables and its folder. */
 bool cli_check_container(struct cli_injection *injection, const struct cli_inject_target *target,
                          const struct cli_draft *container, struct error *error);
+
+void cli_inject_warn(struct cli_injection *injection, const struct cli_inject_target *target,
+                     const char *warning);

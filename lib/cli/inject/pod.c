@@ -135,13 +135,6 @@ static const char *annotation(const struct cli_draft *pod, const char *key)
     return cli_draft_text(cli_draft_at(pod, "metadata.annotations"), key);
 }
 
-void cli_inject_warn(struct cli_injection *injection, const struct cli_inject_target *target,
-                     const char *warning)
-{
-    ARENA_ADD(&injection->arena, &injection->warnings,
-              arena_printf(&injection->arena, "%s: %s", target->name, warning));
-}
-
 static void warn_of_gaps(struct cli_injection *injection, const struct cli_inject_target *target,
                          const struct cli_draft *job, bool sidecar)
 {

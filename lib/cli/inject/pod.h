@@ -23,6 +23,3 @@ struct cli_inject_target {
 /* Leaves alone a pod that has the agent. The error gives the remedy, and not the target's name. */
 bool cli_inject_pod(struct cli_injection *injection, const struct cli_inject_target *target,
                     struct error *error);
-
-void cli_inject_warn(struct cli_injection *injection, const struct cli_inject_target *target,
-                     const char *warning);
