@@ -1,7 +1,6 @@
 #include "report/report.h"
 
 #include "base/text.h"
-#include "base/unused.h"
 #include "command.h"
 #include "slurm/forms.h"
 #include "slurm/summary.h"
@@ -77,7 +76,7 @@ static int run(const char *const *values, struct error *error)
              json_dumpf(summary, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(12)) == 0)
         putchar('\n');
 
-    const char *problem = json_string_value(json_array_get(jsonx_at(summary, "problems"), 0));
+    const char *problem = json_string_value(jsonx_first(summary, "problems"));
     return problem && !error_set(error, "the report is incomplete: %s", problem);
 }
 

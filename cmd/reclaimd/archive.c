@@ -3,7 +3,6 @@
 #include "base/arena.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "base/unused.h"
 #include "command.h"
 
 #include <signal.h>

@@ -2,7 +2,6 @@
 
 #include "agent/state.h"
 #include "base/log.h"
-#include "base/unused.h"
 
 #include <unistd.h>
 

@@ -3,7 +3,6 @@
 #include "agent/identity.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "base/unused.h"
 #include "http/timer.h"
 #include "kube/watch.h"
 

@@ -3,7 +3,6 @@
 #include "agent/driver.h"
 #include "agent/nvml.h"
 #include "agent/worker.h"
-#include "base/unused.h"
 
 /* Without persistence mode, NVML has to wake each GPU. */
 #define PATIENCE (15 * SECOND_MS)

@@ -4,7 +4,6 @@
 #include "agent/environment.h"
 #include "agent/replace.h"
 #include "base/file.h"
-#include "base/unused.h"
 
 #include <errno.h>
 #include <link.h>

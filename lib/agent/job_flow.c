@@ -2,7 +2,6 @@
 #include "agent/replace.h"
 #include "agent/state.h"
 #include "base/log.h"
-#include "base/unused.h"
 #include "http/timer.h"
 
 #include <string.h>

@@ -3,7 +3,6 @@
 #include "base/compare.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "base/unused.h"
 #include "http/timer.h"
 
 /* A checkpoint loop that has long been silent this close to eviction is reported as stuck. */

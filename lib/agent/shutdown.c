@@ -5,7 +5,6 @@
  * stays until reclaimd has had the pod deleted. The kubelet ends either stay with the grace. */
 #include "agent/state.h"
 #include "base/log.h"
-#include "base/unused.h"
 #include "http/timer.h"
 
 /* For the last status. A slow API server gets longer, unless an owner may be waiting. */

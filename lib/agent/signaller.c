@@ -2,7 +2,6 @@
 
 #include "agent/process.h"
 #include "base/log.h"
-#include "base/unused.h"
 #include "http/timer.h"
 
 #define START_UP (30 * SECOND_MS)

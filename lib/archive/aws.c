@@ -9,21 +9,12 @@
 
 #define MOST_FILE_BYTES ((size_t)1 << 20)
 
-static char *trim(char *text)
-{
-    size_t length = strlen(text += strspn(text, " \t"));
-
-    while (length && isspace((unsigned char)text[length - 1]))
-        text[--length] = '\0';
-    return text;
-}
-
 /* A Secret that was made from a file often ends in a newline. */
 static char *from_environment(const char *name)
 {
     AUTO_FREE char *value = mem_strdup(getenv(name) ?: "");
 
-    return *trim(value) ? mem_strdup(trim(value)) : NULL;
+    return *text_trim(value) ? mem_strdup(text_trim(value)) : NULL;
 }
 
 static char *read_aws_file(const char *variable, const char *name)
@@ -40,9 +31,9 @@ static bool is_profile(char *heading)
     AUTO_FREE char *profile = from_environment("AWS_PROFILE");
 
     heading[strcspn(heading, "]")] = '\0';
-    heading = trim(heading);
+    heading = text_trim(heading);
     if (text_starts_with(heading, "profile "))
-        heading = trim(heading + strlen("profile "));
+        heading = text_trim(heading + strlen("profile "));
     return text_equal(heading, profile ?: "default");
 }
 
@@ -52,14 +43,14 @@ static char *from_profile(const char *file, const char *key)
     bool inside = false;
 
     for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
-        char *value = strchr(line = trim(line), '=');
+        char *value = strchr(line = text_trim(line), '=');
 
         if (*line == '[') {
             inside = is_profile(line + 1);
         } else if (inside && value) {
             *value++ = '\0';
-            if (text_equal(trim(line), key) && *trim(value))
-                return mem_strdup(trim(value));
+            if (text_equal(text_trim(line), key) && *text_trim(value))
+                return mem_strdup(text_trim(value));
         }
     }
     return NULL;

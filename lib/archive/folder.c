@@ -30,7 +30,7 @@ static bool fail(struct error *error)
 static bool list(struct archive_store *store, int64_t first, archive_names *names,
                  struct error *error)
 {
-    DIR *folder = opendir(store->location);
+    AUTO_CLOSEDIR DIR *folder = opendir(store->location);
     struct archive_name name;
 
     if (!folder)
@@ -38,10 +38,7 @@ static bool list(struct archive_store *store, int64_t first, archive_names *name
     for (const struct dirent *entry; errno = 0, entry = readdir(folder);)
         if (archive_name_parse(entry->d_name, &name) && archive_name_sequence(&name) >= first)
             LIST_ADD(names, name);
-
-    bool whole = !errno || fail(error);
-    closedir(folder);
-    return whole;
+    return !errno || fail(error);
 }
 
 static enum archive_got get(struct archive_store *store, const char *name, char **data,
@@ -84,7 +81,8 @@ static bool make_folder(const char *path)
 /* Removes what a killed writer left behind. A younger draft may be that of a second writer. */
 static void sweep(struct folder *self)
 {
-    DIR *folder = time_monotonic() >= self->next_sweep ? opendir(self->store.location) : NULL;
+    AUTO_CLOSEDIR DIR *folder =
+        time_monotonic() >= self->next_sweep ? opendir(self->store.location) : NULL;
     struct stat about;
 
     if (!folder)
@@ -94,20 +92,13 @@ static void sweep(struct folder *self)
             fstatat(dirfd(folder), entry->d_name, &about, AT_SYMLINK_NOFOLLOW) == 0 &&
             time_now() - about.st_mtime * SECOND_MS > DRAFT_ABANDONED_MS)
             unlinkat(dirfd(folder), entry->d_name, 0);
-    closedir(folder);
     self->next_sweep = time_monotonic() + DRAFT_ABANDONED_MS;
 }
 
 static bool fill(int fd, const char *data, size_t size)
 {
-    while (size) {
-        ssize_t written = write(fd, data, size);
-
-        if (written < 0 && errno != EINTR)
-            return false;
-        data += written > 0 ? written : 0;
-        size -= written > 0 ? (size_t)written : 0;
-    }
+    if (!file_write_all(fd, data, size))
+        return false;
     fchmod(fd, SEGMENT_MODE); /* not every volume has modes */
     return fsync(fd) == 0;
 }

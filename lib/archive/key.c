@@ -3,7 +3,6 @@
 #include "base/digest.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "base/unused.h"
 
 #include <openssl/err.h>
 #include <openssl/pem.h>

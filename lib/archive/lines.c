@@ -14,13 +14,9 @@
 void archive_complain(const struct archive_walk *walk, struct archive_place place,
                       const char *format, ...)
 {
-    va_list arguments;
-
     if (!walk->on_problem)
         return;
-    va_start(arguments, format);
-    AUTO_FREE char *what = mem_vprintf(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *what = MEM_FORMAT(format);
     AUTO_FREE char *problem = place.line ? mem_printf("%s:%zu: %s", place.source, place.line, what)
                                          : mem_printf("%s: %s", place.source, what);
     AUTO_FREE char *printable = text_printable(problem, SIZE_MAX);

@@ -82,14 +82,11 @@ static int by_name(const void *a, const void *b)
 
 static json_t *sorted_values(json_t *roots)
 {
-    AUTO_LIST LIST(json_t *) entries = {0};
     json_t *sorted = json_array();
 
     for (void *at = json_object_iter(roots); at; at = json_object_iter_next(roots, at))
-        LIST_ADD(&entries, json_object_iter_value(at));
-    LIST_SORT(&entries, by_name);
-    LIST_EACH(entry, &entries)
-        json_array_append(sorted, *entry);
+        json_array_append(sorted, json_object_iter_value(at));
+    jsonx_sort(sorted, by_name);
     return sorted;
 }
 

@@ -3,7 +3,6 @@
 #include "archive/mark.h"
 #include "archive/quota.h"
 #include "archive/seen.h"
-#include "base/unused.h"
 
 /* Far enough back to meet the quota of every writer that was running. */
 #define LOOK_BACK_MS (2 * ARCHIVE_QUOTA_RESTATED_MS)

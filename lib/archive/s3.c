@@ -129,7 +129,7 @@ static bool exchange(struct s3 *self, const char *url, const char *data, size_t 
     for (unsigned tried = 0; !tried || (tried < TRIES && is_passing(response)); tried++) {
         usleep(tried * tried * PAUSE_MS * 1000);
         response_clear(response);
-        http_fetch_on(self->loop, self->client, &request, response);
+        http_fetch(self->loop, self->client, &request, response);
     }
     return (response->failure == HTTP_ANSWERED && response->status == 200) ||
            explain(self, response, error);

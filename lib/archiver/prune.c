@@ -3,7 +3,6 @@
 #include "archiver/pass.h"
 #include "base/compare.h"
 #include "base/log.h"
-#include "base/unused.h"
 #include "receipt/receipt.h"
 
 #include <inttypes.h>

@@ -57,11 +57,8 @@ const char *arena_strdup(struct arena *arena, const char *text)
 
 const char *arena_printf(struct arena *arena, const char *format, ...)
 {
-    va_list arguments;
+    AUTO_FREE char *text = MEM_FORMAT(format);
 
-    va_start(arguments, format);
-    AUTO_FREE char *text = mem_vprintf(format, arguments);
-    va_end(arguments);
     return arena_strdup(arena, text);
 }
 

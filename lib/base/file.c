@@ -46,3 +46,11 @@ char *file_read(const char *path, size_t max_bytes, size_t *size, struct error *
         error_wrap(error, "%s", path);
     return content;
 }
+
+bool file_write_all(int fd, const char *data, size_t size)
+{
+    for (ssize_t written; size; data += written, size -= (size_t)written)
+        if ((written = TEMP_FAILURE_RETRY(write(fd, data, size))) < 0)
+            return false;
+    return true;
+}

@@ -9,3 +9,6 @@ char *file_read(const char *path, size_t max_bytes, size_t *size, struct error *
 
 /* The same from an open descriptor, to its end. The error does not name it. */
 char *file_read_fd(int fd, size_t max_bytes, size_t *size, struct error *error);
+
+/* False with errno set. */
+bool file_write_all(int fd, const char *data, size_t size);

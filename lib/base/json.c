@@ -1,5 +1,6 @@
 #include "base/json.h"
 
+#include "base/list.h"
 #include "base/text.h"
 
 #include <string.h>
@@ -23,6 +24,11 @@ json_t *jsonx_at(const json_t *root, const char *path)
 const char *jsonx_string(const json_t *root, const char *path)
 {
     return json_string_value(jsonx_at(root, path));
+}
+
+json_t *jsonx_first(const json_t *root, const char *path)
+{
+    return json_array_get(jsonx_at(root, path), 0);
 }
 
 bool jsonx_to_integer(const json_t *value, int64_t *integer)
@@ -64,6 +70,21 @@ const char *jsonx_annotation(const json_t *object, const char *key)
     return json_string_value(json_object_get(jsonx_at(object, "metadata.annotations"), key));
 }
 
+const json_t *jsonx_condition(const json_t *root, const char *type)
+{
+    JSON_EACH(condition, jsonx_at(root, "status.conditions"))
+        if (text_equal(jsonx_string(condition, "type"), type))
+            return condition;
+    return NULL;
+}
+
+const json_t *jsonx_condition_true(const json_t *root, const char *type)
+{
+    const json_t *condition = jsonx_condition(root, type);
+
+    return text_equal(jsonx_string(condition, "status"), "True") ? condition : NULL;
+}
+
 instant_ms jsonx_time(const json_t *root, const char *path)
 {
     const char *text = jsonx_string(root, path);
@@ -87,4 +108,25 @@ json_t *jsonx_instant(instant_ms instant)
     if (instant == TIME_UNSET || instant >= TIME_NEVER)
         return NULL;
     return json_string(time_format(instant).text);
+}
+
+void jsonx_set(json_t *root, const char *path, json_t *value)
+{
+    for (size_t length; path[length = strcspn(path, ".")]; path += length + 1) {
+        if (!json_object_getn(root, path, length))
+            json_object_setn_new(root, path, length, json_object());
+        root = json_object_getn(root, path, length);
+    }
+    json_object_set_new(root, path, value);
+}
+
+void jsonx_sort(json_t *array, int (*compare)(const void *, const void *))
+{
+    AUTO_LIST LIST(json_t *) items = {0};
+
+    JSON_EACH(item, array)
+        LIST_ADD(&items, json_incref(item));
+    LIST_SORT(&items, compare);
+    for (size_t i = 0; i < items.count; i++)
+        json_array_set_new(array, i, items.items[i]);
 }

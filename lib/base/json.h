@@ -19,6 +19,7 @@ const char *jsonx_string(const json_t *root, const char *path); /* or NULL */
 int64_t jsonx_integer(const json_t *root, const char *path, int64_t fallback);
 bool jsonx_bool(const json_t *root, const char *path, bool fallback);
 double jsonx_number(const json_t *root, const char *path); /* an integer or a real, or else 0 */
+json_t *jsonx_first(const json_t *root, const char *path); /* of an array */
 
 /* Takes 12.0 for 12, as does jsonx_integer. False, leaving `integer` alone, if it is no such. */
 bool jsonx_to_integer(const json_t *value, int64_t *integer);
@@ -27,6 +28,10 @@ bool jsonx_to_integer(const json_t *value, int64_t *integer);
 const char *jsonx_label(const json_t *object, const char *key);
 const char *jsonx_annotation(const json_t *object, const char *key);
 
+/* The condition of this type, or NULL; with jsonx_condition_true, only if its status is True. */
+const json_t *jsonx_condition(const json_t *root, const char *type);
+const json_t *jsonx_condition_true(const json_t *root, const char *type);
+
 /* TIME_UNSET unless it is from 1970 to 9999. Any other could not be written back: the API server
  * would refuse the whole receipt that it was copied to. */
 instant_ms jsonx_time(const json_t *root, const char *path);
@@ -34,3 +39,9 @@ instant_ms jsonx_time(const json_t *root, const char *path);
 /* New references, for json_pack's "o*", which leaves out the key of a NULL. */
 json_t *jsonx_text(const char *text);      /* any bytes, made valid UTF-8; NULL for NULL */
 json_t *jsonx_instant(instant_ms instant); /* NULL for TIME_UNSET and TIME_NEVER */
+
+/* Takes `value`, and makes the objects that are missing on the way to it. */
+void jsonx_set(json_t *root, const char *path, json_t *value);
+
+/* Sorts an array in place. `compare` is given pointers to `json_t *`. */
+void jsonx_sort(json_t *array, int (*compare)(const void *, const void *));

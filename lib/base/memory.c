@@ -43,12 +43,7 @@ char *mem_vprintf(const char *format, va_list arguments)
 
 char *mem_printf(const char *format, ...)
 {
-    va_list arguments;
-
-    va_start(arguments, format);
-    char *text = mem_vprintf(format, arguments);
-    va_end(arguments);
-    return text;
+    return MEM_FORMAT(format);
 }
 
 void mem_free_at(void *variable)
@@ -60,4 +55,16 @@ void mem_close_at(const int *variable)
 {
     if (*variable >= 0)
         close(*variable);
+}
+
+void mem_fclose_at(FILE **variable)
+{
+    if (*variable)
+        fclose(*variable);
+}
+
+void mem_closedir_at(DIR **variable)
+{
+    if (*variable)
+        closedir(*variable);
 }

@@ -2,6 +2,8 @@
 
 #include "base/memory.h"
 
+#include <ctype.h>
+#include <stdint.h>
 #include <string.h>
 
 bool text_equal(const char *a, const char *b)
@@ -19,6 +21,25 @@ bool text_ends_with(const char *text, const char *suffix)
     size_t length = strlen(text), suffix_length = strlen(suffix);
 
     return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
+}
+
+bool text_has_only(const char *text, const char *allowed)
+{
+    return *text && !text[strspn(text, allowed)];
+}
+
+size_t text_bom_length(const char *text)
+{
+    return text_starts_with(text, TEXT_BOM) ? strlen(TEXT_BOM) : 0;
+}
+
+char *text_trim(char *text)
+{
+    size_t length = strlen(text += strspn(text, " \t"));
+
+    while (length && isspace((unsigned char)text[length - 1]))
+        text[--length] = '\0';
+    return text;
 }
 
 int text_index(const char *text, const char *const *names, size_t count)
@@ -79,4 +100,11 @@ char *text_utf8(const char *text, size_t max_bytes)
 char *text_printable(const char *text, size_t max_bytes)
 {
     return clean_copy(text, max_bytes, false);
+}
+
+void text_line(FILE *stream, const char *format, ...)
+{
+    AUTO_FREE char *line = MEM_FORMAT(format);
+    AUTO_FREE char *printable = text_printable(line, SIZE_MAX);
+    fprintf(stream, "%s\n", printable);
 }

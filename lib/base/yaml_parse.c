@@ -48,11 +48,7 @@ PRINTF(4, 5)
 static bool refuse(struct yamlx_problem *problem, int line, const struct yamlx_path *path,
                    const char *format, ...)
 {
-    va_list arguments;
-
-    va_start(arguments, format);
-    AUTO_FREE char *message = mem_vprintf(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *message = MEM_FORMAT(format);
     AUTO_FREE char *printable = text_printable(message, sizeof(problem->error.text));
     problem->line = line;
     problem->key = yamlx_path_format(path);

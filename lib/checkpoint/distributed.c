@@ -3,7 +3,6 @@
  * Ranks that do not coordinate write a __RANK.metadata each. */
 #include "base/compare.h"
 #include "base/text.h"
-#include "base/unused.h"
 #include "checkpoint/kind.h"
 #include "checkpoint/pickle.h"
 

@@ -1,6 +1,5 @@
 /* The index of a sharded model, whose weight_map gives each tensor's file. */
 #include "base/text.h"
-#include "base/unused.h"
 #include "checkpoint/kind.h"
 #include "checkpoint/scan.h"
 

@@ -1,6 +1,5 @@
 /* Keras: a whole model with its optimizer in a ZIP archive, or weights in HDF5. */
 #include "base/text.h"
-#include "base/unused.h"
 #include "checkpoint/kind.h"
 #include "checkpoint/zip.h"
 

@@ -2,7 +2,6 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "base/unused.h"
 #include "checkpoint/format.h"
 #include "checkpoint/kind.h"
 

@@ -4,7 +4,6 @@
 #include "base/compare.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "base/unused.h"
 #include "checkpoint/kind.h"
 
 #include <endian.h>

@@ -4,7 +4,6 @@
 #include "base/json.h"
 #include "base/json_lexer.h"
 #include "base/text.h"
-#include "base/unused.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -5,16 +5,6 @@
 
 #define BEHIND ", and its receipt is behind"
 
-static bool has_ended(const json_t *job)
-{
-    JSON_EACH(condition, jsonx_at(job, "status.conditions"))
-        if (text_equal(jsonx_string(condition, "status"), "True") &&
-            (text_equal(jsonx_string(condition, "type"), "Complete") ||
-             text_equal(jsonx_string(condition, "type"), "Failed")))
-            return true;
-    return false;
-}
-
 struct cli_batch_job cli_batch_read(struct cli_session *session, const json_t *job)
 {
     struct arena *arena = &session->arena;
@@ -25,7 +15,7 @@ struct cli_batch_job cli_batch_read(struct cli_session *session, const json_t *j
         .uid = arena_strdup(arena, jsonx_string(job, "metadata.uid") ?: ""),
         .local_queue = arena_strdup(arena, jsonx_label(job, "kueue.x-k8s.io/queue-name")),
         .suspended = jsonx_bool(job, "spec.suspend", false),
-        .ended = has_ended(job),
+        .ended = jsonx_condition_true(job, "Complete") || jsonx_condition_true(job, "Failed"),
     };
 }
 

@@ -191,7 +191,7 @@ void cli_capacity_print(struct cli_session *session, const json_t *result)
 
         if (cohort_index)
             putchar('\n');
-        cli_print(stdout, "Cohort %s%s", jsonx_string(cohort, "name"),
+        text_line(stdout, "Cohort %s%s", jsonx_string(cohort, "name"),
                   observed ? " is only observed: the gate holds nothing, and nothing is recalled"
                   : jsonx_bool(cohort, "paused", false) ? " is paused: nothing is lent or recalled"
                                                         : "");

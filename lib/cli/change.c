@@ -35,7 +35,7 @@ static void add(struct cli_journal *journal, json_t *entries, json_t *entry, con
     json_array_append_new(entries, entry);
     if (journal->session->options.format != CLI_TEXT)
         return;
-    cli_print(stdout, "%s", line);
+    text_line(stdout, "%s", line);
     fflush(stdout);
 }
 
@@ -58,11 +58,8 @@ void cli_left(struct cli_journal *journal, const char *subject, const char *why)
 
 void cli_note(struct cli_journal *journal, const char *format, ...)
 {
-    va_list arguments;
+    AUTO_FREE char *note = MEM_FORMAT(format);
 
-    va_start(arguments, format);
-    AUTO_FREE char *note = mem_vprintf(format, arguments);
-    va_end(arguments);
     add(journal, journal->notes, jsonx_text(note), CLI_SAY(journal->session, "Note: %s", note));
 }
 

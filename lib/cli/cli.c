@@ -113,6 +113,6 @@ int cli_main(int argc, char **argv)
 
     if (fflush(stdout) == 0 && !ferror(stdout))
         return (int)status;
-    cli_print(stderr, "error: cannot write the output: %s", strerror(errno));
+    text_line(stderr, "error: cannot write the output: %s", strerror(errno));
     return CLI_TROUBLE;
 }

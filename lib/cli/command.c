@@ -7,26 +7,12 @@
 #include <stdint.h>
 #include <unistd.h>
 
-void cli_print(FILE *stream, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    AUTO_FREE char *line = mem_vprintf(format, arguments);
-    va_end(arguments);
-    AUTO_FREE char *printable = text_printable(line, SIZE_MAX);
-    fprintf(stream, "%s\n", printable);
-}
-
 enum cli_status cli_misuse(const struct cli_command *command, const char *format, ...)
 {
-    va_list arguments;
+    AUTO_FREE char *message = MEM_FORMAT(format);
 
-    va_start(arguments, format);
-    AUTO_FREE char *message = mem_vprintf(format, arguments);
-    va_end(arguments);
-    cli_print(stderr, "error: %s", message);
-    cli_print(stderr, "See 'kubectl reclaim %s%s--help'.", command ? command->name : "",
+    text_line(stderr, "error: %s", message);
+    text_line(stderr, "See 'kubectl reclaim %s%s--help'.", command ? command->name : "",
               command ? " " : "");
     return CLI_TROUBLE;
 }

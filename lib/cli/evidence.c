@@ -281,11 +281,11 @@ enum cli_status cli_evidence_verdict(const json_t *summary, bool with_notes)
 {
     fflush(stdout);
     JSON_EACH(line, with_notes ? jsonx_at(summary, "notes") : NULL)
-        cli_print(stderr, "note: %s", json_string_value(line));
+        text_line(stderr, "note: %s", json_string_value(line));
     JSON_EACH(line, jsonx_at(summary, "problems"))
-        cli_print(stderr, "problem: %s", json_string_value(line));
+        text_line(stderr, "problem: %s", json_string_value(line));
     if (jsonx_bool(summary, "complete", false))
         return CLI_OK;
-    cli_print(stderr, "The figures are incomplete.");
+    text_line(stderr, "The figures are incomplete.");
     return CLI_REFUSED;
 }

@@ -116,7 +116,7 @@ static void print_text(struct cli_session *session, const json_t *answer)
         {"Workload:", .path = "workload"},
     };
 
-    cli_print(stdout, "%s %s/%s: %s", jsonx_string(answer, "job.kind"),
+    text_line(stdout, "%s %s/%s: %s", jsonx_string(answer, "job.kind"),
               jsonx_string(answer, "namespace"), jsonx_string(answer, "job.name"),
               jsonx_string(answer, "state"));
     for (size_t i = 0; i < COUNT_OF(fields); i++)
@@ -129,7 +129,7 @@ static void print_text(struct cli_session *session, const json_t *answer)
     JSON_EACH(event, jsonx_at(answer, "history")) {
         if (event_index == 0)
             puts("\nHistory:");
-        cli_print(stdout, "  %s  %s", jsonx_string(event, "time") ?: "",
+        text_line(stdout, "  %s  %s", jsonx_string(event, "time") ?: "",
                   jsonx_string(event, "event"));
     }
     if (json_array_size(jsonx_at(answer, "notes")))

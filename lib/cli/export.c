@@ -81,7 +81,7 @@ static void write_record(void *context, json_t *record)
 static void warn(void *context, const char *problem)
 {
     ((struct draft *)context)->counts.problems++;
-    cli_print(stderr, "warning: %s", problem);
+    text_line(stderr, "warning: %s", problem);
 }
 
 static bool draft_open(struct draft *draft, const char *path, struct error *error)
@@ -140,13 +140,12 @@ static bool keep_old(struct draft *draft, const char *path, struct error *error)
     if (!S_ISREG(about.st_mode))
         return error_set(error, "%s is not a plain file", path);
 
-    FILE *old = fopen(path, "re");
+    AUTO_FCLOSE FILE *old = fopen(path, "re");
     if (!old)
         return error_errno(error, "cannot read %s", path);
-    bool whole = archive_walk_file(&walk, old, path, error);
-    fclose(old);
-    return whole && (!*draft->objection.text ||
-                     error_set(error, "%s is not overwritten: %s", path, draft->objection.text));
+    return archive_walk_file(&walk, old, path, error) &&
+           (!*draft->objection.text ||
+            error_set(error, "%s is not overwritten: %s", path, draft->objection.text));
 }
 
 bool cli_export_check(const char *path, struct error *error)

@@ -30,15 +30,15 @@ static void tell(struct cli_session *session, const char *path, const struct cli
 
         cli_print_data(session->options.format, result);
     } else {
-        cli_print(path ? stdout : stderr,
+        text_line(path ? stdout : stderr,
                   "%s exported, %zu with no seal, of which %zu still open; %zu kept from before",
                   cli_counted(&session->arena, counts->written, "receipt"), counts->unsealed,
                   counts->open, counts->kept);
     }
     if (counts->problems)
-        cli_print(stderr, "warning: the archive is damaged, so the export may lack receipts");
+        text_line(stderr, "warning: the archive is damaged, so the export may lack receipts");
     else if (!counts->written)
-        cli_print(stderr, "warning: no receipt matches; those that were pruned need --archive");
+        text_line(stderr, "warning: no receipt matches; those that were pruned need --archive");
 }
 
 static enum cli_status act(struct cli_session *session)

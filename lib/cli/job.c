@@ -183,7 +183,7 @@ enum cli_status cli_find_job(struct cli_session *session, struct cli_job *job)
     if (job->work || job->batch_job)
         return CLI_OK;
 
-    cli_print(stderr, "error: no Job%s or receipt in %s is named \"%s\"%s",
+    text_line(stderr, "error: no Job%s or receipt in %s is named \"%s\"%s",
               job->sees_workloads ? ", Workload" : "",
               session->ns ? CLI_SAY(session, "namespace %s", session->ns) : "any namespace", typed,
               session->ns ? "; give its namespace with -n" : "");

@@ -51,13 +51,13 @@ static enum cli_status run(int argc, char **argv)
     struct error error;
 
     if (!write_pair(key, private, public, &error)) {
-        cli_print(stderr, "error: %s", error.text);
+        text_line(stderr, "error: %s", error.text);
         return CLI_TROUBLE;
     }
-    cli_print(stdout, "Made key %s. Publish %s, and keep it for as long as its receipts.",
+    text_line(stdout, "Made key %s. Publish %s, and keep it for as long as its receipts.",
               archive_key_id(key), public);
-    cli_print(stdout, "Keep %s secret. To give it to the archiver:", private);
-    cli_print(stdout,
+    text_line(stdout, "Keep %s secret. To give it to the archiver:", private);
+    text_line(stdout,
               "  kubectl create secret generic reclaimd-archive-key -n reclaimd-system "
               "--from-file=seal.key=%s",
               cli_shell_word(&arena, private));

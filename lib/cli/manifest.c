@@ -132,9 +132,8 @@ static void refuse_without_text(const struct yamlx_node *config_map,
 static void judge_text(const struct yamlx_node *text, struct cli_manifest_policy *policy)
 {
     int lines_above = text->literal ? text->line : 0;
-    bool drops_bom = lines_above && text_starts_with(text->text, TEXT_BOM);
-    AUTO_FREE char *placed =
-        mem_printf("%*s%s", lines_above, "", text->text + (drops_bom ? strlen(TEXT_BOM) : 0));
+    AUTO_FREE char *placed = mem_printf(
+        "%*s%s", lines_above, "", text->text + (lines_above ? text_bom_length(text->text) : 0));
 
     memset(placed, '\n', (size_t)lines_above);
     policy->parsed = policy_parse(placed, strlen(placed), &policy->verdict);

@@ -2,7 +2,6 @@
 
 #include "base/compare.h"
 #include "base/text.h"
-#include "base/unused.h"
 
 #include <string.h>
 

@@ -11,15 +11,10 @@
 #define REAL_DIGITS JSON_REAL_PRECISION(15)
 #define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
-static bool has_only(const char *text, const char *allowed)
-{
-    return *text && !text[strspn(text, allowed)];
-}
-
 /* Whether every YAML reader takes it for a string even without quotes. */
 static bool is_plainly_text(const char *text)
 {
-    return isalpha((unsigned char)*text) && has_only(text, ALPHANUMERIC "-_./") &&
+    return isalpha((unsigned char)*text) && text_has_only(text, ALPHANUMERIC "-_./") &&
            !yamlx_is_keyword(text);
 }
 
@@ -87,18 +82,18 @@ void cli_print_data(enum cli_format format, const json_t *value)
 void cli_print_field(const char *heading, const char *text)
 {
     if (text)
-        cli_print(stdout, "  %-10s%s", heading, text);
+        text_line(stdout, "  %-10s%s", heading, text);
 }
 
 void cli_print_lines(const char *prefix, const json_t *lines)
 {
     JSON_EACH(line, lines)
-        cli_print(stdout, "%s%s", prefix, json_string_value(line) ?: "");
+        text_line(stdout, "%s%s", prefix, json_string_value(line) ?: "");
 }
 
 const char *cli_shell_word(struct arena *arena, const char *text)
 {
-    if (has_only(text, ALPHANUMERIC "-_./:@,"))
+    if (text_has_only(text, ALPHANUMERIC "-_./:@,"))
         return text;
 
     char *word = ARENA_NEW(arena, char, 4 * strlen(text) + 3), *end = word;

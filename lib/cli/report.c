@@ -39,13 +39,6 @@ static bool set_misses(struct flag_given given, struct error *error)
     return true;
 }
 
-static void close_file(FILE *file)
-{
-    if (file)
-        fclose(file);
-}
-DEFINE_CLEANUP(FILE *, close_file)
-
 /* Items wait in a file, so that a failed reading prints no part of an invoice. */
 static bool print_items(FILE *items, struct error *error)
 {
@@ -92,7 +85,7 @@ static enum cli_status act(struct cli_session *session)
         return CLI_TROUBLE;
     }
 
-    CLEANUP(close_file_at) FILE *items = wishes->itemized ? tmpfile() : NULL;
+    AUTO_FCLOSE FILE *items = wishes->itemized ? tmpfile() : NULL;
     if (wishes->itemized && !items) {
         error_errno(&session->error, "cannot make a temporary file for the items");
         return CLI_TROUBLE;

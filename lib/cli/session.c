@@ -84,7 +84,7 @@ enum cli_status cli_session_run(const struct cli_command *command, int argc, cha
     fflush(stdout);
     if (session.misused)
         return cli_misuse(command, "%s", session.error.text);
-    cli_print(stderr, "error: %s", session.error.text);
+    text_line(stderr, "error: %s", session.error.text);
     return status;
 }
 

@@ -29,20 +29,6 @@ static const struct {
     size_t count;
 } all = {settings, COUNT_OF(settings)};
 
-static json_t *member(json_t *object, const char *key, size_t length)
-{
-    if (!json_object_getn(object, key, length))
-        json_object_setn_new(object, key, length, json_object());
-    return json_object_getn(object, key, length);
-}
-
-static void set_at(json_t *object, const char *path, const char *value)
-{
-    for (const char *dot; (dot = strchr(path, '.')); path = dot + 1)
-        object = member(object, path, (size_t)(dot - path));
-    json_object_set_new(object, path, json_string(value));
-}
-
 static bool is_as_needed(const json_t *queue, const struct setting *setting)
 {
     const char *value = jsonx_string(queue, setting->path);
@@ -60,7 +46,7 @@ json_t *cli_settings_patch(const json_t *queue, enum cli_settings which)
         if (setting->group == which && !is_as_needed(queue, setting)) {
             json_object_set_new(annotations, setting->annotation,
                                 json_string(jsonx_string(queue, setting->path) ?: ""));
-            set_at(patch, setting->path, setting->needed);
+            jsonx_set(patch, setting->path, json_string(setting->needed));
         }
     return patch;
 }

@@ -182,10 +182,8 @@ static bool is_shown(const struct view *view, const struct fleet_work *work)
            work->workload->answer == FLEET_ASKED;
 }
 
-typedef LIST(json_t *) row_list;
-
 /* A Job gets a receipt only once it fits its queue's quota, or is given some. */
-static void describe_bare_jobs(const struct view *view, row_list *rows)
+static void describe_bare_jobs(const struct view *view, json_t *rows)
 {
     json_auto_t *recorded = json_object();
 
@@ -195,10 +193,11 @@ static void describe_bare_jobs(const struct view *view, row_list *rows)
         struct cli_standing standing = cli_batch_standing(job, false);
 
         if (job->local_queue && !job->ended && !json_object_get(recorded, job->uid))
-            LIST_ADD(rows, json_pack("{s:s, s:{s:s, s:s}, s:s, s:s*, s:s}", "namespace", job->ns,
-                                     "job", "kind", "Job", "name", job->name, "state",
-                                     cli_state_name(standing.state), "reason", standing.reason,
-                                     "message", standing.message));
+            json_array_append_new(rows,
+                                  json_pack("{s:s, s:{s:s, s:s}, s:s, s:s*, s:s}", "namespace",
+                                            job->ns, "job", "kind", "Job", "name", job->name,
+                                            "state", cli_state_name(standing.state), "reason",
+                                            standing.reason, "message", standing.message));
     }
 }
 
@@ -212,20 +211,17 @@ static int compare_rows(const void *first, const void *second)
 
 static json_t *describe_all_work(const struct view *view)
 {
-    AUTO_LIST row_list rows = {0};
-    json_t *sorted = json_array();
+    json_t *rows = json_array();
 
     MAP_EACH(work, view->session->fleet->works) {
         struct cli_standing standing = standing_of(view, work);
 
         if (is_shown(view, work) && standing.state < CLI_FINISHED)
-            LIST_ADD(&rows, describe_work(view, work, &standing));
+            json_array_append_new(rows, describe_work(view, work, &standing));
     }
-    describe_bare_jobs(view, &rows);
-    LIST_SORT(&rows, compare_rows);
-    LIST_EACH(row, &rows)
-        json_array_append_new(sorted, *row);
-    return sorted;
+    describe_bare_jobs(view, rows);
+    jsonx_sort(rows, compare_rows);
+    return rows;
 }
 
 static enum cli_status act(struct cli_session *session)

@@ -12,15 +12,15 @@ static void print_cohorts(const json_t *cohorts)
         const char *name = jsonx_string(cohort, "name");
 
         if (jsonx_string(cohort, "paused"))
-            cli_print(stdout, "%s is paused: %s", name, jsonx_string(cohort, "paused"));
+            text_line(stdout, "%s is paused: %s", name, jsonx_string(cohort, "paused"));
         JSON_EACH(obstacle, jsonx_at(cohort, "obstacles"))
-            cli_print(stdout, "%s cannot be enforced: %s", name, json_string_value(obstacle) ?: "");
+            text_line(stdout, "%s cannot be enforced: %s", name, json_string_value(obstacle) ?: "");
         JSON_EACH(gap, jsonx_at(cohort, "exposure"))
-            cli_print(stdout, "%s is exposed: its promises lack %s %s of flavor %s", name,
+            text_line(stdout, "%s is exposed: its promises lack %s %s of flavor %s", name,
                       jsonx_string(gap, "quantity") ?: "", jsonx_string(gap, "resource") ?: "",
                       jsonx_string(gap, "flavor") ?: "");
         JSON_EACH(queue, jsonx_at(cohort, "fenced"))
-            cli_print(stdout, "%s has a fence on ClusterQueue %s", name, json_string_value(queue));
+            text_line(stdout, "%s has a fence on ClusterQueue %s", name, json_string_value(queue));
     }
     putchar('\n');
 }
@@ -50,7 +50,7 @@ static void print_messages(const json_t *work)
         if (first)
             putchar('\n');
         first = false;
-        cli_print(stdout, "%s: %s", jsonx_string(row, "job.name"), jsonx_string(row, "message"));
+        text_line(stdout, "%s: %s", jsonx_string(row, "job.name"), jsonx_string(row, "message"));
     }
 }
 
@@ -70,7 +70,7 @@ void cli_status_print(struct cli_session *session, const json_t *answer)
     if (json_array_size(work))
         report_table_print(stdout, columns, COUNT_OF(columns), work, NULL);
     else if (session->ns)
-        cli_print(stdout, "No work to show in namespace %s%s.", session->ns,
+        text_line(stdout, "No work to show in namespace %s%s.", session->ns,
                   jsonx_at(answer, "cohorts") ? "; -A shows all" : "");
     else
         puts("No work to show.");

@@ -57,7 +57,7 @@ static void print_remarks(const struct policy_remarks *remarks)
         const struct policy_remark *remark = &remarks->kept.items[i];
         AUTO_FREE char *text = yamlx_describe(remark->line, remark->key, remark->message);
 
-        cli_print(stdout, "  %s", text);
+        text_line(stdout, "  %s", text);
     }
     if (remarks->total > remarks->kept.count)
         printf("  and %zu more\n", remarks->total - remarks->kept.count);
@@ -73,9 +73,9 @@ static void print_text(const char *file, const struct cli_manifest_policy *polic
     AUTO_FREE char *message = policy_verdict_message(verdict);
 
     if (problems)
-        cli_print(stdout, "%s: Refused: %zu problem%s", subject, problems, problems > 1 ? "s" : "");
+        text_line(stdout, "%s: Refused: %zu problem%s", subject, problems, problems > 1 ? "s" : "");
     else
-        cli_print(stdout, "%s: Accepted: %s", subject, message);
+        text_line(stdout, "%s: Accepted: %s", subject, message);
     print_remarks(&verdict->problems);
     if (policy->lines_are_its_own && problems > 0)
         puts("  Lines count from the start of " POLICY_DATA_KEY ", not of the file.");
@@ -100,7 +100,7 @@ static enum cli_status run(int argc, char **argv)
 
     AUTO_FREE char *text = cli_read_file(request.path, &size, &error);
     if (!text) {
-        cli_print(stderr, "error: %s", error.text);
+        text_line(stderr, "error: %s", error.text);
         return CLI_TROUBLE;
     }
 

@@ -102,16 +102,16 @@ static void print_text(struct cli_session *session, const json_t *result)
     cli_print_lines("", json_object_get(result, "problems"));
     cli_print_lines("note: ", json_object_get(result, "notes"));
     if (jsonx_string(result, "newestSegment"))
-        cli_print(stdout, "%s, of which the newest is %s",
+        text_line(stdout, "%s, of which the newest is %s",
                   counted(session, result, "segments", "segment"),
                   jsonx_string(result, "newestSegment"));
     if (jsonx_integer(result, "unsealed", 0))
-        cli_print(stdout, "%s with no seal, which nothing vouches for",
+        text_line(stdout, "%s with no seal, which nothing vouches for",
                   counted(session, result, "unsealed", "receipt"));
     if (jsonx_bool(result, "verified", false))
-        cli_print(stdout, "OK: %s verified", counted(session, result, "receipts", "receipt"));
+        text_line(stdout, "OK: %s verified", counted(session, result, "receipts", "receipt"));
     else
-        cli_print(stdout, "FAILED: %s; %s verified",
+        text_line(stdout, "FAILED: %s; %s verified",
                   counted(session, result, "problemCount", "problem"),
                   counted(session, result, "receipts", "receipt"));
 }

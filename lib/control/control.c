@@ -5,7 +5,6 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "base/unused.h"
 #include "control/encode.h"
 #include "control/herald.h"
 #include "control/rests.h"

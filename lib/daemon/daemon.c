@@ -2,7 +2,6 @@
 #include "daemon/daemon.h"
 
 #include "base/log.h"
-#include "base/unused.h"
 #include "control/kinds.h"
 #include "daemon/metrics.h"
 #include "daemon/receipt_count.h"

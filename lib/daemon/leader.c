@@ -3,7 +3,6 @@
 #include "base/compare.h"
 #include "base/heap.h"
 #include "base/log.h"
-#include "base/unused.h"
 #include "http/timer.h"
 
 #include <time.h>

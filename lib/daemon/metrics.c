@@ -13,12 +13,10 @@
 
 static void write_process(struct evbuffer *out)
 {
-    FILE *file = fopen("/proc/self/statm", "re");
+    AUTO_FCLOSE FILE *file = fopen("/proc/self/statm", "re");
     char line[256];
     const char *resident = file && fgets(line, sizeof(line), file) ? strchr(line, ' ') : NULL;
 
-    if (file)
-        fclose(file);
     if (resident)
         METRIC(out, "process_resident_memory_bytes",
                strtol(resident, NULL, 10) * sysconf(_SC_PAGESIZE), "Resident memory.");

@@ -5,7 +5,6 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "base/unused.h"
 #include "control/kinds.h"
 #include "http/timer.h"
 #include "kube/watch.h"

@@ -5,7 +5,6 @@
  * authority. Each call has a new connection. The process must block or ignore SIGPIPE. */
 #include "base/compare.h"
 #include "base/text.h"
-#include "base/unused.h"
 #include "direct/tls.h"
 #include "http/timer.h"
 #include "http/url.h"

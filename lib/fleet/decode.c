@@ -106,21 +106,6 @@ const char *fleet_annotation(const json_t *root, const char *key)
     return text && *text ? text : NULL;
 }
 
-const json_t *fleet_condition(const json_t *root, const char *type)
-{
-    JSON_EACH(condition, jsonx_at(root, "status.conditions"))
-        if (text_equal(jsonx_string(condition, "type"), type))
-            return condition;
-    return NULL;
-}
-
-const json_t *fleet_condition_true(const json_t *root, const char *type)
-{
-    const json_t *condition = fleet_condition(root, type);
-
-    return text_equal(jsonx_string(condition, "status"), "True") ? condition : NULL;
-}
-
 instant_ms fleet_sharpen(const struct fleet_decoder *decoder, instant_ms recorded, instant_ms known)
 {
     if (!recorded)

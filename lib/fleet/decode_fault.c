@@ -69,7 +69,7 @@ const struct fleet_probe *fleet_read_probe(struct arena *arena, const json_t *po
     struct fleet_probe *probe = ARENA_NEW(arena, struct fleet_probe, 1);
     *probe = (struct fleet_probe){
         .role = (unsigned)role,
-        .ready = fleet_condition_true(pod, "Ready"),
+        .ready = jsonx_condition_true(pod, "Ready"),
         .succeeded = text_equal(jsonx_string(pod, "status.phase"), "Succeeded"),
         .test = text_equal(canary, "node") ? FLEET_TEST_NODE : FLEET_TEST_PAIR,
         .target = arena_strdup(arena, fleet_annotation(pod, FLEET_CANARY_NODE)),

@@ -74,9 +74,9 @@ void fleet_decode_node(const struct fleet_decoder *decoder)
     ARENA_ADD(decoder->arena, &node->labels, {FLEET_NODE_NAME_KEY, node->object.name});
     read_taints(node, jsonx_at(json, "spec.taints"));
     read_devices(node, jsonx_at(json, "status"));
-    node->ready = fleet_condition_true(json, "Ready");
+    node->ready = jsonx_condition_true(json, "Ready");
     if (!node->ready)
-        node->unready_since = jsonx_time(fleet_condition(json, "Ready"), "lastTransitionTime");
+        node->unready_since = jsonx_time(jsonx_condition(json, "Ready"), "lastTransitionTime");
     node->cordoned = jsonx_bool(json, "spec.unschedulable", false);
     node->driver = read_driver(decoder->arena, json);
 

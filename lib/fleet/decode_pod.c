@@ -75,7 +75,7 @@ static void read_tenure(const struct fleet_decoder *decoder, struct fleet_pod *p
 
     instant_ms ended =
         read_end(decoder->json)
-            ?: jsonx_time(fleet_condition(decoder->json, "DisruptionTarget"), "lastTransitionTime");
+            ?: jsonx_time(jsonx_condition(decoder->json, "DisruptionTarget"), "lastTransitionTime");
     tenure->until =
         old->until ?: GREATER(ended ? LESSER(ended + tenure->skew, now) : now, tenure->from);
 }
@@ -110,10 +110,10 @@ static bool needs_tenants_files(const json_t *pod)
 
 static enum fleet_obstacle read_obstacle(const json_t *json, const struct fleet_pod *pod)
 {
-    const json_t *scheduled = fleet_condition(json, "PodScheduled");
+    const json_t *scheduled = jsonx_condition(json, "PodScheduled");
     const char *scheduler = jsonx_string(json, "spec.schedulerName") ?: "default-scheduler";
     const char *sandbox =
-        jsonx_string(fleet_condition(json, "PodReadyToStartContainers"), "status");
+        jsonx_string(jsonx_condition(json, "PodReadyToStartContainers"), "status");
 
     if (pod->ended || pod->tenure.from)
         return FLEET_NO_OBSTACLE;
@@ -156,7 +156,7 @@ static const char *read_controller_uid(const json_t *pod)
 static void read_progress(const struct fleet_decoder *decoder, struct fleet_pod *pod,
                           const struct fleet_pod *old)
 {
-    const json_t *json = decoder->json, *scheduled = fleet_condition(json, "PodScheduled");
+    const json_t *json = decoder->json, *scheduled = jsonx_condition(json, "PodScheduled");
     const char *phase = jsonx_string(json, "status.phase");
     instant_ms placed = jsonx_time(scheduled, "lastTransitionTime") ?: pod->object.created_at;
 

@@ -98,7 +98,7 @@ void fleet_decode_queue(const struct fleet_decoder *decoder)
     queue->has_annotations = jsonx_at(decoder->json, "metadata.annotations");
     queue->has_fence = fence;
     queue->admits =
-        fleet_condition_true(decoder->json, "Active") && !is_set(spec, "stopPolicy", "None");
+        jsonx_condition_true(decoder->json, "Active") && !is_set(spec, "stopPolicy", "None");
     queue->strict_fifo = text_equal(jsonx_string(spec, "queueingStrategy"), "StrictFIFO");
     queue->prefers_own_flavor =
         text_equal(jsonx_string(spec, "flavorFungibility.whenCanBorrow"), "TryNextFlavor");
@@ -148,5 +148,5 @@ void fleet_decode_admission_check(const struct fleet_decoder *decoder)
     struct fleet_admission_check *check = (struct fleet_admission_check *)decoder->object;
 
     check->ours = text_equal(jsonx_string(decoder->json, "spec.controllerName"), FLEET_CONTROLLER);
-    check->active = fleet_condition_true(decoder->json, "Active");
+    check->active = jsonx_condition_true(decoder->json, "Active");
 }

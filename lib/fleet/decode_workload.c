@@ -204,9 +204,9 @@ static void read_conditions(const struct fleet_decoder *decoder, struct fleet_wo
     static const struct fleet_workload unknown;
     const struct fleet_workload *old = decoder->old ? decoder->old : &unknown;
     const struct fleet_workload *run = old->attempt == workload->attempt ? old : &unknown;
-    const json_t *admitted = fleet_condition_true(decoder->json, "Admitted");
-    const json_t *evicted = fleet_condition_true(decoder->json, "Evicted");
-    const json_t *finished = fleet_condition_true(decoder->json, "Finished");
+    const json_t *admitted = jsonx_condition_true(decoder->json, "Admitted");
+    const json_t *evicted = jsonx_condition_true(decoder->json, "Evicted");
+    const json_t *finished = jsonx_condition_true(decoder->json, "Finished");
 
     workload->admitted = admitted;
     workload->evicted = evicted;
@@ -224,7 +224,7 @@ static void read_conditions(const struct fleet_decoder *decoder, struct fleet_wo
         fleet_sharpen(decoder, jsonx_time(finished, "lastTransitionTime"), old->finished_at);
     if (!workload->reserved_in)
         workload->pending = kueue_message_read(fleet_read_text(
-            decoder->arena, fleet_condition(decoder->json, "QuotaReserved"), "message"));
+            decoder->arena, jsonx_condition(decoder->json, "QuotaReserved"), "message"));
 }
 
 static enum fleet_answer read_answer(const json_t *check)

@@ -29,10 +29,6 @@ const char *fleet_read_report(struct arena *arena, const json_t *root, const cha
 /* Borrowed from the JSON, or NULL. `root` is anything with `metadata`. */
 const char *fleet_annotation(const json_t *root, const char *key);
 
-/* The condition of this type, or NULL; with fleet_condition_true, only if its status is True. */
-const json_t *fleet_condition(const json_t *root, const char *type);
-const json_t *fleet_condition_true(const json_t *root, const char *type);
-
 /* A time recorded in whole seconds by another clock, made as exact as reclaimd can: `known` if it
  * was already seen, else now if it has only just happened, else as recorded. */
 instant_ms fleet_sharpen(const struct fleet_decoder *decoder, instant_ms recorded,

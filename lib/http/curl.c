@@ -1,6 +1,5 @@
 /* The transport on libcurl. */
 #include "base/text.h"
-#include "base/unused.h"
 #include "http/curl_driver.h"
 #include "http/curl_transfer.h"
 #include "http/transport.h"

@@ -1,6 +1,5 @@
 #include "http/curl_driver.h"
 
-#include "base/unused.h"
 #include "http/timer.h"
 
 #define POOLED_CONNECTIONS 64L

@@ -1,7 +1,6 @@
 #include "http/curl_transfer.h"
 
 #include "base/text.h"
-#include "base/unused.h"
 #include "http/transport.h"
 #include "http/url.h"
 

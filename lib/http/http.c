@@ -1,7 +1,6 @@
 #include "http/http.h"
 
 #include "base/compare.h"
-#include "base/unused.h"
 #include "http/buffer.h"
 #include "http/transport.h"
 

@@ -76,9 +76,7 @@ struct http_call *http_start(struct http_client *client, const struct http_reque
 /* No callback follows. Accepts NULL. */
 void http_cancel(struct http_call *call);
 
-/* Runs one request to its end, ignoring its callbacks. The caller frees `response->body`. */
-void http_fetch(const struct http_request *request, struct http_response *response);
-
-/* The same with a client and its loop, so that the connection serves again. Not from a callback. */
-void http_fetch_on(struct event_base *loop, struct http_client *client,
-                   const struct http_request *request, struct http_response *response);
+/* Runs one request to its end, ignoring its callbacks. The caller frees `response->body`. Not from
+ * a callback. */
+void http_fetch(struct event_base *loop, struct http_client *client,
+                const struct http_request *request, struct http_response *response);

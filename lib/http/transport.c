@@ -1,7 +1,6 @@
 #include "http/transport.h"
 
 #include "base/compare.h"
-#include "base/unused.h"
 #include "http/buffer.h"
 
 #include <event2/event.h>

@@ -1,7 +1,6 @@
 #include "kube/client.h"
 
 #include "base/compare.h"
-#include "base/unused.h"
 #include "http/timer.h"
 #include "kube/credentials.h"
 #include "kube/exchange.h"

@@ -4,7 +4,6 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "base/unused.h"
 #include "http/timer.h"
 #include "kube/backoff.h"
 #include "kube/trouble.h"

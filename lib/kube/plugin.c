@@ -1,7 +1,6 @@
 #include "kube/plugin.h"
 
 #include "base/file.h"
-#include "base/unused.h"
 #include "http/timer.h"
 
 #include <fcntl.h>

@@ -11,12 +11,8 @@
 
 static char *trimmed(const char *text)
 {
-    text += text_starts_with(text, TEXT_BOM) ? strlen(TEXT_BOM) : 0;
-    text += strspn(text, " \t\r\n");
-    size_t length = strlen(text);
-    while (length && isspace((unsigned char)text[length - 1]))
-        length--;
-    return mem_strndup(text, length);
+    text += text_bom_length(text);
+    return text_trim(mem_strdup(text + strspn(text, " \t\r\n")));
 }
 
 bool kube_source_is_set(const struct kube_source *source)

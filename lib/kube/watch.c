@@ -4,7 +4,6 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "base/unused.h"
 #include "http/timer.h"
 #include "http/url.h"
 #include "kube/exchange.h"
@@ -105,7 +104,7 @@ static void report(struct kube_watch *watch, const struct kube_result *result)
 /* Our version is too old, or else too new because etcd was restored, or the kind is gone. */
 static bool needs_new_list(const struct kube_result *result)
 {
-    const json_t *cause = json_array_get(jsonx_at(result->body, "details.causes"), 0);
+    const json_t *cause = jsonx_first(result->body, "details.causes");
 
     return result->outcome == KUBE_INVALID || result->outcome == KUBE_NOT_FOUND ||
            text_equal(jsonx_string(cause, "reason"), "ResourceVersionTooLarge");

@@ -60,11 +60,7 @@ const char *pilot_new_id(struct arena *arena)
 void pilot_flight_say(const struct pilot_flight *flight, const char *format, ...)
 {
     long seconds = (long)((time_monotonic() - flight->began_at) / SECOND_MS);
-    va_list arguments;
-
-    va_start(arguments, format);
-    AUTO_FREE char *text = mem_vprintf(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *text = MEM_FORMAT(format);
     AUTO_FREE char *line = mem_printf("%3ld:%02ld  %s", seconds / 60, seconds % 60, text);
     flight->show(line);
 }

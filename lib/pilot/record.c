@@ -42,7 +42,7 @@ struct pilot_job *pilot_record_find(const struct pilot_record *record, const cha
 
 static const char *owner_of(const json_t *object)
 {
-    return jsonx_string(json_array_get(jsonx_at(object, "metadata.ownerReferences"), 0), "uid");
+    return jsonx_string(jsonx_first(object, "metadata.ownerReferences"), "uid");
 }
 
 void pilot_observe_job(struct pilot_record *record, const struct pilot_sight *sight)
@@ -52,14 +52,8 @@ void pilot_observe_job(struct pilot_record *record, const struct pilot_sight *si
     if (!job)
         return;
     job->vanished = sight->deleted;
-    JSON_EACH(condition, jsonx_at(sight->object, "status.conditions")) {
-        const char *type = jsonx_string(condition, "type");
-
-        if (text_equal(jsonx_string(condition, "status"), "True")) {
-            job->failed |= text_equal(type, "Failed");
-            job->finished |= job->failed || text_equal(type, "Complete");
-        }
-    }
+    job->failed |= jsonx_condition_true(sight->object, "Failed") != NULL;
+    job->finished |= job->failed || jsonx_condition_true(sight->object, "Complete");
 }
 
 static struct pilot_pod *find_pod(const struct pilot_job *job, const char *uid)

@@ -50,13 +50,9 @@ static bool only_counted(const struct policy_field *field)
 
 bool policy_field_refuse(const struct policy_field *field, const char *format, ...)
 {
-    va_list arguments;
-
     if (only_counted(field))
         return false;
-    va_start(arguments, format);
-    AUTO_FREE char *message = mem_vprintf(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *message = MEM_FORMAT(format);
     policy_remarks_add(field->reader->problems, field->line, yamlx_path_format(path_of(field)).text,
                        message);
     return false;

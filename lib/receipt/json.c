@@ -77,16 +77,6 @@ static json_t *encode(const struct receipt_field *field, const void *record, boo
     return NULL;
 }
 
-static void set_path(json_t *root, const char *path, json_t *value)
-{
-    for (size_t length; path[length = strcspn(path, ".")]; path += length + 1) {
-        if (!json_object_getn(root, path, length))
-            json_object_setn_new(root, path, length, json_object());
-        root = json_object_getn(root, path, length);
-    }
-    json_object_set_new(root, path, value);
-}
-
 /* Turns each object that holds only nulls into a null, so that no `failure: {}` is left behind. */
 static bool collapse_nulls(json_t *value)
 {
@@ -111,7 +101,7 @@ json_t *receipt_to_json(const struct receipt_schema *schema, const void *record,
         json_t *value = encode(&schema->fields[i], record, as_patch);
 
         if (value || as_patch)
-            set_path(object, schema->fields[i].path, value ? value : json_null());
+            jsonx_set(object, schema->fields[i].path, value ? value : json_null());
     }
     if (as_patch)
         collapse_nulls(object);

@@ -1,5 +1,6 @@
 /* The figures of one class, or of all, as the summary has them. */
 #include "base/compare.h"
+#include "base/json.h"
 #include "receipt/names.h"
 #include "report/tally.h"
 
@@ -109,17 +110,12 @@ static json_t *describe_recalls(struct tally_recalls *recalls)
                      spread(&recalls->notices), "checkpoints", checkpoints, "resumes", resumes);
 }
 
-struct gap {
-    const char *reason;
-    json_int_t jobs;
-};
-
 static int compare_gaps(const void *left, const void *right)
 {
-    const struct gap *a = left, *b = right;
+    const json_t *a = *(json_t *const *)left, *b = *(json_t *const *)right;
 
-    ORDER_BY(b->jobs, a->jobs);
-    return strcmp(a->reason, b->reason);
+    ORDER_BY(jsonx_integer(b, "jobs", 0), jsonx_integer(a, "jobs", 0));
+    return strcmp(jsonx_string(a, "reason"), jsonx_string(b, "reason"));
 }
 
 static json_t *describe_gaps(const struct tally_funnel *funnel)
@@ -128,17 +124,14 @@ static json_t *describe_gaps(const struct tally_funnel *funnel)
     const char *reason;
 
     for (enum receipt_stage stage = STAGE_PENDING; stage < STAGE_STARTED; stage++) {
-        AUTO_FREE struct gap *gaps =
-            mem_alloc(json_object_size(funnel->stopped[stage]), sizeof(*gaps));
-        size_t found = 0;
+        json_auto_t *gaps = json_array();
 
         json_object_foreach(funnel->stopped[stage], reason, count)
-            gaps[found++] = (struct gap){reason, json_integer_value(count)};
-        qsort(gaps, found, sizeof(*gaps), compare_gaps);
-        for (size_t i = 0; i < found; i++)
-            json_array_append_new(
-                described, json_pack("{s:s,s:s,s:I}", "stage", receipt_name(&receipt_stages, stage),
-                                     "reason", gaps[i].reason, "jobs", gaps[i].jobs));
+            json_array_append_new(gaps, json_pack("{s:s,s:s,s:O}", "stage",
+                                                  receipt_name(&receipt_stages, stage), "reason",
+                                                  reason, "jobs", count));
+        jsonx_sort(gaps, compare_gaps);
+        json_array_extend(described, gaps);
     }
     return described;
 }

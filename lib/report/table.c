@@ -79,14 +79,14 @@ void report_table_print(FILE *out, const struct report_column *columns, size_t c
 void report_table_text(FILE *out, const struct report_table *table, const json_t *rows,
                        const json_t *total)
 {
-    AUTO_FREE char *title = text_printable(table->title, SIZE_MAX);
     size_t count = 0;
 
     if (!json_array_size(rows))
         return;
     while (table->columns[count].heading)
         count++;
-    fprintf(out, "\n%s\n", title);
+    fputc('\n', out);
+    text_line(out, "%s", table->title);
     report_table_print(out, table->columns, count, rows, total);
 }
 

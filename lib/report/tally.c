@@ -42,11 +42,7 @@ void report_add_problem(struct report *report, const char *problem)
 
 void tally_problem(const struct tally_entry *entry, const char *format, ...)
 {
-    va_list arguments;
-
-    va_start(arguments, format);
-    AUTO_FREE char *problem = mem_vprintf(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *problem = MEM_FORMAT(format);
 
     struct archive_place place = entry->report->place;
     AUTO_FREE char *whole = mem_printf(
@@ -69,10 +65,7 @@ bool tally_read(const struct tally_entry *entry, const struct receipt_schema *sc
 
 void report_add_note(struct report *report, const char *format, ...)
 {
-    va_list arguments;
+    AUTO_FREE char *note = MEM_FORMAT(format);
 
-    va_start(arguments, format);
-    AUTO_FREE char *note = mem_vprintf(format, arguments);
-    va_end(arguments);
     json_array_append_new(report->notes, jsonx_text(note));
 }

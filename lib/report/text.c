@@ -4,13 +4,6 @@
 
 #define MOST_MISSES 10
 
-static void print_line(FILE *out, const char *line)
-{
-    AUTO_FREE char *printable = text_printable(line, SIZE_MAX);
-
-    fprintf(out, "%s\n", printable);
-}
-
 static void print_misses(FILE *out, const json_t *summary, struct arena *arena)
 {
     static const struct report_column columns[] = {
@@ -41,11 +34,10 @@ void report_text(FILE *out, const json_t *summary, unsigned parts)
     CLEANUP(arena_clear) struct arena arena = {0};
     report_headlines headlines = report_list_headlines(summary, &arena);
 
-    print_line(out, report_scope(summary, &arena));
+    text_line(out, "%s", report_scope(summary, &arena));
     fputs(headlines.count ? "\n" : "No receipts in this period.\n", out);
     LIST_EACH(headline, &headlines)
-        print_line(out, arena_printf(&arena, "%-20s %12s   %s", headline->title, headline->value,
-                                     headline->detail));
+        text_line(out, "%-20s %12s   %s", headline->title, headline->value, headline->detail);
     report_tables(out, summary, parts, report_table_text);
     if (parts & REPORT_PROMISES)
         print_misses(out, summary, &arena);

@@ -1,5 +1,7 @@
 #include "slurm/durable.h"
 
+#include "base/file.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
@@ -8,14 +10,8 @@
 
 bool slurm_durable_write(int file, size_t offset, const char *data, size_t size)
 {
-    for (size_t done = 0; done < size;) {
-        ssize_t written = pwrite(file, data + done, size - done, (off_t)(offset + done));
-
-        if (written < 0 && errno != EINTR)
-            return false;
-        done += written < 0 ? 0 : (size_t)written;
-    }
-    return fdatasync(file) == 0;
+    return lseek(file, (off_t)offset, SEEK_SET) >= 0 && file_write_all(file, data, size) &&
+           fdatasync(file) == 0;
 }
 
 bool slurm_durable_replace(const char *path, const char *data, size_t size, struct error *error)

@@ -2,7 +2,6 @@
 
 #include "archive/seen.h"
 #include "base/log.h"
-#include "base/unused.h"
 #include "slurm/durable.h"
 #include "slurm/ledger.h"
 

@@ -69,13 +69,6 @@ static void print_figures(FILE *out, const json_t *summary, report_table_printer
     report_tables(out, summary, REPORT_PROMISES | REPORT_BILLS, print);
 }
 
-static void print_line(FILE *out, const char *lead, const char *text)
-{
-    AUTO_FREE char *printable = text_printable(text ?: "", SIZE_MAX);
-
-    fprintf(out, "%s%s\n", lead, printable);
-}
-
 void slurm_forms_text(FILE *out, const json_t *summary)
 {
     CLEANUP(arena_clear) struct arena arena = {0};
@@ -86,17 +79,17 @@ void slurm_forms_text(FILE *out, const json_t *summary)
             report_spell(&arena, REPORT_TIME, jsonx_at(slurm, "utilization.from")),
             report_spell(&arena, REPORT_TIME, jsonx_at(slurm, "utilization.to")));
     LIST_EACH(sentence, &said)
-        print_line(out, "", *sentence);
+        text_line(out, "%s", *sentence);
     report_table_text(out, &clocks, jsonx_at(slurm, "jobs"), NULL);
     JSON_EACH(job, jsonx_at(slurm, "jobs")) {
         if (!jsonx_at(job, "cause"))
             continue;
-        print_line(out, "\nJob ",
-                   arena_printf(&arena, "%s, %s", jsonx_string(job, "job") ?: "",
-                                jsonx_string(job, "reason") ?: ""));
+        fputc('\n', out);
+        text_line(out, "Job %s, %s", jsonx_string(job, "job") ?: "",
+                  jsonx_string(job, "reason") ?: "");
         JSON_EACH(fact, jsonx_at(job, "evidence"))
-            print_line(out, "  - ", jsonx_string(fact, "message"));
-        print_line(out, "  To revise: ", jsonx_string(job, "revise"));
+            text_line(out, "  - %s", jsonx_string(fact, "message") ?: "");
+        text_line(out, "  To revise: %s", jsonx_string(job, "revise") ?: "");
     }
     print_figures(out, summary, report_table_text);
 }

@@ -32,7 +32,7 @@ static int compare_numbers(const void *a, const void *b)
 
 static bool list_segments(const char *folder, numbers *segments, struct error *error)
 {
-    DIR *listing = opendir(folder);
+    AUTO_CLOSEDIR DIR *listing = opendir(folder);
 
     if (!listing)
         return error_errno(error, "cannot read the ledger %s", folder);
@@ -40,7 +40,6 @@ static bool list_segments(const char *folder, numbers *segments, struct error *e
         if (strspn(file->d_name, "0123456789") == DIGITS &&
             text_equal(file->d_name + DIGITS, SUFFIX))
             LIST_ADD(segments, strtoll(file->d_name, NULL, 10));
-    closedir(listing);
     LIST_SORT(segments, compare_numbers);
     return true;
 }
@@ -144,14 +143,13 @@ static bool read_batches(struct reading *reading, FILE *file, struct error *erro
 static bool read_segment(struct reading *reading, struct error *error)
 {
     struct slurm_replay *replay = reading->replay;
-    FILE *file = fopen(reading->path, "re");
+    AUTO_FCLOSE FILE *file = fopen(reading->path, "re");
 
     if (!file)
         return error_errno(error, "cannot read %s", reading->path);
     replay->snapshot_bytes = replay->committed_bytes = replay->bytes = 0;
 
     bool was_read = read_batches(reading, file, error);
-    fclose(file);
     free(reading->batch.data);
     if (!was_read || replay->committed_bytes)
         return was_read;

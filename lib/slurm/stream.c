@@ -168,7 +168,7 @@ bool slurm_stream_finish(struct slurm_stream *stream, struct error *error)
         return error_set(error, "the answer is not a whole JSON object");
 
     json_auto_t *answer = parse_kept(&stream->answer);
-    const json_t *first = json_array_get(jsonx_at(answer, "errors"), 0);
+    const json_t *first = jsonx_first(answer, "errors");
     if (first)
         return error_set(error, "slurmrestd says: %.200s (%.200s)",
                          jsonx_string(first, "description") ?: "it failed",

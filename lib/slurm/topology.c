@@ -71,8 +71,7 @@ static void join_lines(char *text)
 
 bool slurm_topology_parse(const char *text, struct slurm_topology *topology, struct error *error)
 {
-    AUTO_FREE char *copy =
-        mem_strdup(text + (text_starts_with(text, TEXT_BOM) ? strlen(TEXT_BOM) : 0));
+    AUTO_FREE char *copy = mem_strdup(text + text_bom_length(text));
     slurm_names nodes = {0};
 
     topology->leaf_of = mem_check(json_object());

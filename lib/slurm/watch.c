@@ -2,7 +2,6 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "base/unused.h"
 #include "http/probes.h"
 #include "http/timer.h"
 #include "slurm/inputs.h"

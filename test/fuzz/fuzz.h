@@ -4,7 +4,6 @@
 
 #include "base/json.h"
 #include "base/list.h"
-#include "base/unused.h"
 #include "http/http.h"
 
 #include <stdio.h>

@@ -112,11 +112,11 @@ static size_t count(const struct cli_doctor *doctor, enum cli_severity severity)
 
 static void print_finding(const char *prefix, const struct cli_finding *finding)
 {
-    cli_print(stdout, "%s%s %s: %s", prefix, severity_names[finding->severity], finding->check,
+    text_line(stdout, "%s%s %s: %s", prefix, severity_names[finding->severity], finding->check,
               finding->subject);
-    cli_print(stdout, "%s  %s", prefix, finding->message);
+    text_line(stdout, "%s  %s", prefix, finding->message);
     if (finding->remedy)
-        cli_print(stdout, "%s  Remedy: %s", prefix, finding->remedy);
+        text_line(stdout, "%s  Remedy: %s", prefix, finding->remedy);
 }
 
 static void print_text(const struct cli_doctor *doctor)
@@ -177,12 +177,12 @@ static size_t print_script(const struct cli_doctor *doctor)
     fflush(stdout);
     LIST_EACH(finding, &doctor->findings)
         if (!finding->patch && finding->severity != CLI_NOTE) {
-            cli_print(stderr, "%s %s has no patch: %s: %s", severity_names[finding->severity],
+            text_line(stderr, "%s %s has no patch: %s: %s", severity_names[finding->severity],
                       finding->check, finding->subject, finding->message);
             unfixed += finding->severity == CLI_PROBLEM;
         }
     if (doctor->unready)
-        cli_print(stderr, "No queue is patched while %s: it could then admit nothing.",
+        text_line(stderr, "No queue is patched while %s: it could then admit nothing.",
                   doctor->unready);
     return unfixed;
 }

@@ -80,8 +80,7 @@ static void on_deployment(void *context, json_t *deployment)
     const char *account = jsonx_string(pod, "serviceAccountName") ?: "default";
     const char *subject =
         CLI_SAY(session, "deployment/%s/%s", ns, jsonx_string(deployment, "metadata.name") ?: "");
-    long minor =
-        minor_version(jsonx_string(json_array_get(jsonx_at(pod, "containers"), 0), "image") ?: "");
+    long minor = minor_version(jsonx_string(jsonx_first(pod, "containers"), "image") ?: "");
 
     kueue->has_version |= minor >= 0;
     if (minor >= 0)
@@ -145,8 +144,7 @@ static const char *check_admission_policy(struct cli_doctor *doctor, const char 
     if (denies(binding))
         return arena_strdup(
             &session->arena,
-            jsonx_string(json_array_get(jsonx_at(policy, "spec.matchConditions"), 0),
-                         "expression"));
+            jsonx_string(jsonx_first(policy, "spec.matchConditions"), "expression"));
 
     if (outcome != KUBE_OK && outcome != KUBE_NOT_FOUND)
         cli_not_checked(doctor, subject);

@@ -122,7 +122,7 @@ static void print_result(const struct cli_injection *injection, const char *text
     bool changed = false;
 
     LIST_EACH(warning, &injection->warnings)
-        cli_print(stderr, "warning: %s", *warning);
+        text_line(stderr, "warning: %s", *warning);
     LIST_EACH(document, &documents->children)
         changed |= cli_draft_is_changed(*document);
     if (!changed) {
@@ -132,10 +132,10 @@ static void print_result(const struct cli_injection *injection, const char *text
 
     struct cli_spliced result = cli_splice(text, size, documents);
     if (text_equal(injection->image, DEFAULT_IMAGE))
-        cli_print(stderr, "warning: the image " DEFAULT_IMAGE " names no registry; give the one "
+        text_line(stderr, "warning: the image " DEFAULT_IMAGE " names no registry; give the one "
                           "that reclaimd runs with --image or RECLAIM_IMAGE");
     if (result.afresh)
-        cli_print(stderr, "warning: the text could not be edited in place, so the output says the "
+        text_line(stderr, "warning: the text could not be edited in place, so the output says the "
                           "same without its comments and anchors");
     fwrite(result.text, 1, result.size, stdout);
     free(result.text);
@@ -154,7 +154,7 @@ static enum cli_status run(int argc, char **argv)
 
     AUTO_FREE char *given = cli_read_file(path, &size, &error);
     if (!given) {
-        cli_print(stderr, "error: %s", error.text);
+        text_line(stderr, "error: %s", error.text);
         return CLI_TROUBLE;
     }
 
@@ -164,7 +164,7 @@ static enum cli_status run(int argc, char **argv)
         yaml ? NULL : yamlx_describe(problem.line, problem.key.text, problem.error.text);
     const struct cli_draft *documents = yaml ? inject_all(&injection, yaml, &error) : NULL;
     if (!documents) {
-        cli_print(stderr, "error: %s: %s", cli_file_name(path), unreadable ?: error.text);
+        text_line(stderr, "error: %s: %s", cli_file_name(path), unreadable ?: error.text);
         return CLI_REFUSED;
     }
     print_result(&injection, text, size, documents);

@@ -186,7 +186,7 @@ static bool says_the_same(const struct cli_spliced *result, const struct cli_dra
 struct cli_spliced cli_splice(const char *text, size_t size, const struct cli_draft *documents)
 {
     struct cli_spliced result = {0};
-    size_t bom = text_starts_with(text, TEXT_BOM) ? strlen(TEXT_BOM) : 0;
+    size_t bom = text_bom_length(text);
     bool utf16 = strlen(text) < size;
     struct splicer splicer = {.text = text + bom, .size = size - bom};
 

@@ -60,26 +60,25 @@ static void print_entry(FILE *stream, struct cli_session *session, const struct 
 {
     struct arena *arena = &session->arena;
     struct error why;
-    const json_t *container =
-        json_array_get(jsonx_at(entry->manifest, "spec.template.spec.containers"), 0);
+    const json_t *container = jsonx_first(entry->manifest, "spec.template.spec.containers");
 
-    cli_print(stream, "  %s: %s of class %s in %s/%s, %s", entry->name,
+    text_line(stream, "  %s: %s of class %s in %s/%s, %s", entry->name,
               cli_counted(arena, (size_t)entry->count, "Job"), entry->place.class->name,
               entry->place.ns, entry->place.local_queue,
               entry->returns ? arena_printf(arena, "%s after the mix has settled",
                                             duration_format(entry->after).text)
                              : "at once");
-    cli_print(stream, "    %s%s of image %s%s", entry->count > 1 ? "each " : "",
+    text_line(stream, "    %s%s of image %s%s", entry->count > 1 ? "each " : "",
               cli_counted(arena, (size_t)pilot_manifest_pods(entry->manifest), "pod"),
               jsonx_string(container, "image") ?: "-", describe_limits(arena, entry->manifest));
     if (pilot_manifest_annotation(entry->manifest, FLEET_CHECKPOINT_DIR))
-        cli_print(stream,
+        text_line(stream,
                   "    its checkpoints go under " PILOT_FOLDER "/ on their volume, and stay");
     if (pilot_manifest_annotation(entry->manifest, FLEET_VERIFY_COMMAND))
-        cli_print(stream,
+        text_line(stream,
                   "    WARNING: it has a verify command, so it may save where the real job does");
     if (cli_pilot_traffic(session, entry, &why) != CLI_NO_TRAFFIC)
-        cli_print(stream, "    WARNING: %s", why.text);
+        text_line(stream, "    WARNING: %s", why.text);
 }
 
 static json_t *first_round(struct cli_pilot_run *pilot)
@@ -104,14 +103,14 @@ void cli_pilot_announce(struct cli_pilot_run *pilot, const char *caution)
         cli_print_data(session->options.format, list);
         return;
     }
-    cli_print(stream, "Pilot %s will create in cohort %s, at %s%s:", pilot->record.id,
+    text_line(stream, "Pilot %s will create in cohort %s, at %s%s:", pilot->record.id,
               scenario->cohort, session->config->server,
               scenario->rounds > 1
                   ? CLI_SAY(session, ", in each of %" PRId64 " rounds", scenario->rounds)
                   : "");
     LIST_EACH(entry, &scenario->entries)
         print_entry(stream, session, entry);
-    cli_print(stream, "%s", caution);
-    cli_print(stream,
+    text_line(stream, "%s", caution);
+    text_line(stream,
               "It deletes its Jobs at the end. Their receipts stay, and are billed like any.");
 }

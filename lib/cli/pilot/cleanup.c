@@ -110,12 +110,12 @@ enum cli_status cli_pilot_cleanup(struct cli_pilot_run *pilot)
     if (!search.found.count)
         cli_note(&journal, "no pilot has left anything");
     else if (!pilot->wishes->dry_run)
-        cli_print(stderr, "These will be deleted, even if their pilot is still running:");
+        text_line(stderr, "These will be deleted, even if their pilot is still running:");
     LIST_EACH(leftover, &search.found)
         if (pilot->wishes->dry_run)
             cli_note(&journal, "%s would be deleted", leftover->subject);
         else
-            cli_print(stderr, "  %s", leftover->subject);
+            text_line(stderr, "  %s", leftover->subject);
     if (!search.found.count || pilot->wishes->dry_run)
         return cli_journal_close(&journal);
     if (!cli_pilot_confirm(pilot, "Delete them?"))

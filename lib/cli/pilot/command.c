@@ -59,7 +59,7 @@ static enum cli_status act(struct cli_session *session)
     if (pilot_caught_signal()) {
         fflush(stdout);
         if (status == CLI_TROUBLE)
-            cli_print(stderr, "error: %s", session->error.text);
+            text_line(stderr, "error: %s", session->error.text);
         raise(pilot_caught_signal());
     }
     return status;

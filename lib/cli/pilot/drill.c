@@ -60,12 +60,12 @@ static void print_result(struct cli_session *session, const json_t *result)
 {
     const char *recipe = jsonx_string(result, "recipe"), *detail = jsonx_string(result, "reason");
 
-    cli_print(stdout, "%s in namespace %s: %s: %s",
+    text_line(stdout, "%s in namespace %s: %s: %s",
               recipe ? CLI_SAY(session, "Recipe %s", recipe) : "The recipe",
               jsonx_string(result, "namespace"), jsonx_string(result, "verdict"),
               detail ?: "it saved within its notice, resumed from that checkpoint, and went on");
     if (jsonx_string(result, "checkpoint.reason"))
-        cli_print(stdout, "Its checkpoint: %s", jsonx_string(result, "checkpoint.reason"));
+        text_line(stdout, "Its checkpoint: %s", jsonx_string(result, "checkpoint.reason"));
 }
 
 static enum cli_status fly(struct cli_pilot_run *pilot)

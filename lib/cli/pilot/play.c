@@ -45,7 +45,7 @@ static enum cli_status print_scenario(struct cli_pilot_run *pilot)
     if (session->options.format != CLI_TEXT)
         cli_print_data(session->options.format, result);
     else
-        cli_print(stdout, "%s: Accepted: %s of %s in cohort %s", pilot->wishes->path,
+        text_line(stdout, "%s: Accepted: %s of %s in cohort %s", pilot->wishes->path,
                   cli_counted(&session->arena, (size_t)scenario->rounds, "round"),
                   cli_counted(&session->arena, (size_t)pilot_jobs_a_round(scenario), "Job"),
                   scenario->cohort);

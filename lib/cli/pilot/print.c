@@ -29,11 +29,11 @@ static void print_allowance(struct cli_session *session, const json_t *class)
     duration_ms needed, stated;
 
     if (!supported) {
-        cli_print(stdout, "%s: no startAllowance is supported, since promised work did not start.",
+        text_line(stdout, "%s: no startAllowance is supported, since promised work did not start.",
                   name);
         return;
     }
-    cli_print(
+    text_line(
         stdout,
         "%s: a startAllowance of %s covered all starts in %s. With 95%% confidence, it covers "
         "at least %" PRId64 "%% of such rounds%s.",
@@ -43,7 +43,7 @@ static void print_allowance(struct cli_session *session, const json_t *class)
     if (duration_parse(supported, &needed, NULL) &&
         duration_parse(jsonx_string(class, "promise.startAllowance"), &stated, NULL) &&
         needed > stated)
-        cli_print(stdout,
+        text_line(stdout,
                   "%s: the policy allows only %s, so the slowest loan that it admits could "
                   "make an owner late.",
                   name, duration_format(stated).text);
@@ -139,7 +139,7 @@ void cli_pilot_print_results(struct cli_session *session, const json_t *results)
 {
     json_auto_t *remarks = remarks_on(results);
 
-    cli_print(stdout, "Pilot %s in cohort %s: %s, after %s", jsonx_string(results, "pilot"),
+    text_line(stdout, "Pilot %s in cohort %s: %s, after %s", jsonx_string(results, "pilot"),
               jsonx_string(results, "cohort"), jsonx_string(results, "verdict"),
               cli_counted(&session->arena, (size_t)jsonx_integer(results, "rounds", 0), "round"));
     print_promises(session, results);

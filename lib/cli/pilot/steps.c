@@ -15,7 +15,7 @@ bool cli_pilot_refuse(struct cli_pilot_run *pilot, const struct policy_remarks *
     LIST_EACH(problem, &problems->kept) {
         AUTO_FREE char *text = yamlx_describe(problem->line, problem->key, problem->message);
 
-        cli_print(stderr, "%s: %s", pilot->wishes->path, text);
+        text_line(stderr, "%s: %s", pilot->wishes->path, text);
     }
     return error_set(&session->error, "%s is refused: %s", pilot->wishes->path,
                      cli_counted(&session->arena, problems->total, "problem"));
@@ -33,7 +33,7 @@ static bool is_enforced(struct cli_session *session, const struct fleet_scope *s
 {
     const struct fleet_source *source = cli_source_of(session, scope);
     json_auto_t *in_force = cli_in_force(source ? source->status : NULL);
-    const json_t *obstacle = json_array_get(jsonx_at(in_force, "obstacles"), 0);
+    const json_t *obstacle = jsonx_first(in_force, "obstacles");
     struct cli_leader leader = cli_find_leader(session);
 
     if (obstacle)
@@ -44,7 +44,7 @@ static bool is_enforced(struct cli_session *session, const struct fleet_scope *s
 
 static void show(const char *line)
 {
-    cli_print(stderr, "%s", line);
+    text_line(stderr, "%s", line);
 }
 
 bool cli_pilot_prepare(struct cli_pilot_run *pilot)

@@ -1,7 +1,6 @@
 /* Says in which rows each kind of work counts. */
 #include "plan/bound/bound.h"
 
-#include "base/unused.h"
 #include "plan/bound/rows.h"
 #include "plan/rules/eviction_rules.h"
 

@@ -1,6 +1,5 @@
 #include "plan/decide/gate_checks.h"
 
-#include "base/unused.h"
 #include "fleet/names.h"
 #include "plan/nodes/slow_domains.h"
 #include "plan/quota/bookings.h"

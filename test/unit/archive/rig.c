@@ -1,7 +1,6 @@
 #include "rig.h"
 
 #include "base/file.h"
-#include "base/unused.h"
 
 #include <ftw.h>
 #include <stdio.h>

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/digest.h"
-#include "base/unused.h"
 #include "checkpoint/checkpoint.h"
 #include "unit.h"
 

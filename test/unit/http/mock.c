@@ -1,6 +1,5 @@
 #include "http/mock.h"
 
-#include "base/unused.h"
 #include "http/buffer.h"
 #include "unit.h"
 

@@ -1,5 +1,4 @@
 /* What both transports must do. test/unit/direct runs this file too. */
-#include "base/unused.h"
 #include "http/rig.h"
 
 #include <fcntl.h>
@@ -179,8 +178,12 @@ static void *fetch(void *context)
     struct rig *rig = context;
     struct http_request request = {.url = rig->mock->url,
                                    .route.ca_pem = rig->mock->authority.certificate};
+    struct event_base *loop = event_base_new();
+    struct http_client *client = http_client_new(loop);
 
-    http_fetch(&request, &rig->response);
+    http_fetch(loop, client, &request, &rig->response);
+    http_client_free(client);
+    event_base_free(loop);
     return NULL;
 }
 

@@ -1,7 +1,6 @@
 #include "kube/rig.h"
 
 #include "base/file.h"
-#include "base/unused.h"
 
 #include <fcntl.h>
 #include <ftw.h>

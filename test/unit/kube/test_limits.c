@@ -1,5 +1,4 @@
 #include "base/memory.h"
-#include "base/unused.h"
 #include "kube/rig.h"
 #include "kube/split.h"
 
