@@ -16,31 +16,11 @@ char *kube_config_token(const struct kube_config *config, struct error *error)
     return TAKE(token);
 }
 
-static void clear_plugin(struct kube_plugin *plugin)
-{
-    LIST_EACH(each, &plugin->arguments)
-        free(*each);
-    LIST_EACH(each, &plugin->environment)
-        free(*each);
-    free(plugin->arguments.items);
-    free(plugin->environment.items);
-    free(plugin->api_version);
-    free(plugin->install_hint);
-    json_decref(plugin->cluster_config);
-}
-
 void kube_config_free(struct kube_config *config)
 {
     if (!config)
         return;
-    kube_source_clear(&config->ca);
-    kube_source_clear(&config->certificate);
-    kube_source_clear(&config->key);
-    kube_source_clear(&config->token);
-    clear_plugin(&config->plugin);
-    free(config->server);
-    free(config->ns);
-    free(config->server_name);
-    free(config->proxy_url);
+    json_decref(config->plugin.cluster_config);
+    arena_clear(&config->arena);
     free(config);
 }

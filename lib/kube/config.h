@@ -4,6 +4,7 @@
  * each client rereads those as they rotate. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/error.h"
 #include "base/list.h"
 #include "kube/source.h"
@@ -12,22 +13,23 @@
 
 /* A credential plugin. */
 struct kube_plugin {
-    LIST(char *) arguments;   /* the command first; none if there is no plugin */
-    LIST(char *) environment; /* NAME=value, on top of ours */
-    char *api_version;
-    char *install_hint;
+    LIST(const char *) arguments;   /* the command first; none if there is no plugin */
+    LIST(const char *) environment; /* NAME=value, on top of ours */
+    const char *api_version;
+    const char *install_hint;
     bool wants_cluster;
     json_t *cluster_config; /* the cluster's client.authentication.k8s.io/exec extension */
 };
 
 struct kube_config {
-    char *server; /* a URL with no slash at its end */
-    char *ns;     /* the context's or the pod's namespace, else "default" */
-    char *server_name;
-    char *proxy_url; /* as in struct http_route */
+    const char *server; /* a URL with no slash at its end */
+    const char *ns;     /* the context's or the pod's namespace, else "default" */
+    const char *server_name;
+    const char *proxy_url; /* as in struct http_route */
     bool skip_verify;
     struct kube_source ca, certificate, key, token;
     struct kube_plugin plugin;
+    struct arena arena; /* holds the strings and lists */
 };
 
 /* Uses the first that exists of: `path`; the files of $KUBECONFIG, merged as kubectl does; the

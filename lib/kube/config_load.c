@@ -18,12 +18,12 @@ static const char *variable(const char *name)
 static bool read_account(struct kube_config *config, const char *folder, struct error *error)
 {
     AUTO_FREE char *ns_path = mem_printf("%s/namespace", folder);
-    AUTO_FREE char *ca = NULL;
+    AUTO_FREE char *ca = NULL, *ns = NULL;
 
-    config->token.path = mem_printf("%s/token", folder);
-    config->ca.path = mem_printf("%s/ca.crt", folder);
-    if (!kube_source_read(&(struct kube_source){.path = ns_path}, &config->ns, NULL))
-        config->ns = mem_strdup("default");
+    config->token.path = arena_printf(&config->arena, "%s/token", folder);
+    config->ca.path = arena_printf(&config->arena, "%s/ca.crt", folder);
+    kube_source_read(&(struct kube_source){.path = ns_path}, &ns, NULL);
+    config->ns = arena_strdup(&config->arena, ns ?: "default");
     AUTO_FREE char *token = kube_config_token(config, error);
     return token && kube_source_read(&config->ca, &ca, error);
 }
@@ -38,9 +38,9 @@ struct kube_config *kube_config_in_cluster(const char *folder, struct error *err
         error_set(error, "not in a pod: KUBERNETES_SERVICE_HOST or _PORT is not set");
         return NULL;
     }
-    config->server =
-        mem_printf(strchr(host, ':') ? "https://[%s]:%s" : "https://%s:%s", host, port);
-    config->proxy_url = mem_strdup("");
+    config->server = arena_printf(
+        &config->arena, strchr(host, ':') ? "https://[%s]:%s" : "https://%s:%s", host, port);
+    config->proxy_url = "";
     if (read_account(config, folder ?: ACCOUNT_FOLDER, error))
         return TAKE(config);
     error_wrap(error, "the pod needs a ServiceAccount token (automountServiceAccountToken: true)");

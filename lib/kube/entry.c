@@ -96,11 +96,11 @@ bool kube_entry_map(const struct kube_entry *entry, const char *key, struct kube
     return true;
 }
 
-char *kube_entry_path(const struct kube_entry *entry, const char *path)
+const char *kube_entry_path(const struct kube_entry *entry, const char *path, struct arena *arena)
 {
     const char *slash = strrchr(entry->file, '/');
 
     if (path[0] == '/' || !slash)
-        return mem_strdup(path);
-    return mem_printf("%.*s/%s", (int)(slash - entry->file), entry->file, path);
+        return arena_strdup(arena, path);
+    return arena_printf(arena, "%.*s/%s", (int)(slash - entry->file), entry->file, path);
 }

@@ -3,6 +3,7 @@
  * A field that is missing, null or "" is not set. Each error names file, line, entry and key. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/yaml.h"
 
 struct kube_entry {
@@ -31,5 +32,5 @@ bool kube_entry_list(const struct kube_entry *entry, const char *key,
 bool kube_entry_map(const struct kube_entry *entry, const char *key, struct kube_entry *inner,
                     struct error *error);
 
-/* `path` as seen from the entry's file, for the caller to free. */
-char *kube_entry_path(const struct kube_entry *entry, const char *path);
+/* `path` as seen from the entry's file. */
+const char *kube_entry_path(const struct kube_entry *entry, const char *path, struct arena *arena);

@@ -86,7 +86,7 @@ static bool read_context(file_list *files, const char *name, struct kube_config 
         return false;
     if (!cluster_name)
         return kube_entry_fail(&context, "cluster", "missing; name one of the clusters", error);
-    config->ns = mem_strdup(ns ?: "default");
+    config->ns = arena_strdup(&config->arena, ns ?: "default");
     return find(files, "cluster", cluster_name, &cluster, error) &&
            (!user_name || find(files, "user", user_name, &user, error)) &&
            kube_profile_read(config, &cluster, &user, error);

@@ -26,9 +26,9 @@ struct kube_plugin_run {
     pid_t pid; /* 0 unless it is running */
 };
 
-typedef LIST(char *) string_list;
+typedef LIST(const char *) string_list;
 
-static void set_variable(string_list *environment, char *setting)
+static void set_variable(string_list *environment, const char *setting)
 {
     size_t length = strcspn(setting, "=") + 1;
 
@@ -52,7 +52,7 @@ static char **environment_of(const struct kube_plugin *plugin, char *info)
         set_variable(&environment, plugin->environment.items[i]);
     set_variable(&environment, info);
     LIST_ADD(&environment, NULL);
-    return environment.items;
+    return (char **)environment.items;
 }
 
 static char **arguments_of(const struct kube_plugin *plugin)

@@ -12,11 +12,11 @@
 DEFINE_CLEANUP(EVP_ENCODE_CTX *, EVP_ENCODE_CTX_free)
 
 /* Empty if it is not base64. */
-static char *from_base64(const char *text)
+static const char *from_base64(const char *text, struct arena *arena)
 {
     CLEANUP(EVP_ENCODE_CTX_free_at) EVP_ENCODE_CTX *decoder = mem_check(EVP_ENCODE_CTX_new());
     int size = (int)strlen(text), used = 0, tail;
-    unsigned char *plain = mem_alloc((size_t)size + 1, 1);
+    unsigned char *plain = arena_alloc(arena, (size_t)size + 1, 1);
 
     EVP_DecodeInit(decoder);
     if (EVP_DecodeUpdate(decoder, plain, &used, (const unsigned char *)text, size) < 0 ||
@@ -26,8 +26,8 @@ static char *from_base64(const char *text)
 }
 
 /* KEY-data wins over the file KEY. */
-static bool read_pem(const struct kube_entry *entry, const char *key, struct kube_source *source,
-                     struct error *error)
+static bool read_pem(struct kube_config *config, const struct kube_entry *entry, const char *key,
+                     struct kube_source *source, struct error *error)
 {
     AUTO_FREE char *data_key = mem_printf("%s-data", key);
     AUTO_FREE char *pem = NULL;
@@ -38,9 +38,9 @@ static bool read_pem(const struct kube_entry *entry, const char *key, struct kub
         !kube_entry_text(entry, key, &path, error))
         return false;
     if (data)
-        source->text = from_base64(data);
+        source->text = from_base64(data, &config->arena);
     else if (path)
-        source->path = kube_entry_path(entry, path);
+        source->path = kube_entry_path(entry, path, &config->arena);
     if (!kube_source_read(source, &pem, &why))
         return kube_entry_fail(entry, key, why.text, error);
     if (!pem || strstr(pem, "-----BEGIN "))
@@ -56,13 +56,14 @@ static bool read_server(struct kube_config *config, const struct kube_entry *clu
 
     if (!kube_entry_text(cluster, "server", &text, error))
         return false;
-    char *url = mem_printf("%s%s", text && strstr(text, "://") ? "" : "https://", text ?: "");
-    config->server = url;
+    AUTO_FREE char *url =
+        mem_printf("%s%s", text && strstr(text, "://") ? "" : "https://", text ?: "");
     AUTO_FREE char *authority = http_url_authority(url);
     if (!authority || !(text_starts_with(url, "https://") || text_starts_with(url, "http://")))
         return kube_entry_fail(cluster, "server", "must be a URL such as https://HOST:6443", error);
     while (text_ends_with(url, "/"))
         url[strlen(url) - 1] = '\0';
+    config->server = arena_strdup(&config->arena, url);
     return true;
 }
 
@@ -75,15 +76,15 @@ static bool read_cluster(struct kube_config *config, const struct kube_entry *cl
         !kube_entry_text(cluster, "tls-server-name", &server_name, error) ||
         !kube_entry_text(cluster, "proxy-url", &proxy_url, error) ||
         !kube_entry_flag(cluster, "insecure-skip-tls-verify", &config->skip_verify, error) ||
-        !read_pem(cluster, "certificate-authority", &config->ca, error))
+        !read_pem(config, cluster, "certificate-authority", &config->ca, error))
         return false;
     if (config->skip_verify && kube_source_is_set(&config->ca))
         return kube_entry_fail(cluster, "insecure-skip-tls-verify",
                                "contradicts the certificate authority; remove one of them", error);
-    config->server_name = mem_strdup(server_name);
+    config->server_name = arena_strdup(&config->arena, server_name);
     /* Like kubectl, never send a local address to the environment's proxy. */
-    config->proxy_url =
-        mem_strdup(!proxy_url && http_url_is_loopback(config->server) ? "" : proxy_url);
+    config->proxy_url = arena_strdup(
+        &config->arena, !proxy_url && http_url_is_loopback(config->server) ? "" : proxy_url);
     return true;
 }
 
@@ -113,9 +114,9 @@ static bool read_token(struct kube_config *config, const struct kube_entry *user
         !kube_entry_text(user, "tokenFile", &path, error))
         return false;
     if (path)
-        config->token.path = kube_entry_path(user, path);
+        config->token.path = kube_entry_path(user, path, &config->arena);
     else if (text)
-        config->token.text = mem_strdup(text);
+        config->token.text = arena_strdup(&config->arena, text);
     else
         return true;
     AUTO_FREE char *token = kube_config_token(config, &why);
@@ -125,8 +126,8 @@ static bool read_token(struct kube_config *config, const struct kube_entry *user
 static bool read_certificate(struct kube_config *config, const struct kube_entry *user,
                              struct error *error)
 {
-    if (!read_pem(user, "client-certificate", &config->certificate, error) ||
-        !read_pem(user, "client-key", &config->key, error))
+    if (!read_pem(config, user, "client-certificate", &config->certificate, error) ||
+        !read_pem(config, user, "client-key", &config->key, error))
         return false;
     bool has_key = kube_source_is_set(&config->key);
     if (kube_source_is_set(&config->certificate) == has_key)
@@ -135,7 +136,7 @@ static bool read_certificate(struct kube_config *config, const struct kube_entry
                            "missing; a client certificate and its key go together", error);
 }
 
-static bool read_command(struct kube_plugin *plugin, const struct kube_entry *exec,
+static bool read_command(struct kube_config *config, const struct kube_entry *exec,
                          struct error *error)
 {
     const struct yamlx_node *arguments;
@@ -146,19 +147,21 @@ static bool read_command(struct kube_plugin *plugin, const struct kube_entry *ex
         return false;
     if (!command)
         return kube_entry_fail(exec, "command", "missing; name the plugin to run", error);
-    LIST_ADD(&plugin->arguments,
-             strchr(command, '/') ? kube_entry_path(exec, command) : mem_strdup(command));
+    ARENA_ADD(&config->arena, &config->plugin.arguments,
+              strchr(command, '/') ? kube_entry_path(exec, command, &config->arena)
+                                   : arena_strdup(&config->arena, command));
     for (size_t i = 0; arguments && i < arguments->members.count; i++) {
         const struct yamlx_node *argument = arguments->members.items[i].value;
 
         if (argument->kind != YAMLX_SCALAR)
             return kube_entry_fail(exec, "args", "must be a list of strings; quote each", error);
-        LIST_ADD(&plugin->arguments, mem_strdup(argument->text));
+        ARENA_ADD(&config->arena, &config->plugin.arguments,
+                  arena_strdup(&config->arena, argument->text));
     }
     return true;
 }
 
-static bool read_environment(struct kube_plugin *plugin, const struct kube_entry *exec,
+static bool read_environment(struct kube_config *config, const struct kube_entry *exec,
                              struct error *error)
 {
     const struct yamlx_node *variables;
@@ -171,13 +174,13 @@ static bool read_environment(struct kube_plugin *plugin, const struct kube_entry
 
         if (!name)
             return kube_entry_fail(exec, "env", "each item needs a name and a value", error);
-        LIST_ADD(&plugin->environment,
-                 mem_printf("%s=%s", name, yamlx_text(variable, "value") ?: ""));
+        ARENA_ADD(&config->arena, &config->plugin.environment,
+                  arena_printf(&config->arena, "%s=%s", name, yamlx_text(variable, "value") ?: ""));
     }
     return true;
 }
 
-static bool read_protocol(struct kube_plugin *plugin, const struct kube_entry *exec,
+static bool read_protocol(struct kube_config *config, const struct kube_entry *exec,
                           struct error *error)
 {
     const char *version = yamlx_text(exec->node, "apiVersion");
@@ -189,12 +192,13 @@ static bool read_protocol(struct kube_plugin *plugin, const struct kube_entry *e
                                "plugins get no terminal here; log in with kubectl first, and set "
                                "it to IfAvailable",
                                error);
-    plugin->api_version = mem_strdup(version);
-    plugin->install_hint = mem_strdup(yamlx_text(exec->node, "installHint"));
-    return kube_entry_flag(exec, "provideClusterInfo", &plugin->wants_cluster, error);
+    config->plugin.api_version = arena_strdup(&config->arena, version);
+    config->plugin.install_hint =
+        arena_strdup(&config->arena, yamlx_text(exec->node, "installHint"));
+    return kube_entry_flag(exec, "provideClusterInfo", &config->plugin.wants_cluster, error);
 }
 
-static bool read_plugin(struct kube_plugin *plugin, const struct kube_entry *cluster,
+static bool read_plugin(struct kube_config *config, const struct kube_entry *cluster,
                         const struct kube_entry *user, struct error *error)
 {
     const struct yamlx_node *extension = yamlx_get(
@@ -205,9 +209,9 @@ static bool read_plugin(struct kube_plugin *plugin, const struct kube_entry *clu
         return false;
     if (!exec.node)
         return true;
-    plugin->cluster_config = extension ? yamlx_to_json(extension) : NULL;
-    return read_command(plugin, &exec, error) && read_environment(plugin, &exec, error) &&
-           read_protocol(plugin, &exec, error);
+    config->plugin.cluster_config = extension ? yamlx_to_json(extension) : NULL;
+    return read_command(config, &exec, error) && read_environment(config, &exec, error) &&
+           read_protocol(config, &exec, error);
 }
 
 static bool would_leak_token(const struct kube_config *config)
@@ -223,7 +227,7 @@ bool kube_profile_read(struct kube_config *config, const struct kube_entry *clus
         !read_token(config, user, error) || !read_certificate(config, user, error))
         return false;
     /* As in kubectl, a token of the user's own makes the plugin unnecessary. */
-    if (!kube_source_is_set(&config->token) && !read_plugin(&config->plugin, cluster, user, error))
+    if (!kube_source_is_set(&config->token) && !read_plugin(config, cluster, user, error))
         return false;
     if (would_leak_token(config))
         return kube_entry_fail(cluster, "server", "would get the token unencrypted; use https://",

@@ -35,12 +35,6 @@ bool kube_source_read(const struct kube_source *source, char **text, struct erro
     return true;
 }
 
-void kube_source_clear(struct kube_source *source)
-{
-    free(TAKE(source->text));
-    free(TAKE(source->path));
-}
-
 bool kube_token_check(const char *token, struct error *error)
 {
     for (; token && *token; token++)

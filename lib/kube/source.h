@@ -5,8 +5,8 @@
 
 /* At most one of the two is set. */
 struct kube_source {
-    char *text;
-    char *path;
+    const char *text;
+    const char *path;
 };
 
 bool kube_source_is_set(const struct kube_source *source);
@@ -14,8 +14,6 @@ bool kube_source_is_set(const struct kube_source *source);
 /* Reads it into `*text`, without the space around it, for the caller to free; NULL if the source
  * is not set. An empty file is a failure. */
 bool kube_source_read(const struct kube_source *source, char **text, struct error *error);
-
-void kube_source_clear(struct kube_source *source);
 
 /* Refuses a token that would break out of its header. Accepts NULL. */
 bool kube_token_check(const char *token, struct error *error);

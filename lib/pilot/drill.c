@@ -38,14 +38,15 @@ bool pilot_drill_scenario(struct pilot_scenario *scenario, json_t *manifest, con
 
     /* It is not to go ahead of the tenant's real work. */
     json_object_del(jsonx_at(manifest, "metadata.labels"), PRIORITY_LABEL);
-    scenario->cohort = mem_strdup(fleet_root_of(fleet, queue->parent));
+    scenario->cohort = arena_strdup(&scenario->arena, fleet_root_of(fleet, queue->parent));
     scenario->rounds = 1;
-    LIST_ADD(&scenario->entries, {.name = mem_strdup("drill"),
-                                  .cluster_queue = mem_strdup(local->cluster_queue),
-                                  .ns = mem_strdup(ns),
-                                  .count = 1,
-                                  .lasts = TIME_NEVER,
-                                  .manifest = json_incref(manifest)});
+    ARENA_ADD(&scenario->arena, &scenario->entries,
+              {.name = "drill",
+               .cluster_queue = arena_strdup(&scenario->arena, local->cluster_queue),
+               .ns = arena_strdup(&scenario->arena, ns),
+               .count = 1,
+               .lasts = TIME_NEVER,
+               .manifest = json_incref(manifest)});
     return true;
 }
 

@@ -131,7 +131,7 @@ static bool find_flavor(struct pilot_entry *entry, const struct fleet *fleet, st
     if (!allowed->count)
         return true;
     LIST_EACH(quota, &queue->quotas)
-        if (text_index(quota->flavor, (const char *const *)allowed->items, allowed->count) < 0)
+        if (text_index(quota->flavor, allowed->items, allowed->count) < 0)
             has_others = true;
         else
             first = first ?: quota->flavor;

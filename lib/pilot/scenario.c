@@ -60,12 +60,12 @@ static bool read_duration(const struct policy_field *field, duration_ms *duratio
            (*duration <= LONGEST_MS || policy_field_refuse(field, "is over 7d; shorten it"));
 }
 
-static char *read_short_name(const struct policy_field *field, size_t most)
+static const char *read_short_name(const struct policy_field *field, size_t most)
 {
-    AUTO_FREE char *name = policy_value_name(field, POLICY_NAME_OBJECT);
+    const char *name = policy_value_name(field, POLICY_NAME_OBJECT);
 
     if (!name || (strlen(name) <= most && !strchr(name, '.')))
-        return TAKE(name);
+        return name;
     policy_field_refuse(field, "\"%.60s\" must have at most %zu characters, and no dot", name,
                         most);
     return NULL;
@@ -77,12 +77,9 @@ static json_t *read_resources(const struct policy_field *field)
     json_t *limits = json_object();
 
     policy_value_amounts(field, &amounts);
-    LIST_EACH(amount, &amounts) {
+    LIST_EACH(amount, &amounts)
         json_object_set_new(limits, amount->resource,
                             json_string(yamlx_text(field->node, amount->resource)));
-        free(amount->resource);
-    }
-    free(amounts.items);
     return limits;
 }
 
@@ -91,7 +88,7 @@ static json_t *read_stand_in(const struct policy_field *field)
     if (!policy_field_open(field, SHAPE_STAND_IN))
         return NULL;
 
-    AUTO_FREE char *image = policy_value_name(POLICY_FIELD(field, "image"), POLICY_NAME_FREE);
+    const char *image = policy_value_name(POLICY_FIELD(field, "image"), POLICY_NAME_FREE);
     json_auto_t *limits = read_resources(POLICY_FIELD(field, "resources"));
     struct pilot_stand_in stand_in = {limits, read_count(POLICY_FIELD(field, "pods"), MOST_PODS),
                                       30 * SECOND_MS, image};
@@ -140,8 +137,9 @@ static void read_job(const struct policy_field *item, const char *folder, struct
 
 static void read_entry(const struct reading *reading, const struct policy_field *item, bool returns)
 {
-    struct pilot_entry *entry = LIST_ADD(
-        &reading->scenario->entries, {.line = item->line, .returns = returns, .lasts = TIME_NEVER});
+    struct pilot_entry *entry =
+        ARENA_ADD(item->reader->arena, &reading->scenario->entries,
+                  {.line = item->line, .returns = returns, .lasts = TIME_NEVER});
     struct policy_field name = policy_field_get(item, "name");
 
     entry->name = read_short_name(&name, NAME_BYTES);
@@ -218,7 +216,8 @@ bool pilot_scenario_parse(struct pilot_scenario *scenario, const char *text, siz
         return false;
     }
 
-    struct policy_reader reader = {problems, .shapes = shapes, .shape_count = COUNT_OF(shapes)};
+    struct policy_reader reader = {problems, &scenario->arena, .shapes = shapes,
+                                   .shape_count = COUNT_OF(shapes)};
     struct policy_field root = policy_field_root(&reader, yaml->documents.items[0]);
     json_auto_t *names = mem_check(json_object());
 
@@ -229,16 +228,9 @@ bool pilot_scenario_parse(struct pilot_scenario *scenario, const char *text, siz
 
 void pilot_scenario_clear(struct pilot_scenario *scenario)
 {
-    LIST_EACH(entry, &scenario->entries) {
-        free(entry->name);
-        free(entry->cluster_queue);
-        free(entry->class_name);
-        free(entry->ns);
-        free(entry->figure);
+    LIST_EACH(entry, &scenario->entries)
         json_decref(entry->manifest);
-    }
-    free(scenario->entries.items);
-    free(scenario->cohort);
+    arena_clear(&scenario->arena);
     *scenario = (struct pilot_scenario){0};
 }
 

@@ -10,8 +10,8 @@
 
 /* One item of `mix` or `returns`. */
 struct pilot_entry {
-    char *name, *cluster_queue;
-    char *class_name, *ns, *figure; /* each may be NULL */
+    const char *name, *cluster_queue;
+    const char *class_name, *ns, *figure; /* each may be NULL */
     int line;
     int64_t count;
     bool returns, stands_in;
@@ -29,10 +29,11 @@ struct pilot_entry {
 
 /* It owns all that it points to. All zeroes is an empty one. */
 struct pilot_scenario {
-    char *cohort;
+    const char *cohort;
     int64_t rounds;
     duration_ms timeout; /* for each stage of a round; 0 unless stated */
     LIST(struct pilot_entry) entries;
+    struct arena arena;
 };
 
 /* Reports every problem in one pass, and returns whether there were none. A relative `file` is

@@ -10,11 +10,12 @@ struct policy_catalog policy_catalog_read(const struct policy_field *classes, st
 
     for (size_t i = 0; i < count; i++) {
         struct policy_field item = policy_field_at(classes, i);
-        struct policy_class *class = *LIST_ADD(&policy->classes, policy_class_read(&item));
+        struct policy_class *class = policy_class_read(&item);
         /* As spelled, so that a refused name is not reported again wherever it is used. */
         const char *name = yamlx_text(item.node, "name");
 
-        class->currency = mem_strdup(policy->currency);
+        ARENA_ADD(&policy->arena, &policy->classes, class);
+        class->currency = policy->currency;
         if (!policy_field_unique(POLICY_FIELD(&item, "name"), seen, "class", name))
             continue;
         json_object_set_new(catalog.positions, name, json_integer((json_int_t)i));

@@ -41,7 +41,7 @@ static void read_yield(const struct policy_field *field, struct policy_yield *yi
 static void read_price(const struct policy_field *field, json_t *seen, struct policy_class *class)
 {
     struct policy_field flavor = policy_field_get(field, "flavor");
-    struct policy_price *price = LIST_ADD(&class->prices, {0});
+    struct policy_price *price = ARENA_ADD(field->reader->arena, &class->prices, {0});
 
     price->resource = policy_value_name(POLICY_FIELD(field, "resource"), POLICY_NAME_QUALIFIED);
     price->flavor = policy_value_name(&flavor, POLICY_NAME_OBJECT);
@@ -96,7 +96,7 @@ static void read_canary(const struct policy_field *field, struct policy_class *c
 
 struct policy_class *policy_class_read(const struct policy_field *field)
 {
-    struct policy_class *class = mem_alloc(1, sizeof(*class));
+    struct policy_class *class = ARENA_NEW(field->reader->arena, struct policy_class, 1);
 
     class->promise.late_credit_limit = TIME_NEVER;
     if (!policy_field_open(field, POLICY_SHAPE_CLASS))

@@ -4,6 +4,7 @@
  * so that one pass reports them all. A field points to its parent, which must outlive it. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/yaml.h"
 #include "policy/schema.h"
 
@@ -11,6 +12,7 @@
 
 struct policy_reader {
     struct policy_remarks *problems;
+    struct arena *arena; /* gets what is read */
     bool skips_unknown_keys;
     const struct policy_shape *shapes; /* for another kind of file; NULL for a policy's */
     size_t shape_count;

@@ -84,18 +84,18 @@ json_t *policy_class_to_json(const struct policy_class *class)
                                prices_to_json(class), "currency", class->currency));
 }
 
-struct policy_class *policy_class_from_json(const json_t *terms, struct error *error)
+struct policy_class *policy_class_from_json(const json_t *terms, struct arena *arena,
+                                            struct error *error)
 {
     CLEANUP(yamlx_free_at) struct yamlx *yaml = yamlx_from_json(terms);
     CLEANUP(policy_verdict_clear) struct policy_verdict verdict = {0};
-    struct policy_reader reader = {.problems = &verdict.problems, .skips_unknown_keys = true};
+    struct policy_reader reader = {&verdict.problems, arena, .skips_unknown_keys = true};
     struct policy_field root = policy_field_root(&reader, yaml->documents.items[0]);
     struct policy_class *class = policy_class_read(&root);
 
     class->currency = policy_value_name(POLICY_FIELD(&root, "currency"), POLICY_NAME_LABEL);
     if (policy_verdict_accepted(&verdict))
         return class;
-    policy_class_free(class);
 
     AUTO_FREE char *message = policy_verdict_message(&verdict);
     error_set(error, "%s", message);

@@ -15,6 +15,7 @@ json_t *policy_verdict_to_json(const struct policy_verdict *verdict);
  * an integer, and every other scalar a string. */
 json_t *policy_class_to_json(const struct policy_class *class);
 
-/* The reverse, for policy_class_free(). It checks all that policy_parse() does, but passes over
+/* The reverse, into `arena`. It checks all that policy_parse() does, but passes over
  * keys that it does not know, which a later version may have recorded. `terms` may be NULL. */
-struct policy_class *policy_class_from_json(const json_t *terms, struct error *error);
+struct policy_class *policy_class_from_json(const json_t *terms, struct arena *arena,
+                                            struct error *error);

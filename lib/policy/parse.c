@@ -31,7 +31,7 @@ static void read_settings(const struct policy_field *root, struct policy *policy
     policy_value_names(POLICY_FIELD(root, "resources"), POLICY_NAME_QUALIFIED, "resource",
                        POLICY_DEFAULT_RESOURCE, &policy->resources);
     if (!policy->resources.count)
-        LIST_ADD(&policy->resources, mem_strdup(POLICY_DEFAULT_RESOURCE));
+        ARENA_ADD(&policy->arena, &policy->resources, POLICY_DEFAULT_RESOURCE);
     policy->currency = policy_value_name(POLICY_FIELD(root, "currency"), POLICY_NAME_LABEL);
     policy->recalls_preexisting = policy_field_open(&preexisting, POLICY_SHAPE_PREEXISTING);
     policy_value_duration(POLICY_FIELD(&preexisting, "notice"), &policy->preexisting_notice);
@@ -87,9 +87,9 @@ struct policy *policy_parse(const char *text, size_t size, struct policy_verdict
         return NULL;
     }
 
-    struct policy_reader reader = {.problems = &verdict->problems};
-    struct policy_field root = policy_field_root(&reader, yaml->documents.items[0]);
     CLEANUP(policy_free_at) struct policy *policy = mem_alloc(1, sizeof(*policy));
+    struct policy_reader reader = {&verdict->problems, .arena = &policy->arena};
+    struct policy_field root = policy_field_root(&reader, yaml->documents.items[0]);
 
     read_policy(&root, policy);
     verdict->cohort = mem_strdup(policy->cohort);

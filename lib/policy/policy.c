@@ -3,74 +3,10 @@
 #include "base/text.h"
 #include "policy/schema.h"
 
-static void names_clear(policy_names *names)
-{
-    LIST_EACH(name, names)
-        free(*name);
-    free(names->items);
-}
-
-static void amounts_clear(policy_amounts *amounts)
-{
-    LIST_EACH(amount, amounts)
-        free(amount->resource);
-    free(amounts->items);
-}
-
-static void tenant_clear(struct policy_tenant *tenant)
-{
-    LIST_EACH(booking, &tenant->bookings) {
-        free(booking->name);
-        free(booking->flavor);
-        amounts_clear(&booking->resources);
-    }
-    free(tenant->bookings.items);
-    free(tenant->classes.items);
-    free(tenant->account);
-    free(tenant->cluster_queue);
-}
-
-static void slurm_rule_clear(struct policy_slurm_rule *rule)
-{
-    free(rule->account);
-    free(rule->qos);
-    free(rule->reservation);
-    names_clear(&rule->users);
-}
-
-void policy_class_free(struct policy_class *class)
-{
-    if (!class)
-        return;
-    LIST_EACH(price, &class->prices) {
-        free(price->resource);
-        free(price->flavor);
-    }
-    free(class->prices.items);
-    names_clear(&class->flavors);
-    free(class->name);
-    free(class->topology);
-    free(class->currency);
-    free(class);
-}
-
 void policy_free(struct policy *policy)
 {
-    if (!policy)
-        return;
-    LIST_EACH(tenant, &policy->tenants)
-        tenant_clear(tenant);
-    free(policy->tenants.items);
-    LIST_EACH(rule, &policy->slurm_rules)
-        slurm_rule_clear(rule);
-    free(policy->slurm_rules.items);
-    LIST_EACH(class, &policy->classes)
-        policy_class_free(*class);
-    free(policy->classes.items);
-    amounts_clear(&policy->max_recalled_per_hour);
-    names_clear(&policy->resources);
-    free(policy->cohort);
-    free(policy->currency);
+    if (policy)
+        arena_clear(&policy->arena);
     free(policy);
 }
 

@@ -4,6 +4,7 @@
  * stated are NULL. policy/parse.h makes one. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/list.h"
 #include "base/quantity.h"
 #include "base/time.h"
@@ -24,10 +25,10 @@ enum policy_untested {
 enum policy_payer { POLICY_PAYER_BORROWER, POLICY_PAYER_PROVIDER };
 enum policy_sharing { POLICY_SHARING_NONE, POLICY_SHARING_TIME_SLICED };
 
-typedef LIST(char *) policy_names;
+typedef LIST(const char *) policy_names;
 
 struct policy_amount {
-    char *resource;
+    const char *resource;
     quantity_milli quantity;
 };
 typedef LIST(struct policy_amount) policy_amounts;
@@ -48,16 +49,16 @@ struct policy_yield {
 };
 
 struct policy_price {
-    char *resource;
-    char *flavor;           /* NULL for any */
+    const char *resource;
+    const char *flavor;     /* NULL for any */
     int64_t per_hour_micro; /* millionths of the currency, for one unit */
 };
 
 /* A class is also the terms that a receipt records, so it stands on its own. */
 struct policy_class {
-    char *name;
+    const char *name;
     policy_names flavors;
-    char *topology;
+    const char *topology;
     bool pair_canary; /* only with `topology`; no part of the terms */
     enum policy_sharing sharing;
     bool promises; /* never together with `yields` */
@@ -65,20 +66,20 @@ struct policy_class {
     struct policy_promise promise;
     struct policy_yield yield;
     LIST(struct policy_price) prices;
-    char *currency; /* the policy's */
+    const char *currency; /* the policy's */
 };
 
 struct policy_booking {
-    char *name;
+    const char *name;
     instant_ms at;
     duration_ms wait;
-    char *flavor;
+    const char *flavor;
     policy_amounts resources;
 };
 
 struct policy_tenant {
-    char *cluster_queue;
-    char *account;
+    const char *cluster_queue;
+    const char *account;
     LIST(const struct policy_class *) classes; /* the first is the default; may be empty */
     LIST(struct policy_booking) bookings;
 };
@@ -86,15 +87,16 @@ struct policy_tenant {
 /* Gives a class to the Slurm jobs that have all that it states. */
 struct policy_slurm_rule {
     const struct policy_class *class;
-    char *account, *qos, *reservation;
+    const char *account, *qos, *reservation;
     policy_names users; /* if empty, the policy says that Slurm's accounting vouches for the rest */
 };
 
 struct policy {
-    char *cohort;
+    struct arena arena; /* holds all that it points to */
+    const char *cohort;
     enum policy_mode mode;
     policy_names resources; /* never empty */
-    char *currency;
+    const char *currency;
     const struct policy_class *default_class; /* or NULL */
     bool recalls_preexisting;
     duration_ms preexisting_notice;
@@ -107,8 +109,6 @@ struct policy {
 
 void policy_free(struct policy *policy);
 DEFINE_CLEANUP(struct policy *, policy_free)
-
-void policy_class_free(struct policy_class *class);
 
 /* The classes that a ClusterQueue may use, its default first: those listed for it, else the
  * policy's defaultClass, else none. The array is the policy's. */

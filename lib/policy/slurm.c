@@ -40,6 +40,7 @@ void policy_slurm_read(const struct policy_field *slurm, const struct policy_cat
         struct policy_field item = policy_field_at(&rules, i);
 
         if (policy_field_open(&item, POLICY_SHAPE_SLURM_RULE))
-            read_rule(&item, catalog, enforced, LIST_ADD(&policy->slurm_rules, {0}));
+            read_rule(&item, catalog, enforced,
+                      ARENA_ADD(&policy->arena, &policy->slurm_rules, {0}));
     }
 }

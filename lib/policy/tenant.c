@@ -24,7 +24,7 @@ static void read_bookings(const struct policy_field *field, struct policy_tenant
         struct policy_field item = policy_field_at(field, i);
 
         if (policy_field_open(&item, POLICY_SHAPE_BOOKING))
-            read_booking(&item, seen, LIST_ADD(&tenant->bookings, {0}));
+            read_booking(&item, seen, ARENA_ADD(field->reader->arena, &tenant->bookings, {0}));
     }
 }
 
@@ -40,7 +40,7 @@ static void read_classes(const struct policy_field *field, const struct policy_c
         const struct policy_class *class = policy_catalog_find(catalog, &item);
 
         if (class && policy_field_unique(&item, seen, "class", class->name))
-            LIST_ADD(&tenant->classes, class);
+            ARENA_ADD(field->reader->arena, &tenant->classes, class);
     }
 }
 
@@ -66,6 +66,6 @@ void policy_tenants_read(const struct policy_field *tenants, const struct policy
         struct policy_field item = policy_field_at(tenants, i);
 
         if (policy_field_open(&item, POLICY_SHAPE_TENANT))
-            read_tenant(&item, catalog, seen, LIST_ADD(&policy->tenants, {0}));
+            read_tenant(&item, catalog, seen, ARENA_ADD(&policy->arena, &policy->tenants, {0}));
     }
 }

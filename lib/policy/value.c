@@ -27,11 +27,11 @@ void policy_value_constant(const struct policy_field *field, const char *constan
                             constant);
 }
 
-char *policy_value_name(const struct policy_field *field, enum policy_name_rule rule)
+const char *policy_value_name(const struct policy_field *field, enum policy_name_rule rule)
 {
     const char *name = scalar(field, "one name");
 
-    return name && check_name(field, name, rule) ? mem_strdup(name) : NULL;
+    return name && check_name(field, name, rule) ? arena_strdup(field->reader->arena, name) : NULL;
 }
 
 void policy_value_names(const struct policy_field *field, enum policy_name_rule rule,
@@ -42,10 +42,10 @@ void policy_value_names(const struct policy_field *field, enum policy_name_rule 
 
     for (size_t i = 0; i < count; i++) {
         struct policy_field item = policy_field_at(field, i);
-        AUTO_FREE char *name = policy_value_name(&item, rule);
+        const char *name = policy_value_name(&item, rule);
 
         if (policy_field_unique(&item, seen, what, name))
-            LIST_ADD(names, TAKE(name));
+            ARENA_ADD(field->reader->arena, names, name);
     }
 }
 
@@ -132,7 +132,8 @@ static void read_amount(const struct policy_field *field, policy_amounts *amount
     else if (quantity >= QUANTITY_MAX)
         policy_field_refuse(field, "\"%.60s\" is too large; write less than 8Ei", text);
     else
-        LIST_ADD(amounts, {mem_strdup(field->path.key), quantity});
+        ARENA_ADD(field->reader->arena, amounts,
+                  {arena_strdup(field->reader->arena, field->path.key), quantity});
 }
 
 void policy_value_amounts(const struct policy_field *field, policy_amounts *amounts)

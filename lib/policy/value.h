@@ -9,8 +9,7 @@
 
 void policy_value_constant(const struct policy_field *field, const char *constant);
 
-/* For the caller to free. */
-char *policy_value_name(const struct policy_field *field, enum policy_name_rule rule);
+const char *policy_value_name(const struct policy_field *field, enum policy_name_rule rule);
 
 /* At least one name, each once. `what` is their noun. */
 void policy_value_names(const struct policy_field *field, enum policy_name_rule rule,

@@ -203,12 +203,10 @@ static bool decode_list(const struct receipt_field *field, struct receipt_list *
 static bool decode_terms(const struct receipt_field *field, void *record, const json_t *value,
                          struct arena *arena, struct error *error)
 {
-    struct policy_class *parsed = policy_class_from_json(value, error);
-    bool whole = parsed || error_wrap(error, "%s", field->path);
+    const struct policy_class *terms = policy_class_from_json(value, arena, error);
 
-    RECEIPT_FIELD(const struct policy_class *, record, field) = receipt_terms_copy(parsed, arena);
-    policy_class_free(parsed);
-    return whole;
+    RECEIPT_FIELD(const struct policy_class *, record, field) = terms;
+    return terms || error_wrap(error, "%s", field->path);
 }
 
 static void unset(const struct receipt_field *field, void *record)

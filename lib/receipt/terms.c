@@ -2,9 +2,9 @@
 
 #include "base/text.h"
 
-static void adopt(char **text, struct arena *arena)
+static void adopt(const char **text, struct arena *arena)
 {
-    *text = (char *)arena_strdup(arena, *text);
+    *text = arena_strdup(arena, *text);
 }
 
 const struct policy_class *receipt_terms_copy(const struct policy_class *terms, struct arena *arena)

@@ -95,10 +95,10 @@ FUZZ_TREE(policy)
             continue;
         LIST_EACH(class, &policy->parsed->classes) {
             json_auto_t *json = policy_class_to_json(*class);
-            struct policy_class *terms = policy_class_from_json(json, NULL);
+            CLEANUP(arena_clear) struct arena arena = {0};
+            struct policy_class *terms = policy_class_from_json(json, &arena, NULL);
 
             REQUIRE(receipt_terms_equal(terms, *class));
-            policy_class_free(terms);
         }
     }
 }

@@ -49,8 +49,7 @@ bool cli_quota_decides(const struct cli_doctor *doctor, const struct fleet_quota
 {
     const policy_names *resources = &doctor->policy->resources;
 
-    return text_index(quota->resource, (const char *const *)resources->items, resources->count) >=
-           0;
+    return text_index(quota->resource, resources->items, resources->count) >= 0;
 }
 
 const struct fleet_quota *cli_lends(const struct fleet_queue *lender,

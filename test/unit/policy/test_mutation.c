@@ -29,10 +29,10 @@ static void assert_terms_can_be_read(const struct policy *policy)
 {
     for (size_t i = 0; i < policy->classes.count; i++) {
         json_auto_t *terms = policy_class_to_json(policy->classes.items[i]);
-        struct policy_class *class = policy_class_from_json(terms, NULL);
+        CLEANUP(arena_clear) struct arena arena = {0};
+        struct policy_class *class = policy_class_from_json(terms, &arena, NULL);
 
         ck_assert_ptr_nonnull(class);
-        policy_class_free(class);
     }
 }
 

@@ -2,9 +2,6 @@
 #include "policy/json.h"
 #include "unit.h"
 
-DEFINE_CLEANUP(struct policy_class *, policy_class_free)
-#define AUTO_CLASS CLEANUP(policy_class_free_at)
-
 static const char *const terms[] = {
     "{\"name\":\"reserved\",\"flavors\":[\"h100\"],\"topology\":\"example.com/rack\","
     "\"sharing\":\"none\",\"promise\":{\"startWithin\":\"15m\",\"startAllowance\":\"3m\","
@@ -27,9 +24,9 @@ TEST_EACH(terms_have_the_shape_of_a_class_with_its_defaults_written_out, COUNT_O
     ck_assert_str_eq(text, terms[round]);
 }
 
-static char *maybe(uint64_t *seed, const char *text)
+static const char *maybe(uint64_t *seed, const char *text)
 {
-    return fixture_random(seed, 2) ? mem_strdup(text) : NULL;
+    return fixture_random(seed, 2) ? text : NULL;
 }
 
 /* Small numbers as often as large ones. */
@@ -58,13 +55,13 @@ static void randomize_yield(uint64_t *seed, struct policy_yield *yield)
     yield->restart_paid_by = fixture_random(seed, 2);
 }
 
-static struct policy_class *random_class(uint64_t *seed)
+static struct policy_class *random_class(uint64_t *seed, struct arena *arena)
 {
     static const char *const names[] = {"null", "007", "true", "1e3", "a.b-c"};
-    struct policy_class *class = mem_alloc(1, sizeof(*class));
+    struct policy_class *class = ARENA_NEW(arena, struct policy_class, 1);
     uint64_t kind = fixture_random(seed, 3);
 
-    class->name = mem_strdup(names[fixture_random(seed, COUNT_OF(names))]);
+    class->name = names[fixture_random(seed, COUNT_OF(names))];
     class->topology = maybe(seed, "example.com/rack");
     class->currency = maybe(seed, "EUR");
     class->sharing = fixture_random(seed, 2);
@@ -76,10 +73,10 @@ static struct policy_class *random_class(uint64_t *seed)
     if (class->yields)
         randomize_yield(seed, &class->yield);
     for (uint64_t i = fixture_random(seed, 4); i > 0; i--)
-        LIST_ADD(&class->flavors, mem_strdup(names[i - 1]));
+        ARENA_ADD(arena, &class->flavors, names[i - 1]);
     for (uint64_t i = fixture_random(seed, 4); i > 0; i--) {
-        char *flavor = maybe(seed, "h100");
-        LIST_ADD(&class->prices, {mem_strdup(names[i]), flavor, up_to(seed, INT64_MAX)});
+        const char *flavor = maybe(seed, "h100");
+        ARENA_ADD(arena, &class->prices, {names[i], flavor, up_to(seed, INT64_MAX)});
     }
     return class;
 }
@@ -120,10 +117,11 @@ TEST(any_class_comes_back_from_its_terms_unchanged)
     uint64_t seed = 1;
 
     for (int i = 0; i < 2000; i++) {
-        AUTO_CLASS struct policy_class *class = random_class(&seed);
+        CLEANUP(arena_clear) struct arena arena = {0};
+        struct policy_class *class = random_class(&seed, &arena);
         json_auto_t *json = policy_class_to_json(class);
         struct error error;
-        AUTO_CLASS struct policy_class *back = policy_class_from_json(json, &error);
+        struct policy_class *back = policy_class_from_json(json, &arena, &error);
 
         ck_assert_msg(back, "class %d: %s", i, error.text);
         assert_same_class(class, back);
@@ -132,9 +130,10 @@ TEST(any_class_comes_back_from_its_terms_unchanged)
 
 TEST(terms_from_a_later_version_can_still_be_read)
 {
+    CLEANUP(arena_clear) struct arena arena = {0};
     json_auto_t *json = json_pack("{s:s,s:i,s:{s:s,s:i}}", "name", "a", "later", 1, "yield",
                                   "notice", "1m", "later", 2);
-    AUTO_CLASS struct policy_class *class = policy_class_from_json(json, NULL);
+    struct policy_class *class = policy_class_from_json(json, &arena, NULL);
 
     ck_assert_ptr_nonnull(class);
     ck_assert_int_eq(class->yield.notice, MINUTE_MS);
@@ -142,11 +141,12 @@ TEST(terms_from_a_later_version_can_still_be_read)
 
 TEST(damaged_terms_are_refused_with_the_key)
 {
+    CLEANUP(arena_clear) struct arena arena = {0};
     json_auto_t *json = json_pack("{s:s,s:{s:i}}", "name", "a", "yield", "notice", 30);
     struct error error;
 
-    ck_assert_ptr_null(policy_class_from_json(json, &error));
+    ck_assert_ptr_null(policy_class_from_json(json, &arena, &error));
     assert_contains(error.text, "yield.notice: \"30\" has no unit");
-    ck_assert_ptr_null(policy_class_from_json(NULL, &error));
+    ck_assert_ptr_null(policy_class_from_json(NULL, &arena, &error));
     assert_contains(error.text, "has no value");
 }

@@ -10,11 +10,9 @@ static const struct receipt_schema *const schemas[] = {&receipt_start_schema,
 static const struct policy_class *terms_from(const char *text, struct arena *arena)
 {
     json_auto_t *json = json_loads(text, 0, NULL);
-    struct policy_class *class = policy_class_from_json(json, NULL);
-    const struct policy_class *terms = receipt_terms_copy(class, arena);
+    const struct policy_class *terms = policy_class_from_json(json, arena, NULL);
 
     ck_assert_ptr_nonnull(terms);
-    policy_class_free(class);
     return terms;
 }
 
