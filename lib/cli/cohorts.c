@@ -14,8 +14,8 @@ static int compare_names(const void *a, const void *b)
 
 static bool is_offered(const struct fleet *fleet, const char *cohort)
 {
-    MAP_EACH(object, fleet->objects[FLEET_SOURCE])
-        if (text_equal(((const struct fleet_source *)object)->verdict.cohort, cohort))
+    FLEET_EACH(source, source, fleet, FLEET_SOURCE)
+        if (text_equal(source->verdict.cohort, cohort))
             return true;
     return false;
 }
@@ -42,8 +42,8 @@ bool cli_select_cohorts(struct cli_session *session, cli_scopes *scopes)
     const char *name = session->options.cohort;
 
     /* A policy that reclaimd has not stored yet has made no scope. */
-    MAP_EACH(object, fleet->objects[FLEET_SOURCE])
-        fleet_scope(fleet, ((const struct fleet_source *)object)->verdict.cohort ?: "");
+    FLEET_EACH(source, source, fleet, FLEET_SOURCE)
+        fleet_scope(fleet, source->verdict.cohort ?: "");
 
     *scopes = (cli_scopes){0};
     MAP_EACH(scope, fleet->scopes) {

@@ -1,10 +1,12 @@
 #include "cli/leader.h"
 
+#include "kube/lease.h"
+
 struct cli_leader cli_find_leader(struct cli_session *session)
 {
-    static const struct kube_kind kind = {"coordination.k8s.io/v1", "Lease", "leases", true};
     json_auto_t *lease = NULL;
-    enum kube_outcome outcome = cli_get(session, &kind, session->own_ns, "reclaimd", &lease);
+    enum kube_outcome outcome =
+        cli_get(session, &kube_lease_kind, session->own_ns, "reclaimd", &lease);
     const char *holder = jsonx_string(lease, "spec.holderIdentity");
     duration_ms age = time_now() - jsonx_time(lease, "spec.renewTime");
 

@@ -135,15 +135,15 @@ static json_t *describe_cohorts(struct view *view, const cli_scopes *scopes)
                      (*scope)->name));
     if (!json_array_size(rows))
         note(view, CLI_SAY(session, "no policy is in force in namespace %s", session->own_ns));
-    MAP_EACH(object, session->fleet->objects[FLEET_SOURCE]) {
-        const struct policy_verdict *verdict = &((const struct fleet_source *)object)->verdict;
+    FLEET_EACH(source, source, session->fleet, FLEET_SOURCE) {
+        const struct policy_verdict *verdict = &source->verdict;
 
         if (!policy_verdict_accepted(verdict) &&
             (!session->options.cohort || text_equal(verdict->cohort, session->options.cohort) ||
-             object == (const struct fleet_object *)cli_source_of(session, scopes->items[0])))
+             source == cli_source_of(session, scopes->items[0])))
             note(view, CLI_SAY(session,
                                "the policy in ConfigMap %s is refused; see kubectl reclaim doctor",
-                               object->name));
+                               source->object.name));
     }
     return rows;
 }

@@ -103,16 +103,15 @@ bool cli_withdraw_notices(struct cli_journal *journal, const cli_scopes *scopes)
 
     if (!CLI_LOAD(session, FLEET_POD, FLEET_AGENT))
         return false;
-    MAP_EACH(object, session->fleet->objects[FLEET_POD]) {
-        const struct fleet_pod *pod = (const struct fleet_pod *)object;
+    FLEET_EACH(pod, pod, session->fleet, FLEET_POD) {
         const struct fleet_agent *agent =
-            fleet_find(session->fleet, FLEET_AGENT, object->ns, object->name);
+            fleet_find(session->fleet, FLEET_AGENT, pod->object.ns, pod->object.name);
         bool agent_told = agent && agent->notice.id;
 
-        if (!(pod->evict_at || agent_told) || pod->ended || object->deleted_by ||
+        if (!(pod->evict_at || agent_told) || pod->ended || pod->object.deleted_by ||
             (session->options.cohort && !is_in(scopes->items[0], pod)))
             continue;
-        cli_change_and_tell(journal, object, edit_pod, NULL, "notice withdrawn");
+        cli_change_and_tell(journal, &pod->object, edit_pod, NULL, "notice withdrawn");
         if (agent_told)
             cli_change_and_tell(journal, &agent->object, edit_agent, NULL, "notice withdrawn");
     }

@@ -118,9 +118,7 @@ static void write_verdict(struct metric metric, const struct leader *leader,
     LIST_EACH(count, counts)
         SAMPLE(metric, count->total, "cohort", count->first, "class", count->second, "verdict",
                verdict);
-    MAP_EACH(object, leader->fleet->objects[FLEET_STATE]) {
-        const struct fleet_state *state = (const struct fleet_state *)object;
-
+    FLEET_EACH(state, state, leader->fleet, FLEET_STATE) {
         if (!state->policy)
             continue;
         LIST_EACH(class, &state->policy->classes)

@@ -141,6 +141,11 @@ struct fleet {
 #define MAP_EACH(item, head) \
     for (__typeof__ (&*(head))(item) = (head); (item); (item) = (item)->hh.next)
 
+/* Walks the objects of one kind as its own struct, such as `source` for FLEET_SOURCE. */
+#define FLEET_EACH(type, item, fleet, kind)                                                \
+    for (const struct fleet_##type *(item) = (const void *)(fleet)->objects[kind]; (item); \
+         (item) = (item)->object.hh.next)
+
 struct fleet *fleet_new(void);
 void fleet_free(struct fleet *fleet);
 DEFINE_CLEANUP(struct fleet *, fleet_free)

@@ -12,7 +12,7 @@
 #define DEFAULT_RENEW_DEADLINE (10 * SECOND_MS)
 #define DEFAULT_RETRY (2 * SECOND_MS)
 
-static const struct kube_kind lease_kind = {"coordination.k8s.io/v1", "Lease", "leases", true};
+const struct kube_kind kube_lease_kind = {"coordination.k8s.io/v1", "Lease", "leases", true};
 
 enum role { STANDING, LEADING, RELEASING, RETIRED };
 
@@ -170,7 +170,7 @@ static void send_request(struct kube_lease *lease, enum kube_verb verb, const js
 {
     struct kube_request request = {
         .verb = verb,
-        .kind = &lease_kind,
+        .kind = &kube_lease_kind,
         .ns = lease->ns,
         .name = lease->name,
         .body = body,
@@ -202,8 +202,8 @@ static void write_record(struct kube_lease *lease, enum kube_verb verb)
     json_t *metadata = verb == KUBE_UPDATE ? json_incref(jsonx_at(lease->record, "metadata"))
                                            : json_pack("{s:s}", "name", lease->name);
     json_auto_t *body =
-        json_pack("{s:s, s:s, s:o, s:o}", "apiVersion", lease_kind.api_version, "kind",
-                  lease_kind.name, "metadata", metadata, "spec", next_spec(lease));
+        json_pack("{s:s, s:s, s:o, s:o}", "apiVersion", kube_lease_kind.api_version, "kind",
+                  kube_lease_kind.name, "metadata", metadata, "spec", next_spec(lease));
 
     if (lease->role == STANDING)
         lease->vacant_since =

@@ -9,6 +9,8 @@
 #include "kube/client.h"
 #include "kube/clock.h"
 
+extern const struct kube_kind kube_lease_kind;
+
 struct kube_lease;
 
 /* Strings are copied. Keep retry < renew_deadline < duration. */

@@ -182,8 +182,7 @@ static void note_workloads(struct pilot_eyes *eyes)
 {
     struct arena *arena = &eyes->record->arena;
 
-    MAP_EACH(object, eyes->fleet->objects[FLEET_WORKLOAD]) {
-        const struct fleet_workload *workload = (const struct fleet_workload *)object;
+    FLEET_EACH(workload, workload, eyes->fleet, FLEET_WORKLOAD) {
         struct pilot_job *job = text_starts_with(workload->job.name ?: "", PILOT_JOB_PREFIX)
                                     ? pilot_record_find(eyes->record, workload->job.uid)
                                     : NULL;

@@ -242,9 +242,8 @@ static const struct pilot_job *find_remains(const struct pilot_flight *flight)
             if (!pod->gone)
                 return *job;
     }
-    MAP_EACH(object, pilot_eyes_fleet(flight->eyes)->objects[FLEET_WORKLOAD]) {
-        const struct pilot_job *job =
-            pilot_record_find(flight->record, ((const struct fleet_workload *)object)->job.uid);
+    FLEET_EACH(workload, workload, pilot_eyes_fleet(flight->eyes), FLEET_WORKLOAD) {
+        const struct pilot_job *job = pilot_record_find(flight->record, workload->job.uid);
 
         if (job)
             return job;

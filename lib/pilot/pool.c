@@ -50,15 +50,13 @@ static bool find_cluster_queue(const struct pilot_entry *entry, const struct fle
     CLEANUP(arena_clear) struct arena arena = {0};
     words members = {0};
 
-    MAP_EACH(object, fleet->objects[FLEET_QUEUE]) {
-        const struct fleet_queue *queue = (const struct fleet_queue *)object;
-
+    FLEET_EACH(queue, queue, fleet, FLEET_QUEUE) {
         if (!text_equal(fleet_root_of(fleet, queue->parent), cohort))
             continue;
-        if (text_equal(object->name, entry->cluster_queue))
+        if (text_equal(queue->object.name, entry->cluster_queue))
             return queue->admits ||
-                   error_set(error, "ClusterQueue %s is stopped or not active", object->name);
-        ARENA_ADD(&arena, &members, object->name);
+                   error_set(error, "ClusterQueue %s is stopped or not active", queue->object.name);
+        ARENA_ADD(&arena, &members, queue->object.name);
     }
     return error_set(error, "cohort %s has no ClusterQueue \"%s\"%s", cohort, entry->cluster_queue,
                      hint(&arena, entry->cluster_queue, &members));
@@ -73,18 +71,16 @@ static bool find_local_queue(struct pilot_entry *entry, const struct fleet *flee
     const char *own_queue = pilot_manifest_label(entry->manifest, PILOT_QUEUE_LABEL);
     words namespaces = {0};
 
-    MAP_EACH(object, fleet->objects[FLEET_LOCAL_QUEUE]) {
-        const struct fleet_local_queue *local = (const struct fleet_local_queue *)object;
-
+    FLEET_EACH(local_queue, local, fleet, FLEET_LOCAL_QUEUE) {
         if (local->stopped || !text_equal(local->cluster_queue, entry->cluster_queue))
             continue;
-        if (text_index(object->ns, namespaces.items, namespaces.count) < 0)
-            ARENA_ADD(&arena, &namespaces, object->ns);
-        if (!entry->place.ns ||
-            (text_equal(object->ns, entry->ns ?: own_ns) &&
-             (!text_equal(entry->place.ns, object->ns) || text_equal(object->name, own_queue)))) {
-            entry->place.ns = object->ns;
-            entry->place.local_queue = object->name;
+        if (text_index(local->object.ns, namespaces.items, namespaces.count) < 0)
+            ARENA_ADD(&arena, &namespaces, local->object.ns);
+        if (!entry->place.ns || (text_equal(local->object.ns, entry->ns ?: own_ns) &&
+                                 (!text_equal(entry->place.ns, local->object.ns) ||
+                                  text_equal(local->object.name, own_queue)))) {
+            entry->place.ns = local->object.ns;
+            entry->place.local_queue = local->object.name;
         }
     }
     if (!namespaces.count)

@@ -3,5 +3,5 @@
 
 #include "policy/field.h"
 
-/* As much of it as could be read, without its currency, for policy_class_free(). Never NULL. */
+/* As much of it as could be read, without its currency. Never NULL. */
 struct policy_class *policy_class_read(const struct policy_field *field);

@@ -1,26 +1,8 @@
 #include "receipt/schema.h"
 
 #include "base/text.h"
+#include "receipt/schema_table.h"
 #include "receipt/terms.h"
-
-/* Each table names its struct as RECORD. */
-#define PLAIN(type, path, member)                                \
-    {                                                            \
-        path, FIELD_##type, offsetof(RECORD, member), NULL, NULL \
-    }
-#define ENUM(names, path, member)                                  \
-    {                                                              \
-        path, FIELD_ENUM, offsetof(RECORD, member), &(names), NULL \
-    }
-#define ITEMS(item, path, member)                                 \
-    {                                                             \
-        path, FIELD_LIST, offsetof(RECORD, member), NULL, &(item) \
-    }
-#define SCHEMA(...)                                                                 \
-    {                                                                               \
-        (const struct receipt_field[]){__VA_ARGS__},                                \
-            COUNT_OF(((const struct receipt_field[]){__VA_ARGS__})), sizeof(RECORD) \
-    }
 
 /* clang-format off */
 #define SUBJECT \

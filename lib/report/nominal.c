@@ -1,6 +1,7 @@
 /* Nominal quota over time, from the records of archive/quota.h. */
 #include "base/compare.h"
 #include "base/text.h"
+#include "receipt/schema_table.h"
 #include "report/tally.h"
 
 struct owner { /* a cohort or a queue */
@@ -15,35 +16,28 @@ struct record {
     LIST(struct owner) cohorts;
 };
 
-#define FIELD(type, path, of, member, item)                         \
-    {                                                               \
-        path, FIELD_##type, offsetof(struct of, member), NULL, item \
-    }
-#define SCHEMA(of, fields)                          \
-    {                                               \
-        fields, COUNT_OF(fields), sizeof(struct of) \
-    }
+/* clang-format off */
+#define RECORD struct receipt_amount
+static const struct receipt_schema amount_schema = SCHEMA(
+    PLAIN(TEXT, "flavor", flavor),
+    PLAIN(TEXT, "resource", resource),
+    PLAIN(QUANTITY, "quantity", quantity));
+#undef RECORD
 
-static const struct receipt_field amount_fields[] = {
-    FIELD(TEXT, "flavor", receipt_amount, flavor, NULL),
-    FIELD(TEXT, "resource", receipt_amount, resource, NULL),
-    FIELD(QUANTITY, "quantity", receipt_amount, quantity, NULL),
-};
-static const struct receipt_schema amount_schema = SCHEMA(receipt_amount, amount_fields);
-static const struct receipt_schema owner_schema;
-static const struct receipt_field owner_fields[] = {
-    FIELD(TEXT, "name", owner, name, NULL),
-    FIELD(TEXT, "account", owner, account, NULL),
-    FIELD(LIST, "nominal", owner, nominal, &amount_schema),
-    FIELD(LIST, "queues", owner, queues, &owner_schema),
-};
-static const struct receipt_schema owner_schema = SCHEMA(owner, owner_fields);
-static const struct receipt_field record_fields[] = {
-    FIELD(TEXT, "spec.source", record, source, NULL),
-    FIELD(TIME, "spec.time", record, time, NULL),
-    FIELD(LIST, "spec.cohorts", record, cohorts, &owner_schema),
-};
-static const struct receipt_schema record_schema = SCHEMA(record, record_fields);
+#define RECORD struct owner
+static const struct receipt_schema owner_schema = SCHEMA(
+    PLAIN(TEXT, "name", name),
+    PLAIN(TEXT, "account", account),
+    ITEMS(amount_schema, "nominal", nominal),
+    ITEMS(owner_schema, "queues", queues));
+#undef RECORD
+
+#define RECORD struct record
+static const struct receipt_schema record_schema = SCHEMA(
+    PLAIN(TEXT, "spec.source", source),
+    PLAIN(TIME, "spec.time", time),
+    ITEMS(owner_schema, "spec.cohorts", cohorts));
+/* clang-format on */
 
 /* By flavor, since which flavors are in slices may be learnt only later. */
 static void add_amounts(struct report *report, receipt_amounts *nominal, const struct owner *owner)

@@ -12,6 +12,12 @@ struct report_column {
     bool is_bad; /* the page marks a number above 0 */
 };
 
+/* clang-format off */
+#define COLUMNS(...) ((const struct report_column[]){__VA_ARGS__, {0}})
+#define COLUMN(form, heading, path) {heading, path, REPORT_##form, false}
+#define BAD_COLUMN(heading, path) {heading, path, REPORT_COUNT, true}
+/* clang-format on */
+
 struct report_table {
     const char *id; /* the page's anchor */
     const char *title;

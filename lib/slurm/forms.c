@@ -8,30 +8,27 @@
 #include "slurm/plots.h"
 
 /* clang-format off */
-#define COLUMN(heading, path, form) {heading, path, REPORT_##form, false}
-#define COLUMNS(...) ((const struct report_column[]){__VA_ARGS__, {0}})
-
 static const struct report_table clocks = {"jobs", "Jobs", "Times are UTC.", COLUMNS(
-    COLUMN("Job", "job", TEXT), COLUMN("Tenant", "tenant", TEXT), COLUMN("Verdict", "verdict", TEXT),
-    COLUMN("Promised", "promisedStart", TIME), COLUMN("Expected", "expectedStart", TIME),
-    COLUMN("Actual", "actualStart", TIME), COLUMN("Late", "lateSeconds", SECONDS),
-    COLUMN("Cause", "cause", TEXT))};
+    COLUMN(TEXT, "Job", "job"), COLUMN(TEXT, "Tenant", "tenant"), COLUMN(TEXT, "Verdict", "verdict"),
+    COLUMN(TIME, "Promised", "promisedStart"), COLUMN(TIME, "Expected", "expectedStart"),
+    COLUMN(TIME, "Actual", "actualStart"), COLUMN(SECONDS, "Late", "lateSeconds"),
+    COLUMN(TEXT, "Cause", "cause"))};
 
 static const struct {
     const char *path;
     struct report_table table;
 } figures[] = {
     {"causes", {"causes", "Causes of misses", "A miss that is its tenant's own earns no credit.", COLUMNS(
-        COLUMN("Cause", "cause", TEXT), COLUMN("Misses", "misses", COUNT),
-        COLUMN("Tenant's own", "tenantsOwn", COUNT))}},
+        COLUMN(TEXT, "Cause", "cause"), COLUMN(COUNT, "Misses", "misses"),
+        COLUMN(COUNT, "Tenant's own", "tenantsOwn"))}},
     {"timeLimits.bands", {"limits", "Run time against the time limit",
         "Of all jobs that ended. Slurm plans as if each will use its whole limit.", COLUMNS(
-        COLUMN("Limit used", "band", TEXT), COLUMN("Jobs", "jobs", COUNT), COLUMN("Share", "percent", PERCENT))}},
+        COLUMN(TEXT, "Limit used", "band"), COLUMN(COUNT, "Jobs", "jobs"), COLUMN(PERCENT, "Share", "percent"))}},
     {"estimates.bands", {"estimates", "Start against the first estimate",
         "Of promised jobs that waited long enough to get an estimate.", COLUMNS(
-        COLUMN("It started", "band", TEXT), COLUMN("Jobs", "jobs", COUNT), COLUMN("Share", "percent", PERCENT))}},
+        COLUMN(TEXT, "It started", "band"), COLUMN(COUNT, "Jobs", "jobs"), COLUMN(PERCENT, "Share", "percent"))}},
     {"gaps", {"gaps", "Gaps in sampling", "Utilization leaves them out, and its plot has them in grey.", COLUMNS(
-        COLUMN("From", "from", TIME), COLUMN("For", "seconds", SECONDS), COLUMN("Reason", "reason", TEXT))}},
+        COLUMN(TIME, "From", "from"), COLUMN(SECONDS, "For", "seconds"), COLUMN(TEXT, "Reason", "reason"))}},
 };
 /* clang-format on */
 

@@ -2,6 +2,7 @@
 
 #include "archive/record.h"
 #include "receipt/json.h"
+#include "receipt/schema_table.h"
 
 const char *const slurm_kind_names[SLURM_KINDS] = {"job", "node", "reservation", "promise"};
 
@@ -25,126 +26,120 @@ static const char *const cause_names[SLURM_CAUSES] = {
 const struct receipt_names slurm_causes = {cause_names, SLURM_CAUSES};
 
 /* clang-format off */
-#define FIELD(kind, name, member, ...) \
-    {.path = (name), .type = FIELD_##kind, .offset = offsetof(RECORD, member), __VA_ARGS__}
-#define TABLE(name, ...) \
-    static const struct receipt_field name##_fields[] = {__VA_ARGS__}; \
-    static const struct receipt_schema name = {name##_fields, COUNT_OF(name##_fields), sizeof(RECORD)}
-
 #define RECORD struct slurm_limit
-TABLE(limit,
-    FIELD(TIME, "time", time),
-    FIELD(COUNT, "minutes", minutes));
+static const struct receipt_schema limit = SCHEMA(
+    PLAIN(TIME, "time", time),
+    PLAIN(COUNT, "minutes", minutes));
 #undef RECORD
 
 #define RECORD struct slurm_job
-TABLE(job,
-    FIELD(COUNT, "id", id),
-    FIELD(COUNT, "restarts", restarts),
-    FIELD(TEXT, "uid", uid),
-    FIELD(TEXT, "user", user),
-    FIELD(TEXT, "account", account),
-    FIELD(TEXT, "tenant", tenant),
-    FIELD(TEXT, "qos", qos),
-    FIELD(TEXT, "partition", partition),
-    FIELD(TEXT, "reservation", reservation),
-    FIELD(TEXT, "deadline", deadline),
-    FIELD(ENUM, "phase", phase, .names = &phases),
-    FIELD(TEXT, "end", end),
-    FIELD(TIME, "submittedAt", submitted_at),
-    FIELD(TIME, "startedAt", started_at),
-    FIELD(TIME, "endedAt", ended_at),
-    FIELD(COUNT, "nodeCount", asks.nodes),
-    FIELD(COUNT, "leastNodes", least_nodes),
-    FIELD(COUNT, "cpus", asks.cpus),
-    FIELD(COUNT, "memoryMiB", asks.memory_mib),
-    FIELD(COUNT, "gpus", asks.gpus),
-    FIELD(TEXT, "gpuType", gpu_type),
-    FIELD(TEXT, "features", features),
-    FIELD(TEXT, "requiredNodes", required_nodes),
-    FIELD(TEXT, "excludedNodes", excluded_nodes),
-    FIELD(COUNT, "nice", nice),
-    FIELD(COUNT, "switches", switches),
-    FIELD(LIST, "timeLimits", limits, .item = &limit),
-    FIELD(TEXT, "nodes", nodes),
-    FIELD(TEXT, "devices", devices),
-    FIELD(COUNT, "priority", priority),
-    FIELD(COUNT, "passedOver", passed_over));
+static const struct receipt_schema job = SCHEMA(
+    PLAIN(COUNT, "id", id),
+    PLAIN(COUNT, "restarts", restarts),
+    PLAIN(TEXT, "uid", uid),
+    PLAIN(TEXT, "user", user),
+    PLAIN(TEXT, "account", account),
+    PLAIN(TEXT, "tenant", tenant),
+    PLAIN(TEXT, "qos", qos),
+    PLAIN(TEXT, "partition", partition),
+    PLAIN(TEXT, "reservation", reservation),
+    PLAIN(TEXT, "deadline", deadline),
+    ENUM(phases, "phase", phase),
+    PLAIN(TEXT, "end", end),
+    PLAIN(TIME, "submittedAt", submitted_at),
+    PLAIN(TIME, "startedAt", started_at),
+    PLAIN(TIME, "endedAt", ended_at),
+    PLAIN(COUNT, "nodeCount", asks.nodes),
+    PLAIN(COUNT, "leastNodes", least_nodes),
+    PLAIN(COUNT, "cpus", asks.cpus),
+    PLAIN(COUNT, "memoryMiB", asks.memory_mib),
+    PLAIN(COUNT, "gpus", asks.gpus),
+    PLAIN(TEXT, "gpuType", gpu_type),
+    PLAIN(TEXT, "features", features),
+    PLAIN(TEXT, "requiredNodes", required_nodes),
+    PLAIN(TEXT, "excludedNodes", excluded_nodes),
+    PLAIN(COUNT, "nice", nice),
+    PLAIN(COUNT, "switches", switches),
+    ITEMS(limit, "timeLimits", limits),
+    PLAIN(TEXT, "nodes", nodes),
+    PLAIN(TEXT, "devices", devices),
+    PLAIN(COUNT, "priority", priority),
+    PLAIN(COUNT, "passedOver", passed_over));
 #undef RECORD
 
 #define RECORD struct slurm_node
-TABLE(node,
-    FIELD(TEXT, "name", name),
-    FIELD(TEXT, "partitions", partitions),
-    FIELD(TEXT, "features", features),
-    FIELD(TEXT, "gpuTypes", gpu_types),
-    FIELD(COUNT, "cpus", has.cpus),
-    FIELD(COUNT, "memoryMiB", has.memory_mib),
-    FIELD(COUNT, "gpus", has.gpus),
-    FIELD(TIME, "downAt", down_at),
-    FIELD(TIME, "upAt", up_at),
-    FIELD(TEXT, "downState", down_state),
-    FIELD(TEXT, "downReason", down_reason));
+static const struct receipt_schema node = SCHEMA(
+    PLAIN(TEXT, "name", name),
+    PLAIN(TEXT, "partitions", partitions),
+    PLAIN(TEXT, "features", features),
+    PLAIN(TEXT, "gpuTypes", gpu_types),
+    PLAIN(COUNT, "cpus", has.cpus),
+    PLAIN(COUNT, "memoryMiB", has.memory_mib),
+    PLAIN(COUNT, "gpus", has.gpus),
+    PLAIN(TIME, "downAt", down_at),
+    PLAIN(TIME, "upAt", up_at),
+    PLAIN(TEXT, "downState", down_state),
+    PLAIN(TEXT, "downReason", down_reason));
 #undef RECORD
 
 #define RECORD struct slurm_reservation
-TABLE(reservation,
-    FIELD(TEXT, "name", name),
-    FIELD(TEXT, "nodes", nodes),
-    FIELD(TIME, "from", from),
-    FIELD(TIME, "to", to),
-    FIELD(TIME, "seenAt", seen_at));
+static const struct receipt_schema reservation = SCHEMA(
+    PLAIN(TEXT, "name", name),
+    PLAIN(TEXT, "nodes", nodes),
+    PLAIN(TIME, "from", from),
+    PLAIN(TIME, "to", to),
+    PLAIN(TIME, "seenAt", seen_at));
 #undef RECORD
 
 #define RECORD struct slurm_note
-TABLE(reason,
-    FIELD(TIME, "time", time),
-    FIELD(TEXT, "reason", text));
-TABLE(deadline,
-    FIELD(TIME, "time", time),
-    FIELD(TEXT, "deadline", text));
+static const struct receipt_schema reason = SCHEMA(
+    PLAIN(TIME, "time", time),
+    PLAIN(TEXT, "reason", text));
+static const struct receipt_schema deadline = SCHEMA(
+    PLAIN(TIME, "time", time),
+    PLAIN(TEXT, "deadline", text));
 #undef RECORD
 
 #define RECORD struct slurm_fact
-TABLE(fact,
-    FIELD(COUNT, "job", job),
-    FIELD(TEXT, "node", node),
-    FIELD(TEXT, "message", message));
+static const struct receipt_schema fact = SCHEMA(
+    PLAIN(COUNT, "job", job),
+    PLAIN(TEXT, "node", node),
+    PLAIN(TEXT, "message", message));
 #undef RECORD
 
 #define RECORD struct slurm_allocation
-TABLE(allocation,
-    FIELD(COUNT, "attempt", attempt),
-    FIELD(COUNT, "job", job),
-    FIELD(TEXT, "nodes", nodes),
-    FIELD(TEXT, "devices", devices));
+static const struct receipt_schema allocation = SCHEMA(
+    PLAIN(COUNT, "attempt", attempt),
+    PLAIN(COUNT, "job", job),
+    PLAIN(TEXT, "nodes", nodes),
+    PLAIN(TEXT, "devices", devices));
 #undef RECORD
 
 #define RECORD struct slurm_promise
-TABLE(section,
-    FIELD(TIME, "status.slurm.closedAt", closed_at),
-    FIELD(COUNT, "status.slurm.jobId", job_id),
-    FIELD(COUNT, "status.slurm.tasks", tasks),
-    FIELD(TEXT, "status.slurm.jobName", job_name),
-    FIELD(TEXT, "status.slurm.user", user),
-    FIELD(TEXT, "status.slurm.partition", partition),
-    FIELD(TEXT, "status.slurm.qos", qos),
-    FIELD(TEXT, "status.slurm.reservation", reservation),
-    FIELD(TIME, "status.slurm.deadline", deadline),
-    FIELD(LIST, "status.slurm.deadlines", deadlines, .item = &deadline),
-    FIELD(LIST, "status.slurm.pendingReasons", reasons, .item = &reason),
-    FIELD(LIST, "status.slurm.clock", clock, .item = &reason),
-    FIELD(LIST, "status.slurm.timeLimits", limits, .item = &limit),
-    FIELD(COUNT, "status.slurm.priority", priority),
-    FIELD(TIME, "status.slurm.watchedAt", watched_at),
-    FIELD(TIME, "status.slurm.atRiskAt", at_risk_at),
-    FIELD(TEXT, "status.slurm.topology.fit", topology.fit),
-    FIELD(TEXT, "status.slurm.topology.switches", topology.switches),
-    FIELD(COUNT, "status.slurm.topology.allowed", topology.allowed),
-    FIELD(LIST, "status.slurm.allocations", allocations, .item = &allocation),
-    FIELD(ENUM, "status.slurm.miss.cause", miss.cause, .names = &slurm_causes),
-    FIELD(TEXT, "status.slurm.miss.revise", miss.revise),
-    FIELD(LIST, "status.slurm.miss.evidence", miss.evidence, .item = &fact));
+static const struct receipt_schema section = SCHEMA(
+    PLAIN(TIME, "status.slurm.closedAt", closed_at),
+    PLAIN(COUNT, "status.slurm.jobId", job_id),
+    PLAIN(COUNT, "status.slurm.tasks", tasks),
+    PLAIN(TEXT, "status.slurm.jobName", job_name),
+    PLAIN(TEXT, "status.slurm.user", user),
+    PLAIN(TEXT, "status.slurm.partition", partition),
+    PLAIN(TEXT, "status.slurm.qos", qos),
+    PLAIN(TEXT, "status.slurm.reservation", reservation),
+    PLAIN(TIME, "status.slurm.deadline", deadline),
+    ITEMS(deadline, "status.slurm.deadlines", deadlines),
+    ITEMS(reason, "status.slurm.pendingReasons", reasons),
+    ITEMS(reason, "status.slurm.clock", clock),
+    ITEMS(limit, "status.slurm.timeLimits", limits),
+    PLAIN(COUNT, "status.slurm.priority", priority),
+    PLAIN(TIME, "status.slurm.watchedAt", watched_at),
+    PLAIN(TIME, "status.slurm.atRiskAt", at_risk_at),
+    PLAIN(TEXT, "status.slurm.topology.fit", topology.fit),
+    PLAIN(TEXT, "status.slurm.topology.switches", topology.switches),
+    PLAIN(COUNT, "status.slurm.topology.allowed", topology.allowed),
+    ITEMS(allocation, "status.slurm.allocations", allocations),
+    ENUM(slurm_causes, "status.slurm.miss.cause", miss.cause),
+    PLAIN(TEXT, "status.slurm.miss.revise", miss.revise),
+    ITEMS(fact, "status.slurm.miss.evidence", miss.evidence));
 #undef RECORD
 /* clang-format on */
 
@@ -158,7 +153,7 @@ static const struct receipt_schema *promise_schema(void)
         struct receipt_field *fields = mem_alloc(shared + section.count, sizeof(*fields));
 
         memcpy(fields, receipt_start_schema.fields, shared * sizeof(*fields));
-        memcpy(fields + shared, section_fields, sizeof(section_fields));
+        memcpy(fields + shared, section.fields, section.count * sizeof(*fields));
         whole = (struct receipt_schema){fields, shared + section.count, section.size};
     }
     return &whole;

@@ -7,8 +7,7 @@ static const char *const severity_names[] = {
 /* For a cohort whose policy reclaimd has not stored yet. The caller frees it. */
 static struct policy *offered_policy(const struct fleet *fleet, const char *cohort)
 {
-    MAP_EACH(object, fleet->objects[FLEET_SOURCE]) {
-        const struct fleet_source *source = (const struct fleet_source *)object;
+    FLEET_EACH(source, source, fleet, FLEET_SOURCE) {
         CLEANUP(policy_verdict_clear) struct policy_verdict verdict = {0};
 
         if (policy_verdict_accepted(&source->verdict) && text_equal(source->verdict.cohort, cohort))

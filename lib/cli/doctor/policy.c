@@ -34,9 +34,9 @@ static void check_source(struct cli_doctor *doctor, const struct fleet_source *s
 
 void cli_check_sources(struct cli_doctor *doctor)
 {
-    MAP_EACH(object, doctor->session->fleet->objects[FLEET_SOURCE])
-        if (concerns(doctor->session, (const struct fleet_source *)object))
-            check_source(doctor, (const struct fleet_source *)object);
+    FLEET_EACH(source, source, doctor->session->fleet, FLEET_SOURCE)
+        if (concerns(doctor->session, source))
+            check_source(doctor, source);
 }
 
 static const char *cohort_subject(const struct cli_doctor *doctor)

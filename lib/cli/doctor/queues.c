@@ -174,8 +174,8 @@ static void check_topology(struct cli_doctor *doctor, const struct fleet_flavor 
 
 void cli_check_queues(struct cli_doctor *doctor)
 {
-    MAP_EACH(flavor, doctor->session->fleet->objects[FLEET_FLAVOR])
-        check_topology(doctor, (const struct fleet_flavor *)flavor);
+    FLEET_EACH(flavor, flavor, doctor->session->fleet, FLEET_FLAVOR)
+        check_topology(doctor, flavor);
     LIST_EACH(queue, &doctor->scope->queues) {
         struct patient patient = {doctor, *queue, cli_subject(doctor->session, &(*queue)->object),
                                   NULL};

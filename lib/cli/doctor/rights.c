@@ -2,11 +2,11 @@
 #include "cli/doctor/doctor.h"
 
 #include "fleet/health.h"
+#include "kube/event.h"
+#include "kube/lease.h"
 
 static const struct kube_kind review_kind = {"authorization.k8s.io/v1", "SubjectAccessReview",
-                                             "subjectaccessreviews", false},
-                              lease_kind = {"coordination.k8s.io/v1", "Lease", "leases", true},
-                              event_kind = {"events.k8s.io/v1", "Event", "events", true};
+                                             "subjectaccessreviews", false};
 
 struct right {
     const struct kube_kind *kind;
@@ -92,9 +92,9 @@ void cli_check_controller_rights(struct cli_doctor *doctor)
     require(&audit, (struct right){&control_kinds[FLEET_ADMISSION_CHECK].kube, "patch",
                                    .subresource = "status", .name = FLEET_CHECK});
     require(&audit, (struct right){&control_job_kind, .verbs = "patch"});
-    require(&audit, (struct right){&event_kind, .verbs = "create"});
-    require(&audit, (struct right){&lease_kind, "create", .in_own_namespace = true});
-    require(&audit, (struct right){&lease_kind, "get update", .name = "reclaimd",
+    require(&audit, (struct right){&kube_event_kind, .verbs = "create"});
+    require(&audit, (struct right){&kube_lease_kind, "create", .in_own_namespace = true});
+    require(&audit, (struct right){&kube_lease_kind, "get update", .name = "reclaimd",
                                    .in_own_namespace = true});
 
     const struct fleet_checks *checks = fleet_checks(session->fleet);
@@ -118,12 +118,12 @@ static enum policy_checkpoint strictest_checkpoint(const struct cli_doctor *doct
     enum policy_checkpoint strictest = POLICY_CHECKPOINT_NONE;
     struct fleet *fleet = doctor->session->fleet;
 
-    MAP_EACH(object, fleet->objects[FLEET_LOCAL_QUEUE]) {
-        const char *name = ((const struct fleet_local_queue *)object)->cluster_queue;
+    FLEET_EACH(local_queue, local, fleet, FLEET_LOCAL_QUEUE) {
+        const char *name = local->cluster_queue;
         const struct fleet_queue *queue = fleet_find(fleet, FLEET_QUEUE, NULL, name);
         size_t count;
 
-        if (!text_equal(object->ns, ns) || !queue ||
+        if (!text_equal(local->object.ns, ns) || !queue ||
             !text_equal(fleet_root_of(fleet, queue->parent), doctor->scope->name))
             continue;
         const struct policy_class *const *classes = policy_classes_of(doctor->policy, name, &count);

@@ -50,9 +50,7 @@ static bool find_leftovers(struct search *search)
     if (!cli_connect(session) || !CLI_LOAD(session, FLEET_STATE) ||
         kube_list_blocking(session->client, &listing, &session->error) != KUBE_OK)
         return false;
-    MAP_EACH(object, session->fleet->objects[FLEET_STATE]) {
-        const struct fleet_state *state = (const struct fleet_state *)object;
-
+    FLEET_EACH(state, state, session->fleet, FLEET_STATE) {
         LIST_EACH(drill, &state->drills)
             if (is_selected(session, state->cohort))
                 ARENA_ADD(&session->arena, &search->found,
@@ -64,8 +62,8 @@ static bool find_leftovers(struct search *search)
 
 static bool has_workload(const struct cli_session *session, const struct leftover *drill)
 {
-    MAP_EACH(object, session->fleet->objects[FLEET_WORKLOAD])
-        if (text_equal(((const struct fleet_workload *)object)->job.name, drill->name))
+    FLEET_EACH(workload, workload, session->fleet, FLEET_WORKLOAD)
+        if (text_equal(workload->job.name, drill->name))
             return true;
     return false;
 }
