@@ -1,7 +1,6 @@
-#include "cli/cli.h"
-
 #include "base/spelling.h"
 #include "base/text.h"
+#include "cli/command.h"
 #include "cli/complete.h"
 #include "cli/session.h"
 

@@ -52,3 +52,8 @@ char *cli_read_file(const char *path, size_t *size, struct error *error);
  * or after the operands. Returns its place among the command's, with its value in `optarg`;
  * CLI_FLAG_BAD after reporting the misuse; or CLI_FLAGS_END, with the operands from `optind` on. */
 int cli_next_flag(const struct cli_command *command, int argc, char **argv);
+
+/* cli.c: finds the subcommand and runs it. */
+
+/* Returns the exit status. */
+int cli_main(int argc, char **argv);

@@ -4,8 +4,7 @@
 #include "archive/reader.h"
 #include "base/compare.h"
 #include "cli/leader.h"
-#include "cli/pruning.h"
-#include "cli/receipts.h"
+#include "cli/session.h"
 #include "kube/list.h"
 #include "policy/parse.h"
 

@@ -2,7 +2,7 @@
 
 #include "archive/reader.h"
 #include "archive/walk.h"
-#include "cli/receipts.h"
+#include "cli/session.h"
 #include "receipt/home.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include "cli/job.h"
 
 #include "base/compare.h"
-#include "cli/receipts.h"
+#include "cli/session.h"
 #include "fleet/decode.h"
 
 #include <strings.h>

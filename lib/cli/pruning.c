@@ -1,6 +1,5 @@
-#include "cli/pruning.h"
-
 #include "archive/mark.h"
+#include "cli/evidence.h"
 
 #define KEEP_FLAG "--keep="
 

@@ -1,5 +1,4 @@
-#include "cli/receipts.h"
-
+#include "cli/session.h"
 #include "receipt/home.h"
 
 struct rest {

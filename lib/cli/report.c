@@ -1,7 +1,6 @@
 #include "cli/evidence.h"
 #include "report/invoice.h"
 #include "report/page.h"
-#include "report/plot.h"
 #include "report/tables.h"
 
 #define MOST_MISSES 1000000

@@ -1,6 +1,5 @@
 #include "cli/session.h"
 
-#include "cli/receipts.h"
 #include "control/informer.h"
 
 #include <unistd.h>

@@ -8,6 +8,7 @@
 #include "fleet/fleet.h"
 #include "fleet/names.h"
 #include "kube/client.h"
+#include "kube/list.h"
 
 struct cli_session {
     const struct cli_command *command;
@@ -59,3 +60,11 @@ json_t *cli_get_again(struct cli_session *session, const struct fleet_object *ob
 
 /* For polling: sleeps a moment, or returns false once the monotonic deadline has passed. */
 bool cli_wait_until(duration_ms deadline);
+
+/* receipts.c: lists receipts by the namespace that they belong to, wherever they are stored. */
+
+/* As kube_list_blocking(), with the session's error. Those that were moved to reclaimd's namespace
+ * come first, so that a reader who counts each receipt once takes them and not their originals.
+ * Whoever may not read that namespace gets only the rest. */
+enum kube_outcome cli_list_receipts(struct cli_session *session,
+                                    const struct kube_listing *listing);

@@ -2,6 +2,7 @@
  * fresh as reclaimd's last write; a tenant may be able to read the receipts alone. */
 #pragma once
 
+#include "cli/session.h"
 #include "fleet/fleet.h"
 
 enum cli_state {
@@ -28,3 +29,6 @@ const char *cli_state_name(enum cli_state state);
 
 /* The real recall that has yet to evict the work, or NULL. */
 const struct fleet_reclaim_receipt *cli_pending_recall(const struct fleet_work *work);
+
+/* status.c: the answer of `status`, as text. */
+cli_text_printer cli_status_print;

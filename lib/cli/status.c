@@ -1,5 +1,3 @@
-#include "cli/status.h"
-
 #include "cli/cohorts.h"
 #include "cli/job.h"
 #include "cli/leader.h"

@@ -1,4 +1,4 @@
-#include "cli/status.h"
+#include "cli/standing.h"
 
 static void print_cohorts(const json_t *cohorts)
 {

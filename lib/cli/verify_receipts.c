@@ -1,5 +1,4 @@
 #include "archive/verify.h"
-#include "cli/receipts.h"
 #include "cli/session.h"
 
 #define MOST_LINES 1000

@@ -1,6 +1,6 @@
 #include "kube/config.h"
 
-#include "kube/kubeconfig.h"
+#include "kube/entry.h"
 
 #include <string.h>
 #include <unistd.h>

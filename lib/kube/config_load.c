@@ -1,7 +1,7 @@
 /* Finds the configuration: a kubeconfig, or the pod's ServiceAccount. */
 #include "kube/config.h"
 
-#include "kube/kubeconfig.h"
+#include "kube/entry.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -5,6 +5,7 @@
 
 #include "base/arena.h"
 #include "base/yaml.h"
+#include "kube/config.h"
 
 struct kube_entry {
     const char *file;
@@ -34,3 +35,16 @@ bool kube_entry_map(const struct kube_entry *entry, const char *key, struct kube
 
 /* `path` as seen from the entry's file. */
 const char *kube_entry_path(const struct kube_entry *entry, const char *path, struct arena *arena);
+
+/* kubeconfig.c: merges kubeconfig files and picks a context. */
+
+/* The first file to name a context, cluster or user defines it whole, and its relative paths start
+ * from that file's folder. A NULL `context` means the first current-context. */
+struct kube_config *kube_kubeconfig_load(const char *const *paths, size_t count,
+                                         const char *context, struct error *error);
+
+/* profile.c: what the keys of a kubeconfig's cluster and user mean. */
+
+/* Fills all of `config` but its namespace. Reads each file once, so that a bad one fails early. */
+bool kube_profile_read(struct kube_config *config, const struct kube_entry *cluster,
+                       const struct kube_entry *user, struct error *error);

@@ -1,8 +1,5 @@
-#include "kube/kubeconfig.h"
-
 #include "base/file.h"
 #include "kube/entry.h"
-#include "kube/profile.h"
 
 struct file {
     const char *path;

@@ -1,8 +1,7 @@
-#include "kube/profile.h"
-
 #include "base/text.h"
 #include "base/yaml_json.h"
 #include "http/url.h"
+#include "kube/entry.h"
 
 #include <openssl/evp.h>
 #include <string.h>

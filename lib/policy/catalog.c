@@ -1,7 +1,5 @@
 #include "policy/catalog.h"
 
-#include "policy/class.h"
-
 struct policy_catalog policy_catalog_read(const struct policy_field *classes, struct policy *policy)
 {
     struct policy_catalog catalog = {.policy = policy, .positions = mem_check(json_object())};

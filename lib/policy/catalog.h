@@ -17,3 +17,16 @@ void policy_catalog_clear(struct policy_catalog *catalog);
 /* The class that a field names; NULL if it is not stated or, with a problem, not defined. */
 const struct policy_class *policy_catalog_find(const struct policy_catalog *catalog,
                                                const struct policy_field *field);
+
+/* class.c: reads one class, of a policy or of a receipt. */
+
+/* As much of it as could be read, without its currency. Never NULL. */
+struct policy_class *policy_class_read(const struct policy_field *field);
+
+/* tenant.c: reads a policy's tenants and their bookings. */
+void policy_tenants_read(const struct policy_field *tenants, const struct policy_catalog *catalog,
+                         struct policy *policy);
+
+/* slurm.c: reads the rules that give classes to Slurm's jobs. */
+void policy_slurm_read(const struct policy_field *slurm, const struct policy_catalog *catalog,
+                       struct policy *policy);

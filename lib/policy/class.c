@@ -1,5 +1,4 @@
-#include "policy/class.h"
-
+#include "policy/catalog.h"
 #include "policy/value.h"
 
 static void read_promise(const struct policy_field *field, struct policy_promise *promise)

@@ -2,7 +2,7 @@
 
 #include "base/decimal.h"
 #include "base/yaml_json.h"
-#include "policy/class.h"
+#include "policy/catalog.h"
 #include "policy/value.h"
 
 static json_t *remarks_to_json(const struct policy_remarks *remarks)

@@ -1,8 +1,7 @@
 #include "policy/parse.h"
 
 #include "base/text.h"
-#include "policy/slurm.h"
-#include "policy/tenant.h"
+#include "policy/catalog.h"
 #include "policy/value.h"
 
 #include <string.h>

@@ -1,5 +1,4 @@
-#include "policy/slurm.h"
-
+#include "policy/catalog.h"
 #include "policy/value.h"
 
 static void read_rule(const struct policy_field *field, const struct policy_catalog *catalog,

@@ -1,5 +1,4 @@
-#include "policy/tenant.h"
-
+#include "policy/catalog.h"
 #include "policy/value.h"
 
 static void read_booking(const struct policy_field *field, json_t *seen,

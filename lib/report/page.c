@@ -3,8 +3,6 @@
 #include "base/text.h"
 #include "report/headlines.h"
 #include "report/html.h"
-#include "report/plot.h"
-#include "report/style.h"
 #include "report/tables.h"
 
 #define OPEN_MISSES 3

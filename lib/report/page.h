@@ -7,6 +7,8 @@
  */
 #pragma once
 
+#include "report/svg.h"
+
 #include <jansson.h>
 #include <stdio.h>
 
@@ -17,3 +19,12 @@ void report_page_begin(FILE *out, const char *title, const json_t *summary);
 
 /* The notes. */
 void report_page_end(FILE *out, const json_t *summary);
+
+/* style.c: the page's style sheet. */
+extern const char report_style[];
+
+/* plot.c: the report's main plot: utilization against nominal quota, and promises kept and missed.
+ */
+
+/* One <svg> element with its legend, which is also a whole SVG file. */
+svg_drawer report_plot;

@@ -1,9 +1,8 @@
-#include "report/plot.h"
-
 #include "base/compare.h"
 #include "base/text.h"
 #include "report/canvas.h"
 #include "report/headlines.h"
+#include "report/page.h"
 
 #define LABEL "Utilization against nominal quota, with promises kept and missed by class"
 #define GRID_ROWS 4

@@ -1,5 +1,4 @@
-#include "report/style.h"
-
+#include "report/page.h"
 #include "report/svg.h"
 
 const char report_style[] =

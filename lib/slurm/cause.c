@@ -1,8 +1,6 @@
-#include "slurm/cause.h"
-
 #include "base/text.h"
-#include "slurm/evidence.h"
 #include "slurm/reason.h"
+#include "slurm/trial.h"
 
 #define OUTAGES (SLURM_NEW_OUTAGE | SLURM_OLD_OUTAGE)
 #define RESERVATIONS (SLURM_NEW_RESERVATION | SLURM_OLD_RESERVATION)

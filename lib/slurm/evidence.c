@@ -1,4 +1,4 @@
-#include "slurm/evidence.h"
+#include "slurm/trial.h"
 
 #define MOST_FACTS 24
 /* The rest are kept for the backfilled jobs that were not at fault. */

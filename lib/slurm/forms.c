@@ -5,7 +5,6 @@
 #include "report/html.h"
 #include "report/page.h"
 #include "report/tables.h"
-#include "slurm/plots.h"
 
 /* clang-format off */
 static const struct report_table clocks = {"jobs", "Jobs", "Times are UTC.", COLUMNS(

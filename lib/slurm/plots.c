@@ -1,9 +1,8 @@
-#include "slurm/plots.h"
-
 #include "base/compare.h"
 #include "base/text.h"
 #include "report/html.h"
 #include "report/spell.h"
+#include "slurm/forms.h"
 
 #define MARGIN 44.0
 #define LINE 18

@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "receipt/billing.h"
-#include "slurm/cause.h"
+#include "slurm/trial.h"
 
 /* Slurm's times are whole seconds. */
 #define GRAIN_MS SECOND_MS

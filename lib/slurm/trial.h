@@ -106,3 +106,22 @@ void slurm_room_occupy(struct slurm_room *room, const struct slurm_sighting *see
 /* A kind is a type of GPU and a set of features. */
 bool slurm_node_is_of_kind(const struct slurm_node *node, const struct slurm_sighting *seen);
 bool slurm_want_same_kind(const struct slurm_sighting *a, const struct slurm_sighting *b);
+
+/* cause.c: why a promise was missed. docs/reference/slurm-audit.md gives the order of
+ * the tests. */
+
+/* Fills in the promise's `miss` and its receipt's `failure`, with their text in `arena`.
+ * `was_watched` is false if no sample shows the cluster as it was when the promise passed. */
+void slurm_cause_find(struct slurm_promise *promise, const struct slurm_sighting *lead,
+                      struct slurm_scene *scene, bool was_watched, struct arena *arena);
+
+/* evidence.c: puts the facts behind a cause into words. They name other jobs by ID alone, since a
+ * receipt never names another tenant. */
+
+/* A list that is full takes no more. */
+void slurm_evidence_add(struct slurm_miss *miss, struct arena *arena, struct slurm_fact fact);
+
+/* What was in the way, of these factors: on the nodes that the last try used, or else on any in
+ * the job's partitions. */
+void slurm_evidence_of(struct slurm_miss *miss, const struct slurm_trial *trial, unsigned factors,
+                       bool of_last_try);

@@ -2,7 +2,7 @@
 #include "fuzz.h"
 
 #include "base/text.h"
-#include "cli/cli.h"
+#include "cli/command.h"
 #include "cli/complete.h"
 #include "cli/options.h"
 #include "kube/split.h"

@@ -1,6 +1,6 @@
 #include "cli/command.h"
 #include "base/text.h"
-#include "cli/inject/kinds.h"
+#include "cli/inject/pod.h"
 #include "cli/inject/splice.h"
 
 #define DEFAULT_IMAGE "reclaimd:" RECLAIMD_VERSION /* the chart's */

@@ -1,7 +1,6 @@
-#include "cli/inject/kinds.h"
-
 #include "base/text.h"
 #include "cli/inject/check.h"
+#include "cli/inject/pod.h"
 
 struct place {
     const char *group; /* how its apiVersion starts */

@@ -23,3 +23,11 @@ struct cli_inject_target {
 /* Leaves alone a pod that has the agent. The error gives the remedy, and not the target's name. */
 bool cli_inject_pod(struct cli_injection *injection, const struct cli_inject_target *target,
                     struct error *error);
+
+/* kinds.c: where each kind of job keeps its pods. */
+#define CLI_INJECT_KINDS "Job, JobSet, PyTorchJob, RayJob or Pod"
+
+/* Adds the agent to every pod of an object, or of the objects in a List. Any other kind is left
+ * alone. The error names the object. */
+bool cli_inject_object(struct cli_injection *injection, struct cli_draft *object,
+                       struct error *error);

@@ -1,4 +1,0 @@
-/* The page's style sheet. */
-#pragma once
-
-extern const char report_style[];
