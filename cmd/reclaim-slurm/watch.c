@@ -7,8 +7,6 @@
 #include "http/probes.h"
 #include "http/url.h"
 
-#include <stdio.h>
-
 #define USUAL_INTERVAL_MS (30 * SECOND_MS)
 #define USUAL_TIMEOUT_MS (2 * MINUTE_MS)
 #define MOST_CA_BYTES ((size_t)4 << 20)

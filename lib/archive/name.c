@@ -5,7 +5,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #define SEQUENCE_DIGITS 10
 #define DIGEST_DIGITS ((size_t)2 * DIGEST_BYTES)

@@ -8,7 +8,6 @@
 #include <errno.h>
 #include <event2/buffer.h>
 #include <event2/event.h>
-#include <inttypes.h>
 #include <pthread.h>
 #include <time.h>
 

@@ -2,7 +2,6 @@
 #include "archiver/pass.h"
 
 #include "base/log.h"
-#include "base/text.h"
 
 const char *const archiver_step_names[STEPS] = {"key", "list", "quota", "store", "mark", "prune"};
 

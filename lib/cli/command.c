@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "base/yaml.h"
 
-#include <stdint.h>
 #include <unistd.h>
 
 enum cli_status cli_misuse(const struct cli_command *command, const char *format, ...)

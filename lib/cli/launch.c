@@ -3,7 +3,6 @@
 #include "base/compare.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "cli/command.h"
 #include "cli/output.h"
 #include "receipt/json.h"
 

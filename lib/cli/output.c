@@ -3,7 +3,6 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "base/yaml.h"
-#include "cli/command.h"
 
 #include <ctype.h>
 #include <yaml.h>

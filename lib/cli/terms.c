@@ -1,5 +1,4 @@
 #include "report/terms.h"
-#include "base/yaml.h"
 #include "cli/cohorts.h"
 #include "cli/evidence.h"
 #include "cli/manifest.h"

@@ -2,7 +2,6 @@
 #include "control/control.h"
 
 #include "base/compare.h"
-#include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "control/encode.h"

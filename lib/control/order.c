@@ -1,7 +1,6 @@
 #include "control/order.h"
 
 #include "control/encode.h"
-#include "control/kinds.h"
 #include "control/status.h"
 #include "receipt/home.h"
 

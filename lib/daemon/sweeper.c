@@ -4,7 +4,6 @@
 #include "base/compare.h"
 #include "base/json.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "control/kinds.h"
 #include "http/timer.h"
 #include "kube/watch.h"

@@ -1,13 +1,9 @@
 #include "http/http.h"
 
-#include "base/compare.h"
 #include "http/buffer.h"
 #include "http/transport.h"
 
 #include <event2/event.h>
-#include <fcntl.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <utlist.h>
 

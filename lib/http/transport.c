@@ -7,7 +7,6 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <stdlib.h>
 #include <utlist.h>
 
 #define KEEPALIVE_IDLE_SECONDS 15

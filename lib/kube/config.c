@@ -1,10 +1,5 @@
 #include "kube/config.h"
 
-#include "kube/entry.h"
-
-#include <string.h>
-#include <unistd.h>
-
 char *kube_config_token(const struct kube_config *config, struct error *error)
 {
     AUTO_FREE char *token = NULL;

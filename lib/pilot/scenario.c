@@ -1,7 +1,6 @@
 #include "pilot/scenario.h"
 
 #include "base/decimal.h"
-#include "base/json.h"
 #include "base/text.h"
 #include "pilot/manifest.h"
 #include "policy/value.h"

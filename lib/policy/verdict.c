@@ -3,8 +3,6 @@
 #include "base/text.h"
 #include "base/yaml.h"
 
-#include <string.h>
-
 static void remark_clear(struct policy_remark *remark)
 {
     free(remark->key);

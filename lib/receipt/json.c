@@ -3,7 +3,6 @@
 #include "base/compare.h"
 #include "base/json.h"
 #include "policy/json.h"
-#include "receipt/terms.h"
 
 #include <limits.h>
 

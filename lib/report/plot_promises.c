@@ -1,7 +1,6 @@
 /* Promises in the main plot: the share kept as a line over utilization, and the counts in a lane.
  */
 #include "base/compare.h"
-#include "base/text.h"
 #include "report/canvas.h"
 
 #define LEAST_BAR_WIDTH 7

@@ -1,7 +1,4 @@
 #include "base/compare.h"
-#include "base/text.h"
-#include "receipt/home.h"
-#include "receipt/json.h"
 #include "report/tally.h"
 
 static const char *name_unit(struct report *report)

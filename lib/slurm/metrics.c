@@ -1,6 +1,5 @@
 #include "slurm/metrics.h"
 
-#include "base/json.h"
 #include "http/prometheus.h"
 
 #define PREFIX "reclaim_slurm_"

@@ -6,7 +6,6 @@
 #include "http/buffer.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #define MOST_KEPT_BYTES ((size_t)16 << 20)
 

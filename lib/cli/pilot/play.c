@@ -1,5 +1,4 @@
 /* `pilot -f SCENARIO` */
-#include "base/yaml.h"
 #include "cli/pilot/pilot.h"
 #include "pilot/pool.h"
 #include "pilot/results.h"
