@@ -88,15 +88,11 @@ duration_ms rests_left(struct rest *rests, const char *key, enum plan_action act
 
 void rests_prune(struct rest **rests, bool all)
 {
-    struct rest *rest = *rests;
-    duration_ms now = time_monotonic();
+    struct rest *rest, *next;
 
-    HASH_CLEAR(hh, *rests);
-    for (struct rest *next; rest; rest = next) {
-        next = rest->hh.next;
-        if (all || now - rest->since > FORGET_MS)
+    HASH_ITER(hh, *rests, rest, next)
+        if (all || time_monotonic() - rest->since > FORGET_MS) {
+            HASH_DEL(*rests, rest);
             free(rest);
-        else
-            HASH_ADD(hh, *rests, id, sizeof(rest->id), rest);
-    }
+        }
 }

@@ -25,14 +25,20 @@ const char *cli_kubectl(struct cli_session *session, const char *command)
                    flag(session, "context", session->options.context));
 }
 
+cli_classes cli_classes_of(const struct cli_doctor *doctor, const struct fleet_queue *queue)
+{
+    cli_classes classes;
+
+    classes.items = policy_classes_of(doctor->policy, queue->object.name, &classes.count);
+    return classes;
+}
+
 bool cli_queue_promises(const struct cli_doctor *doctor, const struct fleet_queue *queue)
 {
-    size_t count;
-    const struct policy_class *const *classes =
-        policy_classes_of(doctor->policy, queue->object.name, &count);
+    cli_classes classes = cli_classes_of(doctor, queue);
 
-    for (size_t i = 0; i < count; i++)
-        if (classes[i]->promises)
+    LIST_EACH(class, &classes)
+        if ((*class)->promises)
             return true;
     return false;
 }

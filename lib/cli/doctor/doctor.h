@@ -68,6 +68,10 @@ void cli_check_leftovers(struct cli_doctor *doctor);
  * it comes last. */
 void cli_check_outlook(struct cli_doctor *doctor, struct fleet_scope *scope);
 
+typedef LIST(const struct policy_class *const) cli_classes;
+
+cli_classes cli_classes_of(const struct cli_doctor *doctor, const struct fleet_queue *queue);
+
 /* Whether the policy gives the queue a class with a promise. */
 bool cli_queue_promises(const struct cli_doctor *doctor, const struct fleet_queue *queue);
 

@@ -95,23 +95,10 @@ static void check_resources(struct cli_doctor *doctor)
                       "correct the name");
 }
 
-typedef struct {
-    const struct policy_class *const *items;
-    size_t count;
-} class_list;
-
-static class_list classes_of(const struct cli_doctor *doctor, const struct fleet_queue *queue)
-{
-    class_list classes;
-
-    classes.items = policy_classes_of(doctor->policy, queue->object.name, &classes.count);
-    return classes;
-}
-
 static duration_ms promised_horizon(const struct cli_doctor *doctor,
                                     const struct fleet_queue *queue)
 {
-    class_list classes = classes_of(doctor, queue);
+    cli_classes classes = cli_classes_of(doctor, queue);
     duration_ms horizon = TIME_NEVER;
 
     LIST_EACH(class, &classes)
@@ -199,7 +186,7 @@ static const struct policy_class *quickest_borrower(const struct cli_doctor *doc
     const struct policy_class *quickest = NULL;
 
     LIST_EACH(borrower, &doctor->scope->queues) {
-        class_list classes = classes_of(doctor, *borrower);
+        cli_classes classes = cli_classes_of(doctor, *borrower);
 
         if (!could_lend(doctor, owner, *borrower))
             continue;
@@ -257,7 +244,7 @@ static void check_promising_class(struct cli_doctor *doctor, const struct fleet_
 
 static void check_classes(struct cli_doctor *doctor, const struct fleet_queue *queue)
 {
-    class_list classes = classes_of(doctor, queue);
+    cli_classes classes = cli_classes_of(doctor, queue);
 
     if (!classes.count)
         CLI_FOUND(doctor, CLI_WARNING, "QueueWithoutClass",

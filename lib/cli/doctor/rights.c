@@ -121,15 +121,14 @@ static enum policy_checkpoint strictest_checkpoint(const struct cli_doctor *doct
     FLEET_EACH(local_queue, local, fleet, FLEET_LOCAL_QUEUE) {
         const char *name = local->cluster_queue;
         const struct fleet_queue *queue = fleet_find(fleet, FLEET_QUEUE, NULL, name);
-        size_t count;
 
         if (!text_equal(local->object.ns, ns) || !queue ||
             !text_equal(fleet_root_of(fleet, queue->parent), doctor->scope->name))
             continue;
-        const struct policy_class *const *classes = policy_classes_of(doctor->policy, name, &count);
-        for (size_t i = 0; i < count; i++)
-            if (classes[i]->yields && classes[i]->yield.checkpoint > strictest)
-                strictest = classes[i]->yield.checkpoint;
+        cli_classes classes = cli_classes_of(doctor, queue);
+        LIST_EACH(class, &classes)
+            if ((*class)->yields && (*class)->yield.checkpoint > strictest)
+                strictest = (*class)->yield.checkpoint;
     }
     return strictest;
 }
