@@ -5,7 +5,7 @@
 
 #define DEFAULT_EXPORT "reclaimd-receipts.jsonl"
 
-struct wishes {
+struct args {
     const char *export;
     duration_ms timeout;
     bool allow_evictions;
@@ -31,8 +31,8 @@ static void open_gates(struct cli_journal *journal, const cli_scopes *scopes)
 static bool release_all(struct cli_journal *journal, cli_scopes *scopes)
 {
     struct cli_session *session = journal->session;
-    const struct wishes *wishes = session->options.own;
-    duration_ms deadline = time_monotonic() + wishes->timeout;
+    const struct args *args = session->options.own;
+    duration_ms deadline = time_monotonic() + args->timeout;
     size_t left = json_array_size(journal->left);
 
     do
@@ -105,10 +105,10 @@ static unsigned would_evict_now(const struct restoring *restoring)
 static void edit_settings(struct cli_edit *edit)
 {
     struct restoring *restoring = edit->context;
-    const struct wishes *wishes = restoring->session->options.own;
+    const struct args *args = restoring->session->options.own;
     unsigned preemption = cli_settings_to_restore(edit->json) & ~CLI_SETTINGS_FLAVOR;
 
-    if (preemption && !wishes->allow_evictions)
+    if (preemption && !args->allow_evictions)
         restoring->deferred = preemption & would_evict_now(restoring);
     restoring->preempts = preemption & ~restoring->deferred;
     edit->request.verb = KUBE_JSON_PATCH;
@@ -160,10 +160,11 @@ static void restore_cohort(struct cli_journal *journal, const struct fleet_scope
 static void export(struct cli_journal *journal, const cli_scopes *scopes, const char *path)
 {
     struct cli_session *session = journal->session;
-    struct cli_export_wish wish = {.scope = session->options.cohort ? scopes->items[0] : NULL};
+    struct cli_export_options options = {.scope =
+                                             session->options.cohort ? scopes->items[0] : NULL};
     struct cli_export counts;
 
-    if (cli_export(session, &wish, path, &counts))
+    if (cli_export(session, &options, path, &counts))
         cli_changed(journal, path,
                     CLI_SAY(session, "%s exported, %zu still open; %zu kept from before",
                             cli_counted(&session->arena, counts.written, "receipt"), counts.open,
@@ -174,9 +175,9 @@ static void export(struct cli_journal *journal, const cli_scopes *scopes, const 
 
 static enum cli_status act(struct cli_session *session)
 {
-    const struct wishes *wishes = session->options.own;
+    const struct args *args = session->options.own;
     CLEANUP(cli_journal_clear) struct cli_journal journal = cli_journal_open(session);
-    const char *path = wishes->export;
+    const char *path = args->export;
     cli_scopes scopes;
 
     if (!cli_export_check(path, &session->error)) {
@@ -212,11 +213,11 @@ static const struct flag flags[] = {
     {"export", "FILE",
      "where the receipts go, as JSON Lines, joining those already\n"
      "there; " DEFAULT_EXPORT " by default",
-     CLI_SET(cli_set_text, wishes, export)},
+     CLI_SET(cli_set_text, args, export)},
     {"allow-evictions", NULL, "restore Kueue's preemption even if it evicts at once",
-     CLI_SET(cli_set_true, wishes, allow_evictions)},
+     CLI_SET(cli_set_true, args, allow_evictions)},
     {"timeout", "DURATION", "how long to wait for evictions under way; 30s by default",
-     CLI_SET(cli_set_duration, wishes, timeout)},
+     CLI_SET(cli_set_duration, args, timeout)},
     {0},
 };
 
@@ -236,6 +237,6 @@ const struct cli_command cli_detach = {
                 "  kubectl reclaim detach --export receipts.jsonl\n",
     .act = act,
     .flags = flags,
-    .own_size = sizeof(struct wishes),
-    .own_defaults = &(const struct wishes){DEFAULT_EXPORT, CLI_USUAL_EVICTION_WAIT_MS, false},
+    .own_size = sizeof(struct args),
+    .own_defaults = &(const struct args){DEFAULT_EXPORT, CLI_USUAL_EVICTION_WAIT_MS, false},
 };

@@ -16,7 +16,7 @@ static const enum fleet_kind kinds[] = {FLEET_START_RECEIPT, FLEET_RECLAIM_RECEI
 
 /* The new file, until it takes the old one's place. */
 struct draft {
-    const struct cli_export_wish *wish;
+    const struct cli_export_options *options;
     char *path;
     FILE *file;
     struct archive_reader *reader;
@@ -48,16 +48,16 @@ static bool is_among(const cli_words *words, const char *word)
     return !words->count || (word && text_index(word, words->items, words->count) >= 0);
 }
 
-static bool matches(const struct cli_export_wish *wish, const json_t *record)
+static bool matches(const struct cli_export_options *options, const json_t *record)
 {
     const char *queue = jsonx_string(record, "spec.clusterQueue");
     const char *account = jsonx_string(record, "spec.account") ?: queue; /* as on an invoice */
 
-    return (!wish->scope || has_queue(wish->scope, queue)) &&
-           (!wish->ns || text_equal(wish->ns, receipt_namespace(record))) &&
-           (!wish->cohort || text_equal(wish->cohort, jsonx_string(record, "spec.cohort"))) &&
-           is_among(&wish->tenants, queue) && is_among(&wish->accounts, account) &&
-           (!wish->sealed_only || archive_seal_of(record));
+    return (!options->scope || has_queue(options->scope, queue)) &&
+           (!options->ns || text_equal(options->ns, receipt_namespace(record))) &&
+           (!options->cohort || text_equal(options->cohort, jsonx_string(record, "spec.cohort"))) &&
+           is_among(&options->tenants, queue) && is_among(&options->accounts, account) &&
+           (!options->sealed_only || archive_seal_of(record));
 }
 
 static void write_record(void *context, json_t *record)
@@ -65,7 +65,7 @@ static void write_record(void *context, json_t *record)
     struct draft *draft = context;
     bool kept = json_object_del(record, FROM_OLD_FILE) == 0;
 
-    if (!kept && !matches(draft->wish, record))
+    if (!kept && !matches(draft->options, record))
         return;
     json_object_del(jsonx_at(record, "metadata"), "managedFields");
     json_dumpf(record, draft->file, JSON_COMPACT);
@@ -119,7 +119,7 @@ static void on_old_record(void *context, struct archive_place place, json_t *rec
         return;
     if (!archive_is_receipt(record) && archive_kind_of(record) != ARCHIVE_QUOTA_RECORD) {
         error_set(&draft->objection, "line %zu is no receipt", place.line);
-    } else if (draft->wish->refuses_others && !matches(draft->wish, record)) {
+    } else if (draft->options->refuses_others && !matches(draft->options, record)) {
         error_set(&draft->objection,
                   "line %zu is not among what you asked for, and may be "
                   "someone else's",
@@ -150,7 +150,7 @@ static bool keep_old(struct draft *draft, const char *path, struct error *error)
 
 bool cli_export_check(const char *path, struct error *error)
 {
-    CLEANUP(draft_clear) struct draft draft = {.wish = &(struct cli_export_wish){0}};
+    CLEANUP(draft_clear) struct draft draft = {.options = &(struct cli_export_options){0}};
 
     return draft_open(&draft, path, error) && keep_old(&draft, path, error);
 }
@@ -171,32 +171,32 @@ static void on_listed(void *context, json_t *receipt)
 
     if (archive_is_open(receipt))
         date_open_receipt(receipt, draft->began_at);
-    if (matches(draft->wish, receipt))
+    if (matches(draft->options, receipt))
         archive_reader_offer(draft->reader, receipt);
 }
 
 static bool read_sources(struct cli_session *session, struct draft *draft)
 {
-    const struct cli_export_wish *wish = draft->wish;
+    const struct cli_export_options *options = draft->options;
 
-    for (size_t i = 0; i < COUNT_OF(kinds) && !wish->no_cluster; i++) {
-        struct kube_listing listing = {&control_kinds[kinds[i]].kube, wish->ns,
+    for (size_t i = 0; i < COUNT_OF(kinds) && !options->no_cluster; i++) {
+        struct kube_listing listing = {&control_kinds[kinds[i]].kube, options->ns,
                                        .on_object = on_listed, .context = draft};
         enum kube_outcome outcome = cli_list_receipts(session, &listing);
 
         if (outcome != KUBE_OK && outcome != KUBE_NOT_FOUND)
             return false;
     }
-    LIST_EACH(location, &wish->archives)
+    LIST_EACH(location, &options->archives)
         if (!archive_reader_read(draft->reader, *location, &session->error))
             return false;
     return true;
 }
 
-bool cli_export(struct cli_session *session, const struct cli_export_wish *wish, const char *path,
-                struct cli_export *export)
+bool cli_export(struct cli_session *session, const struct cli_export_options *options,
+                const char *path, struct cli_export *export)
 {
-    CLEANUP(draft_clear) struct draft draft = {.wish = wish, .began_at = time_now()};
+    CLEANUP(draft_clear) struct draft draft = {.options = options, .began_at = time_now()};
     struct error *error = &session->error;
 
     if (!draft_open(&draft, path, error) || !read_sources(session, &draft) ||

@@ -7,7 +7,7 @@
 #include "cli/session.h"
 
 /* What to export. All zeroes is all that the cluster has; a receipt must match all that is set. */
-struct cli_export_wish {
+struct cli_export_options {
     bool no_cluster;
     cli_words archives;
 
@@ -31,5 +31,5 @@ bool cli_export_check(const char *path, struct error *error);
 
 /* A NULL `path` is standard output. Quota records tell of every tenant, so they are included only
  * if no tenant is left out. */
-bool cli_export(struct cli_session *session, const struct cli_export_wish *wish, const char *path,
-                struct cli_export *export);
+bool cli_export(struct cli_session *session, const struct cli_export_options *options,
+                const char *path, struct cli_export *export);

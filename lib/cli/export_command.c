@@ -4,18 +4,19 @@ static const struct flag flags[] = {
     {"archive", "LOCATION",
      "also read this folder, s3://BUCKET/PREFIX or exported file; may\n"
      "be repeated",
-     CLI_SET(cli_add_word, cli_export_wish, archives)},
+     CLI_SET(cli_add_word, cli_export_options, archives)},
     {"no-cluster", NULL, "read only what --archive names",
-     CLI_SET(cli_set_true, cli_export_wish, no_cluster)},
+     CLI_SET(cli_set_true, cli_export_options, no_cluster)},
     {"tenant", "NAME", "only this ClusterQueue's receipts; may be repeated",
-     CLI_SET(cli_add_word, cli_export_wish, tenants)},
+     CLI_SET(cli_add_word, cli_export_options, tenants)},
     {"account", "NAME", "only this account's; may be repeated",
-     CLI_SET(cli_add_word, cli_export_wish, accounts)},
+     CLI_SET(cli_add_word, cli_export_options, accounts)},
     {"namespace", "NAME", "only this namespace's; every namespace by default", 'n',
-     CLI_SET(cli_set_text, cli_export_wish, ns)},
-    {"cohort", "NAME", "only this root cohort's", CLI_SET(cli_set_text, cli_export_wish, cohort)},
+     CLI_SET(cli_set_text, cli_export_options, ns)},
+    {"cohort", "NAME", "only this root cohort's",
+     CLI_SET(cli_set_text, cli_export_options, cohort)},
     {"sealed", NULL, "only those that have a seal, which verify-receipts can check",
-     CLI_SET(cli_set_true, cli_export_wish, sealed_only)},
+     CLI_SET(cli_set_true, cli_export_options, sealed_only)},
     {0},
 };
 
@@ -43,7 +44,7 @@ static void tell(struct cli_session *session, const char *path, const struct cli
 
 static enum cli_status act(struct cli_session *session)
 {
-    struct cli_export_wish *wish = session->options.own;
+    struct cli_export_options *options = session->options.own;
     const cli_words *operands = &session->options.operands;
     struct cli_export counts;
 
@@ -53,12 +54,13 @@ static enum cli_status act(struct cli_session *session)
     const char *path = text_equal(operands->items[0], "-") ? NULL : operands->items[0];
     if (!path && session->options.format != CLI_TEXT)
         return CLI_MISUSE(session, "-o is for the summary, so it needs a FILE other than -");
-    if (wish->ns && session->options.all_namespaces)
+    if (options->ns && session->options.all_namespaces)
         return CLI_MISUSE(session, "give -n or -A, not both");
-    if (wish->no_cluster && !wish->archives.count)
+    if (options->no_cluster && !options->archives.count)
         return CLI_MISUSE(session, "--no-cluster leaves nothing to read; give --archive");
-    wish->refuses_others = true;
-    if ((!wish->no_cluster && !cli_connect(session)) || !cli_export(session, wish, path, &counts))
+    options->refuses_others = true;
+    if ((!options->no_cluster && !cli_connect(session)) ||
+        !cli_export(session, options, path, &counts))
         return CLI_TROUBLE;
     tell(session, path, &counts);
     return counts.problems || !counts.written ? CLI_REFUSED : CLI_OK;
@@ -79,5 +81,5 @@ const struct cli_command cli_export_command = {
     .operand = "FILE",
     .takes = CLI_TAKES_OPERANDS | CLI_TAKES_NO_COHORT | CLI_TAKES_NO_CLIENT,
     .flags = flags,
-    .own_size = sizeof(struct cli_export_wish),
+    .own_size = sizeof(struct cli_export_options),
 };

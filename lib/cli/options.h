@@ -2,13 +2,13 @@
  *
  * A command declares flags of its own as a table over a struct of its own:
  *
- *     struct wishes { const char *month; bool draft; };
+ *     struct args { const char *month; bool draft; };
  *     static const struct flag flags[] = {
- *         {"month", "DATE", "which to bill", 'm', CLI_SET(cli_set_text, wishes, month)},
- *         {"draft", NULL, "send nothing", CLI_SET(cli_set_true, wishes, draft)},
+ *         {"month", "DATE", "which to bill", 'm', CLI_SET(cli_set_text, args, month)},
+ *         {"draft", NULL, "send nothing", CLI_SET(cli_set_true, args, draft)},
  *         {0},
  *     };
- *     ... = {.act = act, .flags = flags, .own_size = sizeof(struct wishes)};
+ *     ... = {.act = act, .flags = flags, .own_size = sizeof(struct args)};
  *
  * The struct starts as `own_defaults` or zeroes, and `act` finds it in `session->options.own`. A
  * flag with the name of a shared one, such as "output", replaces it. */

@@ -1,19 +1,18 @@
 #include "cli/switch.h"
 
-struct wishes {
+struct args {
     const char *reason;
 };
 
 static enum cli_status act(struct cli_session *session)
 {
-    const struct wishes *wishes = session->options.own;
+    const struct args *args = session->options.own;
 
-    return cli_switch_selected(session, wishes->reason ?: "paused by an operator");
+    return cli_switch_selected(session, args->reason ?: "paused by an operator");
 }
 
 static const struct flag flags[] = {
-    {"reason", "TEXT", "why, for status and doctor to show",
-     CLI_SET(cli_set_reason, wishes, reason)},
+    {"reason", "TEXT", "why, for status and doctor to show", CLI_SET(cli_set_reason, args, reason)},
     {0},
 };
 
@@ -29,5 +28,5 @@ const struct cli_command cli_pause = {
                 "  kubectl reclaim pause fleet --reason 'checkpoint store is down'\n",
     .act = act,
     .flags = flags,
-    .own_size = sizeof(struct wishes),
+    .own_size = sizeof(struct args),
 };

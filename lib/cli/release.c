@@ -30,13 +30,13 @@ static void say_what_follows(struct cli_journal *journal, const cli_scopes *scop
     }
 }
 
-struct wishes {
+struct args {
     duration_ms timeout;
 };
 
 static enum cli_status act(struct cli_session *session)
 {
-    const struct wishes *wishes = session->options.own;
+    const struct args *args = session->options.own;
     CLEANUP(cli_journal_clear) struct cli_journal journal = cli_journal_open(session);
     cli_scopes scopes;
 
@@ -44,7 +44,7 @@ static enum cli_status act(struct cli_session *session)
         !cli_select_cohorts(session, &scopes))
         return CLI_TROUBLE;
 
-    size_t ended = cli_end_holds_and_fences(&journal, &scopes, time_monotonic() + wishes->timeout);
+    size_t ended = cli_end_holds_and_fences(&journal, &scopes, time_monotonic() + args->timeout);
     if (!ended && !json_array_size(journal.left))
         cli_note(&journal, "there is no hold or fence");
     say_what_follows(&journal, &scopes, ended);
@@ -53,7 +53,7 @@ static enum cli_status act(struct cli_session *session)
 
 static const struct flag flags[] = {
     {"timeout", "DURATION", "how long to wait for evictions under way; 30s by default",
-     CLI_SET(cli_set_duration, wishes, timeout)},
+     CLI_SET(cli_set_duration, args, timeout)},
     {0},
 };
 
@@ -70,6 +70,6 @@ const struct cli_command cli_release = {
                 "  kubectl reclaim release fleet\n",
     .act = act,
     .flags = flags,
-    .own_size = sizeof(struct wishes),
-    .own_defaults = &(const struct wishes){CLI_USUAL_EVICTION_WAIT_MS},
+    .own_size = sizeof(struct args),
+    .own_defaults = &(const struct args){CLI_USUAL_EVICTION_WAIT_MS},
 };

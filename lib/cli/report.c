@@ -7,7 +7,7 @@
 
 enum form { FORM_TABLE, FORM_JSON, FORM_YAML, FORM_CSV, FORM_HTML, FORM_SVG };
 
-struct wishes {
+struct args {
     struct cli_evidence evidence;
     const char *tenant, *queue, *account;
     enum form form;
@@ -67,38 +67,38 @@ static void print_summary(enum form form, const json_t *summary)
 
 static enum cli_status act(struct cli_session *session)
 {
-    struct wishes *wishes = session->options.own;
+    struct args *args = session->options.own;
     struct report_options options;
 
-    wishes->evidence.for_invoice = wishes->form == FORM_CSV;
-    if (!!wishes->tenant + !!wishes->queue + !!wishes->account > 1)
+    args->evidence.for_invoice = args->form == FORM_CSV;
+    if (!!args->tenant + !!args->queue + !!args->account > 1)
         return CLI_MISUSE(session, "give only one of --tenant, --queue and --account");
-    if (wishes->itemized && wishes->form != FORM_CSV)
+    if (args->itemized && args->form != FORM_CSV)
         return CLI_MISUSE(session, "--itemized needs -o csv");
-    if (wishes->evidence.no_cluster && !wishes->evidence.archives.count)
+    if (args->evidence.no_cluster && !args->evidence.archives.count)
         return CLI_MISUSE(session, "--no-cluster leaves nothing to read; give --archive too");
-    if (!cli_evidence_prepare(session, &wishes->evidence, &options)) {
-        if (!session->misused && wishes->evidence.archives.count)
+    if (!cli_evidence_prepare(session, &args->evidence, &options)) {
+        if (!session->misused && args->evidence.archives.count)
             error_wrap(&session->error,
                        "cannot read the cluster (--no-cluster reads the archive alone)");
         return CLI_TROUBLE;
     }
 
-    AUTO_FCLOSE FILE *items = wishes->itemized ? tmpfile() : NULL;
-    if (wishes->itemized && !items) {
+    AUTO_FCLOSE FILE *items = args->itemized ? tmpfile() : NULL;
+    if (args->itemized && !items) {
         error_errno(&session->error, "cannot make a temporary file for the items");
         return CLI_TROUBLE;
     }
-    options.tenant = wishes->tenant ?: wishes->queue ?: wishes->account;
-    options.tenant_kind = wishes->queue     ? REPORT_QUEUE
-                          : wishes->account ? REPORT_ACCOUNT
-                                            : REPORT_QUEUE_OR_ACCOUNT;
+    options.tenant = args->tenant ?: args->queue ?: args->account;
+    options.tenant_kind = args->queue     ? REPORT_QUEUE
+                          : args->account ? REPORT_ACCOUNT
+                                          : REPORT_QUEUE_OR_ACCOUNT;
     options.cohort = session->options.cohort;
-    options.most_misses = wishes->misses ?: REPORT_USUAL_MISSES;
+    options.most_misses = args->misses ?: REPORT_USUAL_MISSES;
     options.items = items;
 
     CLEANUP(report_free_at) struct report *report = report_new(&options);
-    if (!cli_evidence_read(session, &wishes->evidence, &options, &report, 1))
+    if (!cli_evidence_read(session, &args->evidence, &options, &report, 1))
         return CLI_TROUBLE;
     if (report_mixes_tenants(report))
         return CLI_FAIL(session,
@@ -108,29 +108,29 @@ static enum cli_status act(struct cli_session *session)
 
     json_auto_t *summary = report_finish(report);
     if (!items)
-        print_summary(wishes->form, summary);
+        print_summary(args->form, summary);
     else if (!print_items(items, &session->error))
         return CLI_TROUBLE;
-    return cli_evidence_verdict(summary, wishes->form == FORM_TABLE || wishes->form == FORM_CSV ||
-                                             wishes->form == FORM_SVG);
+    return cli_evidence_verdict(summary, args->form == FORM_TABLE || args->form == FORM_CSV ||
+                                             args->form == FORM_SVG);
 }
 
 static const struct flag flags[] = {
     CLI_EVIDENCE_FLAGS,
     {"no-cluster", NULL, "read only what --archive names",
-     CLI_SET(cli_set_true, wishes, evidence.no_cluster)},
+     CLI_SET(cli_set_true, args, evidence.no_cluster)},
     {"tenant", "NAME", "only this ClusterQueue, or the queues of this account",
-     CLI_SET(cli_set_text, wishes, tenant)},
+     CLI_SET(cli_set_text, args, tenant)},
     {"queue", "NAME", "only this ClusterQueue, even if an account has its name",
-     CLI_SET(cli_set_text, wishes, queue)},
+     CLI_SET(cli_set_text, args, queue)},
     {"account", "NAME", "only this account, even if a ClusterQueue has its name",
-     CLI_SET(cli_set_text, wishes, account)},
+     CLI_SET(cli_set_text, args, account)},
     {"output", "table|json|yaml|csv|html|svg", "csv is for invoices, and svg is the plot", 'o',
-     CLI_SET(set_form, wishes, form)},
+     CLI_SET(set_form, args, form)},
     {"itemized", NULL, "with -o csv, a row for each run and credit",
-     CLI_SET(cli_set_true, wishes, itemized)},
+     CLI_SET(cli_set_true, args, itemized)},
     {"misses", "COUNT", "how many misses to list with their timelines (default 200)",
-     CLI_SET(set_misses, wishes, misses)},
+     CLI_SET(set_misses, args, misses)},
     {0},
 };
 
@@ -150,5 +150,5 @@ const struct cli_command cli_report = {
     .act = act,
     .takes = CLI_TAKES_WORK | CLI_TAKES_NO_CLIENT,
     .flags = flags,
-    .own_size = sizeof(struct wishes),
+    .own_size = sizeof(struct args),
 };

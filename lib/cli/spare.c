@@ -36,17 +36,17 @@ static void follow_recall(struct cli_journal *journal, const char *subject,
                  leader.absent ? CLI_SAY(session, ", since none leads (%s)", leader.absent) : "");
 }
 
-struct wishes {
+struct args {
     const char *reason;
     bool undo;
 };
 
 static enum cli_status act(struct cli_session *session)
 {
-    const struct wishes *wishes = session->options.own;
+    const struct args *args = session->options.own;
     CLEANUP(cli_journal_clear) struct cli_journal journal = cli_journal_open(session);
     struct cli_job job;
-    const char *reason = wishes->undo ? NULL : wishes->reason ?: "spared by an operator";
+    const char *reason = args->undo ? NULL : args->reason ?: "spared by an operator";
     enum cli_status status = cli_find_job(session, &job);
 
     if (status != CLI_OK)
@@ -80,16 +80,16 @@ static enum cli_status act(struct cli_session *session)
 
 static const char *find_misuse(const struct cli_options *options)
 {
-    const struct wishes *wishes = options->own;
+    const struct args *args = options->own;
 
-    if (wishes->undo && wishes->reason)
+    if (args->undo && args->reason)
         return "--undo records no --reason";
     return NULL;
 }
 
 static const struct flag flags[] = {
-    {"reason", "TEXT", "why, for explain to show", CLI_SET(cli_set_reason, wishes, reason)},
-    {"undo", NULL, "let it be recalled again", CLI_SET(cli_set_true, wishes, undo)},
+    {"reason", "TEXT", "why, for explain to show", CLI_SET(cli_set_reason, args, reason)},
+    {"undo", NULL, "let it be recalled again", CLI_SET(cli_set_true, args, undo)},
     {0},
 };
 
@@ -107,6 +107,6 @@ const struct cli_command cli_spare = {
     .act = act,
     .takes = CLI_TAKES_JOB | CLI_TAKES_WORK,
     .flags = flags,
-    .own_size = sizeof(struct wishes),
+    .own_size = sizeof(struct args),
     .find_misuse = find_misuse,
 };

@@ -3,7 +3,7 @@
 #include "cli/evidence.h"
 #include "cli/manifest.h"
 
-struct wishes {
+struct args {
     struct cli_evidence evidence;
     const char *file, *class_name;
 };
@@ -13,15 +13,15 @@ typedef LIST(struct report_terms) offers;
 static void offer(struct cli_session *session, offers *list, const struct policy *policy,
                   const char *caveat)
 {
-    const struct wishes *wishes = session->options.own;
-    bool wanted = !wishes->class_name;
+    const struct args *args = session->options.own;
+    bool wanted = !args->class_name;
 
     LIST_EACH(class, &policy->classes)
-        wanted |= text_equal((*class)->name, wishes->class_name);
+        wanted |= text_equal((*class)->name, args->class_name);
     if (policy->mode == POLICY_OBSERVE)
         caveat = "These terms are only observed, and not enforced.";
     if (wanted && text_equal(session->options.cohort ?: policy->cohort, policy->cohort))
-        ARENA_ADD(&session->arena, list, {policy, wishes->class_name, caveat, NULL});
+        ARENA_ADD(&session->arena, list, {policy, args->class_name, caveat, NULL});
 }
 
 static bool offer_file(struct cli_session *session, const char *path, struct cli_manifest *manifest,
@@ -104,9 +104,9 @@ static enum cli_status measure(struct cli_session *session, const struct cli_evi
 
 static enum cli_status act(struct cli_session *session)
 {
-    const struct wishes *wishes = session->options.own;
+    const struct args *args = session->options.own;
     const char *cohort = session->options.cohort;
-    struct cli_evidence evidence = wishes->evidence;
+    struct cli_evidence evidence = args->evidence;
     CLEANUP(cli_manifest_clear) struct cli_manifest manifest = {0};
     struct report_options options;
     offers list = {0};
@@ -114,27 +114,26 @@ static enum cli_status act(struct cli_session *session)
     if (session->options.format != CLI_TEXT)
         return CLI_MISUSE(session,
                           "terms are printed as Markdown; `report` has the figures as data");
-    evidence.no_cluster = wishes->file;
+    evidence.no_cluster = args->file;
     if (!cli_evidence_prepare(session, &evidence, &options) ||
-        !(wishes->file ? offer_file(session, wishes->file, &manifest, &list)
-                       : offer_in_force(session, &list)))
+        !(args->file ? offer_file(session, args->file, &manifest, &list)
+                     : offer_in_force(session, &list)))
         return CLI_TROUBLE;
     if (!list.count)
-        return CLI_FAIL(session, "no policy%s%s is in %s",
-                        cohort ? CLI_SAY(session, " for cohort %s", cohort) : "",
-                        wishes->class_name
-                            ? CLI_SAY(session, " with the class \"%s\"", wishes->class_name)
-                            : "",
-                        wishes->file ?: "force");
-    if (wishes->file && !evidence.archives.count)
+        return CLI_FAIL(
+            session, "no policy%s%s is in %s",
+            cohort ? CLI_SAY(session, " for cohort %s", cohort) : "",
+            args->class_name ? CLI_SAY(session, " with the class \"%s\"", args->class_name) : "",
+            args->file ?: "force");
+    if (args->file && !evidence.archives.count)
         return print_offers(&list, NULL);
     return measure(session, &evidence, options, &list);
 }
 
 static const struct flag flags[] = {
     {"filename", "FILE", "take the policy from a file, and read no cluster", 'f',
-     CLI_SET(cli_set_text, wishes, file)},
-    {"class", "NAME", "only this class", CLI_SET(cli_set_text, wishes, class_name)},
+     CLI_SET(cli_set_text, args, file)},
+    {"class", "NAME", "only this class", CLI_SET(cli_set_text, args, class_name)},
     CLI_EVIDENCE_FLAGS,
     {0},
 };
@@ -151,5 +150,5 @@ const struct cli_command cli_terms = {
     .act = act,
     .takes = CLI_TAKES_WORK | CLI_TAKES_NO_CLIENT,
     .flags = flags,
-    .own_size = sizeof(struct wishes),
+    .own_size = sizeof(struct args),
 };

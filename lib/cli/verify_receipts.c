@@ -3,7 +3,7 @@
 
 #define MOST_LINES 1000
 
-struct wishes {
+struct args {
     cli_words keys;
     bool allow_unsealed;
     int64_t first;
@@ -30,15 +30,15 @@ static bool set_segment(struct flag_given given, struct error *error)
 
 static const struct flag flags[] = {
     {"public-key", "FILE", "one or more Ed25519 public keys in PEM; may be repeated",
-     CLI_SET(cli_add_word, wishes, keys)},
+     CLI_SET(cli_add_word, args, keys)},
     {"allow-unsealed", NULL, "count receipts that have no seal yet, and do not fail",
-     CLI_SET(cli_set_true, wishes, allow_unsealed)},
+     CLI_SET(cli_set_true, args, allow_unsealed)},
     {"first-segment", "NUMBER", "the segments before this one were deleted on purpose",
-     CLI_SET(set_sequence, wishes, first)},
+     CLI_SET(set_sequence, args, first)},
     {"expect-segment", "NAME",
      "fail without this one, such as the newest of an earlier\n"
      "check; nothing else shows that an archive's end was cut off",
-     CLI_SET(set_segment, wishes, expected)},
+     CLI_SET(set_segment, args, expected)},
     {0},
 };
 
@@ -118,25 +118,25 @@ static void print_text(struct cli_session *session, const json_t *result)
 static enum cli_status act(struct cli_session *session)
 {
     const struct cli_options *options = &session->options;
-    const struct wishes *wishes = options->own;
+    const struct args *args = options->own;
     CLEANUP(archive_keyring_clear) struct archive_keyring ring = {0};
     json_auto_t *result = json_pack("{s:[], s:[]}", "problems", "notes");
     CLEANUP(archive_audit_clear)
     struct archive_audit audit = {&ring,
-                                  wishes->allow_unsealed,
-                                  wishes->first,
-                                  *wishes->expected.text ? wishes->expected.text : NULL,
+                                  args->allow_unsealed,
+                                  args->first,
+                                  *args->expected.text ? args->expected.text : NULL,
                                   on_problem,
                                   on_note,
                                   .context = result};
 
-    if (!wishes->keys.count)
+    if (!args->keys.count)
         return CLI_MISUSE(session,
                           "give --public-key FILE, with the key that your provider publishes");
     if (options->operands.count && (options->ns || options->all_namespaces))
         return CLI_MISUSE(session,
                           "-n and -A are for the cluster; a file or archive is checked whole");
-    LIST_EACH(path, &wishes->keys)
+    LIST_EACH(path, &args->keys)
         if (!archive_keyring_load(&ring, *path, &session->error))
             return CLI_TROUBLE;
     if (!verify_all(session, &audit))
@@ -167,5 +167,5 @@ const struct cli_command cli_verify_receipts = {
     .operand = "PATH",
     .takes = CLI_TAKES_WORK | CLI_TAKES_OPERANDS | CLI_TAKES_NO_COHORT | CLI_TAKES_NO_CLIENT,
     .flags = flags,
-    .own_size = sizeof(struct wishes),
+    .own_size = sizeof(struct args),
 };

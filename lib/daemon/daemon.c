@@ -35,7 +35,8 @@ static const struct kube_client_options client_options = {.program = "reclaimd"}
 static bool write_readiness(void *context, struct evbuffer *out)
 {
     const struct daemon *daemon = context;
-    enum fleet_kind missing = daemon->leader ? feed_missing(&daemon->leader->feed) : FLEET_KINDS;
+    enum fleet_kind missing =
+        daemon->leader ? informers_missing(&daemon->leader->informers) : FLEET_KINDS;
 
     if (daemon->stopping) {
         evbuffer_add_printf(out, "stopping\n");

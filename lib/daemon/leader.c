@@ -21,7 +21,7 @@ static const struct pace_rule unhurried_plans = {
     .share = 0.0025, .burst_seconds = 0.005, .longest_wait_seconds = 0.5};
 
 /* How stale a fleet may be and still have its victims evicted. */
-#define LOOKOUT_MS MINUTE_MS
+#define RELIST_GUARD_MS MINUTE_MS
 
 #define TRIM_MS (5 * SECOND_MS)
 
@@ -71,16 +71,17 @@ static void on_claims_read(void *context)
     struct leader *leader = context;
 
     MAP_EACH(lane, leader->cohorts)
-        if (lane->awaits_lookout)
+        if (lane->awaits_guard)
             lane->retry_at = time_monotonic();
     on_change(leader);
 }
 
-static enum lookout_sight sight_of(const struct leader *leader)
+static enum relist_guard_sight sight_of(const struct leader *leader)
 {
     if (!leader->blind_since)
-        return LOOKOUT_SEES_ALL;
-    return feed_is_healthy(&leader->feed, FLEET_POD) ? LOOKOUT_LACKS_WORKLOADS : LOOKOUT_LACKS_PODS;
+        return RELIST_GUARD_SEES_ALL;
+    return informers_is_healthy(&leader->informers, FLEET_POD) ? RELIST_GUARD_LACKS_WORKLOADS
+                                                               : RELIST_GUARD_LACKS_PODS;
 }
 
 /* Returns how soon to plan again for what was not sent. */
@@ -90,9 +91,9 @@ static duration_ms submit(struct leader *leader, struct leader_lane *lane, struc
     duration_ms screened = TIME_NEVER;
 
     if (lane->scope) {
-        lane->lookout = lane->lookout ?: lookout_new(leader->client, on_claims_read, leader);
-        screened = lookout_screen(lane->lookout, plan, sight_of(leader));
-        lane->awaits_lookout = screened != TIME_NEVER;
+        lane->guard = lane->guard ?: relist_guard_new(leader->client, on_claims_read, leader);
+        screened = relist_guard_screen(lane->guard, plan, sight_of(leader));
+        lane->awaits_guard = screened != TIME_NEVER;
     }
 
     duration_ms put_off = control_submit(leader->control, &lane->lane, plan, now);
@@ -134,10 +135,11 @@ static void replan(struct leader *leader, struct leader_lane *lane)
 /* Acting on a stale fleet could evict for a claim that is gone, so reclaimd counts as down. */
 static bool can_see(struct leader *leader)
 {
-    if (feed_missing(&leader->feed) != FLEET_KINDS) {
+    if (informers_missing(&leader->informers) != FLEET_KINDS) {
         if (!leader->blind_since)
             log_warn("a watch is broken; planning stops until it resumes");
-        leader->blind_since = leader->blind_since ?: time_now() - feed_silence(&leader->feed);
+        leader->blind_since =
+            leader->blind_since ?: time_now() - informers_silence(&leader->informers);
         return false;
     }
     if (leader->blind_since) {
@@ -180,8 +182,8 @@ static void on_timer(evutil_socket_t fd UNUSED, short what UNUSED, void *context
         next = LESSER(next, replan_if_due(leader, &leader->canaries));
         next = LESSER(next, replan_if_due(leader, &leader->displaced));
         sweeper_take(leader->sweeper);
-    } else if (feed_lacks_only_work(&leader->feed) &&
-               time_now() - leader->blind_since < LOOKOUT_MS) {
+    } else if (informers_lacks_only_work(&leader->informers) &&
+               time_now() - leader->blind_since < RELIST_GUARD_MS) {
         fleet_divide(leader->fleet);
         MAP_EACH(lane, leader->cohorts)
             if (lane->report.victims)
@@ -210,8 +212,8 @@ struct leader *leader_new(struct control_options options, const char *ns, struct
     options.context = leader;
     leader->control = control_new(&options);
     leader->sweeper = sweeper_new(&options);
-    feed_start(&leader->feed, options.client,
-               (struct informer){leader->fleet, .own_ns = ns, on_change, leader});
+    informers_start(&leader->informers, options.client,
+                    (struct informer){leader->fleet, .own_ns = ns, on_change, leader});
     leader->settings.lane.dirty = &leader->fleet->settings_dirty;
     leader->canaries.lane.dirty = &leader->fleet->canaries_dirty;
     leader->displaced.lane.dirty = &leader->fleet->displaced_dirty;
@@ -227,14 +229,14 @@ void leader_free(struct leader *leader)
         return;
     control_free(leader->control);
     sweeper_free(leader->sweeper);
-    feed_stop(&leader->feed);
+    informers_stop(&leader->informers);
     event_free(leader->timer);
 
     struct leader_lane *lane = leader->cohorts;
     HASH_CLEAR(hh, leader->cohorts);
     for (struct leader_lane *next; lane; lane = next) {
         next = lane->hh.next;
-        lookout_free(lane->lookout);
+        relist_guard_free(lane->guard);
         plan_report_clear(&lane->report);
         free(lane);
     }

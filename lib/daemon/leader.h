@@ -3,9 +3,9 @@
 #pragma once
 
 #include "control/control.h"
-#include "daemon/feed.h"
-#include "daemon/lookout.h"
+#include "daemon/informers.h"
 #include "daemon/pace.h"
+#include "daemon/relist_guard.h"
 #include "daemon/sweeper.h"
 
 /* One root cohort's planning, or with no scope that of the settings, the canaries or the displaced
@@ -15,17 +15,17 @@ struct leader_lane {
     struct fleet_scope *scope;
     struct plan_report report;
     instant_ms wake_at;
-    duration_ms retry_at;    /* monotonic */
-    struct pace pace;        /* of plans for changes that are not pressing */
-    struct lookout *lookout; /* a cohort's */
-    bool awaits_lookout;
+    duration_ms retry_at;       /* monotonic */
+    struct pace pace;           /* of plans for changes that are not pressing */
+    struct relist_guard *guard; /* a cohort's */
+    bool awaits_guard;
     UT_hash_handle hh;
 };
 
 struct leader {
     struct kube_client *client;
     struct fleet *fleet;
-    struct feed feed;
+    struct informers informers;
     struct control *control;
     struct kube_clock *clock;
     struct leader_lane *cohorts; /* by name */

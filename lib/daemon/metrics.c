@@ -52,7 +52,8 @@ static void write_kinds(struct evbuffer *out, const struct leader *leader)
         metric_begin(out, "reclaimd_watch_healthy", "Whether a kind is listed and followed.");
 
     for (enum fleet_kind kind = 0; kind < FLEET_KINDS; kind++)
-        SAMPLE(metric, feed_is_healthy(&leader->feed, kind), "kind", control_kinds[kind].name);
+        SAMPLE(metric, informers_is_healthy(&leader->informers, kind), "kind",
+               control_kinds[kind].name);
     metric = metric_begin(out, "reclaimd_objects", "Objects in memory.");
     for (enum fleet_kind kind = 0; kind < FLEET_KINDS; kind++)
         SAMPLE(metric, HASH_COUNT(leader->fleet->objects[kind]), "kind", control_kinds[kind].name);

@@ -167,7 +167,7 @@ void metrics_write_supply(struct evbuffer *out, const struct leader *leader,
                           struct metrics_memo *memo)
 {
     /* A fleet that is not being followed would give figures that look true and are not. */
-    bool sees = !leader->blind_since && feed_missing(&leader->feed) == FLEET_KINDS;
+    bool sees = !leader->blind_since && informers_missing(&leader->informers) == FLEET_KINDS;
 
     if (sees && (!memo->text || time_monotonic() >= memo->fresh_until)) {
         clock_t began = clock();

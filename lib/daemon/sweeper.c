@@ -9,11 +9,11 @@
 #include "kube/watch.h"
 #include "receipt/home.h"
 
-#define MOST_AT_HAND 250
-#define HANDS 8
+#define MOST_LISTED 250
+#define WORKERS 8
 #define PATIENCE_MS (10 * SECOND_MS) /* with a list or a write, so that no namespace stops all */
 
-struct chore {
+struct task {
     char *ns;
     duration_ms due_at; /* monotonic */
     struct kube_backoff backoff;
@@ -21,7 +21,7 @@ struct chore {
 };
 
 /* Sees to one receipt: its copy, and then its deletion. */
-struct hand {
+struct worker {
     struct sweeper *sweeper;
     json_t *receipt; /* NULL if it is idle */
     struct kube_call *call;
@@ -30,11 +30,11 @@ struct hand {
 struct sweeper {
     struct control_options options;
     struct event *timer;
-    struct chore *chores;
-    struct hand hands[HANDS];
+    struct task *tasks;
+    struct worker workers[WORKERS];
 
     /* The sweep under way. */
-    struct chore *chore; /* or NULL */
+    struct task *task; /* or NULL */
     enum fleet_kind kind;
     struct kube_watch *listing;
     json_t *found;
@@ -53,20 +53,20 @@ static void wake(struct sweeper *sweeper)
     http_timer_set(sweeper->timer, 0);
 }
 
-static void send_for(struct hand *hand, struct kube_request request, kube_done *on_done)
+static void send_for(struct worker *worker, struct kube_request request, kube_done *on_done)
 {
-    request.kind = &control_kinds[hand->sweeper->kind].kube;
-    request.name = jsonx_string(hand->receipt, "metadata.name");
+    request.kind = &control_kinds[worker->sweeper->kind].kube;
+    request.name = jsonx_string(worker->receipt, "metadata.name");
     request.timeout = PATIENCE_MS;
-    hand->call = kube_send(hand->sweeper->options.client, &request, on_done, hand);
+    worker->call = kube_send(worker->sweeper->options.client, &request, on_done, worker);
 }
 
-static void put_down(struct hand *hand, const struct kube_result *result, bool done)
+static void put_down(struct worker *worker, const struct kube_result *result, bool done)
 {
-    struct sweeper *sweeper = hand->sweeper;
+    struct sweeper *sweeper = worker->sweeper;
 
-    hand->call = NULL;
-    json_decref(TAKE(hand->receipt));
+    worker->call = NULL;
+    json_decref(TAKE(worker->receipt));
     if (!done) {
         sweeper->left_some = true;
         sweeper->trouble = result->error;
@@ -83,42 +83,42 @@ static void on_deleted(void *context, const struct kube_result *result)
 
 static void on_copied(void *context, const struct kube_result *result)
 {
-    struct hand *hand = context;
+    struct worker *worker = context;
 
     if ((result->outcome != KUBE_OK && result->outcome != KUBE_ALREADY_EXISTS) ||
-        !kube_lease_may_write(hand->sweeper->options.lease)) {
-        put_down(hand, result, false);
+        !kube_lease_may_write(worker->sweeper->options.lease)) {
+        put_down(worker, result, false);
         return;
     }
-    send_for(hand,
-             (struct kube_request){KUBE_DELETE, .ns = hand->sweeper->chore->ns,
-                                   .uid = jsonx_string(hand->receipt, "metadata.uid"),
+    send_for(worker,
+             (struct kube_request){KUBE_DELETE, .ns = worker->sweeper->task->ns,
+                                   .uid = jsonx_string(worker->receipt, "metadata.uid"),
                                    .resource_version =
-                                       jsonx_string(hand->receipt, "metadata.resourceVersion")},
+                                       jsonx_string(worker->receipt, "metadata.resourceVersion")},
              on_deleted);
 }
 
-static void pick_up(struct hand *hand)
+static void pick_up(struct worker *worker)
 {
-    struct sweeper *sweeper = hand->sweeper;
+    struct sweeper *sweeper = worker->sweeper;
     const char *own_ns = sweeper->options.fleet->own_ns;
 
-    hand->receipt = json_incref(json_array_get(sweeper->found, 0));
+    worker->receipt = json_incref(json_array_get(sweeper->found, 0));
     json_array_remove(sweeper->found, 0);
-    if (is_open(hand->receipt)) {
-        send_for(hand, (struct kube_request){KUBE_GET, .ns = own_ns}, on_copied);
+    if (is_open(worker->receipt)) {
+        send_for(worker, (struct kube_request){KUBE_GET, .ns = own_ns}, on_copied);
         return;
     }
 
-    json_auto_t *copy = receipt_copy_to(hand->receipt, own_ns);
-    send_for(hand, (struct kube_request){KUBE_CREATE, .ns = own_ns, .body = copy}, on_copied);
+    json_auto_t *copy = receipt_copy_to(worker->receipt, own_ns);
+    send_for(worker, (struct kube_request){KUBE_CREATE, .ns = own_ns, .body = copy}, on_copied);
 }
 
 static void on_listed(void *context, json_t *receipt)
 {
     struct sweeper *sweeper = context;
     const struct fleet *fleet = sweeper->options.fleet;
-    const char *ns = sweeper->chore->ns;
+    const char *ns = sweeper->task->ns;
     const struct fleet_object *followed =
         fleet_find(fleet, sweeper->kind, ns, jsonx_string(receipt, "metadata.name"));
 
@@ -129,7 +129,7 @@ static void on_listed(void *context, json_t *receipt)
         return;
     }
     json_array_append(sweeper->found, receipt);
-    if (json_array_size(sweeper->found) == MOST_AT_HAND) {
+    if (json_array_size(sweeper->found) == MOST_LISTED) {
         sweeper->listed = sweeper->left_many = true;
         wake(sweeper);
     }
@@ -145,7 +145,7 @@ static void on_list_complete(void *context)
 
 static void list(struct sweeper *sweeper, enum fleet_kind kind)
 {
-    const char *ns = sweeper->chore->ns;
+    const char *ns = sweeper->task->ns;
     struct kube_watch_options options = {
         .kind = &control_kinds[kind].kube,
         .ns = ns,
@@ -154,7 +154,7 @@ static void list(struct sweeper *sweeper, enum fleet_kind kind)
         .on_object = on_listed,
         .on_list_complete = on_list_complete,
         .context = sweeper,
-        .page_size = MOST_AT_HAND,
+        .page_size = MOST_LISTED,
     };
 
     sweeper->kind = kind;
@@ -163,38 +163,38 @@ static void list(struct sweeper *sweeper, enum fleet_kind kind)
     http_timer_set(sweeper->timer, PATIENCE_MS);
 }
 
-static void drop_chore(struct sweeper *sweeper, struct chore *chore)
+static void drop_task(struct sweeper *sweeper, struct task *task)
 {
-    HASH_DEL(sweeper->chores, chore);
-    free(chore->ns);
-    free(chore);
+    HASH_DEL(sweeper->tasks, task);
+    free(task->ns);
+    free(task);
 }
 
 static void end_sweep(struct sweeper *sweeper)
 {
-    struct chore *chore = TAKE(sweeper->chore);
+    struct task *task = TAKE(sweeper->task);
     bool failed = *sweeper->trouble.text;
 
     if (failed)
-        log_warn("cannot move a namespace's receipts; will try again", "namespace", chore->ns,
+        log_warn("cannot move a namespace's receipts; will try again", "namespace", task->ns,
                  "error", sweeper->trouble.text);
-    if (chore->due_at != TIME_NEVER)
+    if (task->due_at != TIME_NEVER)
         return; /* it was asked for again meanwhile */
     if (sweeper->left_many && !failed)
-        chore->due_at = time_monotonic();
+        task->due_at = time_monotonic();
     else if (sweeper->left_some)
-        chore->due_at = time_monotonic() + kube_backoff_next(&chore->backoff, 0);
+        task->due_at = time_monotonic() + kube_backoff_next(&task->backoff, 0);
     else
-        drop_chore(sweeper, chore);
+        drop_task(sweeper, task);
 }
 
 static void begin_next_sweep(struct sweeper *sweeper)
 {
-    struct chore *next = sweeper->chores;
+    struct task *next = sweeper->tasks;
 
-    MAP_EACH(chore, sweeper->chores)
-        if (chore->due_at < next->due_at)
-            next = chore;
+    MAP_EACH(task, sweeper->tasks)
+        if (task->due_at < next->due_at)
+            next = task;
     if (!next)
         return;
     if (next->due_at > time_monotonic()) {
@@ -202,14 +202,14 @@ static void begin_next_sweep(struct sweeper *sweeper)
         return;
     }
     next->due_at = TIME_NEVER;
-    sweeper->chore = next;
+    sweeper->task = next;
     sweeper->left_some = sweeper->left_many = false;
     sweeper->trouble = (struct error){0};
     list(sweeper, FLEET_START_RECEIPT);
 }
 
-/* False once every hand is idle. */
-static bool hand_out(struct sweeper *sweeper)
+/* False once every worker is idle. */
+static bool assign(struct sweeper *sweeper)
 {
     bool busy = false;
 
@@ -217,10 +217,10 @@ static bool hand_out(struct sweeper *sweeper)
         json_array_clear(sweeper->found);
         sweeper->left_some = true;
     }
-    for (struct hand *hand = sweeper->hands; hand < sweeper->hands + HANDS; hand++) {
-        if (!hand->receipt && json_array_size(sweeper->found))
-            pick_up(hand);
-        busy |= hand->receipt != NULL;
+    for (struct worker *worker = sweeper->workers; worker < sweeper->workers + WORKERS; worker++) {
+        if (!worker->receipt && json_array_size(sweeper->found))
+            pick_up(worker);
+        busy |= worker->receipt != NULL;
     }
     return busy;
 }
@@ -233,13 +233,13 @@ static void on_timer(evutil_socket_t fd UNUSED, short what UNUSED, void *context
         sweeper->left_some |= !sweeper->listed;
         kube_watch_free(TAKE(sweeper->listing));
     }
-    if (hand_out(sweeper))
+    if (assign(sweeper))
         return;
-    if (sweeper->chore && sweeper->kind == FLEET_START_RECEIPT) {
+    if (sweeper->task && sweeper->kind == FLEET_START_RECEIPT) {
         list(sweeper, FLEET_RECLAIM_RECEIPT);
         return;
     }
-    if (sweeper->chore)
+    if (sweeper->task)
         end_sweep(sweeper);
     begin_next_sweep(sweeper);
 }
@@ -249,18 +249,18 @@ void sweeper_take(struct sweeper *sweeper)
     struct fleet *fleet = sweeper->options.fleet;
 
     LIST_EACH(name, &fleet->unswept) {
-        struct chore *chore;
+        struct task *task;
 
-        HASH_FIND_STR(sweeper->chores, *name, chore);
-        if (!chore) {
-            chore = mem_alloc(1, sizeof(*chore));
-            chore->ns = mem_strdup(*name);
-            HASH_ADD_STR(sweeper->chores, ns, chore);
+        HASH_FIND_STR(sweeper->tasks, *name, task);
+        if (!task) {
+            task = mem_alloc(1, sizeof(*task));
+            task->ns = mem_strdup(*name);
+            HASH_ADD_STR(sweeper->tasks, ns, task);
         }
-        chore->due_at = time_monotonic();
+        task->due_at = time_monotonic();
         free((char *)*name);
     }
-    if (fleet->unswept.count && !sweeper->chore)
+    if (fleet->unswept.count && !sweeper->task)
         wake(sweeper);
     fleet->unswept.count = 0;
 }
@@ -272,25 +272,25 @@ struct sweeper *sweeper_new(const struct control_options *options)
     sweeper->options = *options;
     sweeper->timer = mem_check(evtimer_new(options->loop, on_timer, sweeper));
     sweeper->found = json_array();
-    for (size_t i = 0; i < HANDS; i++)
-        sweeper->hands[i].sweeper = sweeper;
+    for (size_t i = 0; i < WORKERS; i++)
+        sweeper->workers[i].sweeper = sweeper;
     return sweeper;
 }
 
 void sweeper_free(struct sweeper *sweeper)
 {
-    struct chore *chore, *next;
+    struct task *task, *next;
 
     if (!sweeper)
         return;
     if (sweeper->listing)
         kube_watch_free(sweeper->listing);
-    for (size_t i = 0; i < HANDS; i++) {
-        kube_cancel(sweeper->hands[i].call);
-        json_decref(sweeper->hands[i].receipt);
+    for (size_t i = 0; i < WORKERS; i++) {
+        kube_cancel(sweeper->workers[i].call);
+        json_decref(sweeper->workers[i].receipt);
     }
-    HASH_ITER(hh, sweeper->chores, chore, next)
-        drop_chore(sweeper, chore);
+    HASH_ITER(hh, sweeper->tasks, task, next)
+        drop_task(sweeper, task);
     json_decref(sweeper->found);
     event_free(sweeper->timer);
     free(sweeper);

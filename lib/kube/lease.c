@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "http/timer.h"
 #include "kube/backoff.h"
-#include "kube/trouble.h"
+#include "kube/log_throttle.h"
 
 #define DEFAULT_DURATION (15 * SECOND_MS)
 #define DEFAULT_RENEW_DEADLINE (10 * SECOND_MS)
@@ -31,7 +31,7 @@ struct kube_lease {
     struct event *next_round;
     struct event *deadline; /* to renew by, or to release by */
     struct kube_call *call;
-    struct kube_trouble trouble;
+    struct kube_log_throttle throttle;
     duration_ms round_began;
     duration_ms leads_until;
     bool has_written;
@@ -116,7 +116,7 @@ static void stumble(struct kube_lease *lease, const struct kube_result *result)
 {
     bool outrun = result->outcome == KUBE_CONFLICT || result->outcome == KUBE_ALREADY_EXISTS;
 
-    if (!outrun && kube_trouble_is_new(&lease->trouble, result->error.text))
+    if (!outrun && kube_log_throttle_is_new(&lease->throttle, result->error.text))
         log_warn("cannot read or write the Lease; retrying", "namespace", lease->ns, "name",
                  lease->name, "error", result->error.text);
     lease->record_is_current = false;
@@ -125,7 +125,7 @@ static void stumble(struct kube_lease *lease, const struct kube_result *result)
 
 static void settle(struct kube_lease *lease)
 {
-    if (kube_trouble_end(&lease->trouble))
+    if (kube_log_throttle_end(&lease->throttle))
         log_info("reached the Lease again", "namespace", lease->ns, "name", lease->name);
     wait_for_next_round(lease, 0);
 }

@@ -7,9 +7,9 @@
 #include "http/timer.h"
 #include "http/url.h"
 #include "kube/exchange.h"
+#include "kube/log_throttle.h"
 #include "kube/result.h"
 #include "kube/split.h"
-#include "kube/trouble.h"
 
 #define DEFAULT_PAGE_SIZE 500
 #define DEFAULT_TIMEOUT (5 * MINUTE_MS)
@@ -28,7 +28,7 @@ struct kube_watch {
     struct kube_watch_options options; /* without its strings */
     char *path;                        /* with the selectors */
     struct event *next_request;
-    struct kube_trouble trouble;
+    struct kube_log_throttle throttle;
     bool healthy;
     duration_ms heard_at; /* monotonic */
     bool stalled;
@@ -76,7 +76,7 @@ static void recover(struct kube_watch *watch)
 {
     watch->healthy = true;
     watch->stalled = false;
-    if (kube_trouble_end(&watch->trouble))
+    if (kube_log_throttle_end(&watch->throttle))
         log_info("watching again", "kind", watch->options.kind->name);
 }
 
@@ -95,7 +95,7 @@ static void report(struct kube_watch *watch, const struct kube_result *result)
 
     if (result->status == 410)
         log_debug("the watched version has expired; listing again", "kind", kind->name);
-    else if (kube_trouble_is_new(&watch->trouble, result->error.text))
+    else if (kube_log_throttle_is_new(&watch->throttle, result->error.text))
         log_warn("cannot list or watch; retrying", "kind", kind->name, "apiVersion",
                  kind->api_version, "error", result->error.text, "remedy",
                  remedy_for(result->outcome));

@@ -89,19 +89,19 @@ bool pilot_drill_withdraw(struct kube_client *client, const struct fleet_state *
     return annotate(client, state, pilot, NULL, error);
 }
 
-/* pilot_flight_wait() has made sure that there is one. */
-static const struct fleet_state *state_of(const struct pilot_flight *flight)
+/* pilot_run_wait() has made sure that there is one. */
+static const struct fleet_state *state_of(const struct pilot_run *run)
 {
-    return fleet_scope(pilot_eyes_fleet(flight->eyes), flight->scenario->cohort)->state;
+    return fleet_scope(pilot_watches_fleet(run->watches), run->scenario->cohort)->state;
 }
 
-static bool ask(struct pilot_flight *flight, const struct pilot_job *job)
+static bool ask(struct pilot_run *run, const struct pilot_job *job)
 {
     json_auto_t *request = json_pack("{s:s, s:s, s:s*}", "namespace", job->entry->place.ns, "job",
                                      job->name, "uid", job->uid);
     AUTO_FREE char *text = mem_check(json_dumps(request, JSON_COMPACT));
 
-    return annotate(flight->client, state_of(flight), flight->record->id, text, &flight->error);
+    return annotate(run->client, state_of(run), run->record->id, text, &run->error);
 }
 
 const struct reclaim_receipt *pilot_drill_recall(const struct pilot_job *job)
@@ -112,14 +112,14 @@ const struct reclaim_receipt *pilot_drill_recall(const struct pilot_job *job)
     return NULL;
 }
 
-static bool read_finding(struct pilot_flight *flight, const struct pilot_job *job,
+static bool read_finding(struct pilot_run *run, const struct pilot_job *job,
                          struct pilot_drill *drill)
 {
     const struct reclaim_receipt *recall = pilot_drill_recall(job);
 
     if (!recall)
         return false;
-    LIST_EACH(recipe, &state_of(flight)->recipes) {
+    LIST_EACH(recipe, &state_of(run)->recipes) {
         if (!text_equal(recipe->ns, job->entry->place.ns) ||
             !text_equal(recipe->name, recall->recipe) || recipe->time < recall->evicted_at)
             continue;
@@ -127,7 +127,7 @@ static bool read_finding(struct pilot_flight *flight, const struct pilot_job *jo
         if (!recipe->failure && !recall->resume.proven_at)
             return false;
         drill->finding = recipe->failure ? PILOT_FAILED : PILOT_TESTED;
-        drill->reason = arena_strdup(&flight->record->arena, recipe->failure);
+        drill->reason = arena_strdup(&run->record->arena, recipe->failure);
         return true;
     }
     return false;
@@ -146,32 +146,31 @@ static bool is_hopeless(const struct pilot_job *job)
             (job->hold && text_index(job->hold, final, COUNT_OF(final)) >= 0));
 }
 
-static bool let_reclaimd_see(struct pilot_flight *flight)
+static bool let_reclaimd_see(struct pilot_run *run)
 {
     for (duration_ms until = time_monotonic() + HEAD_START_MS; time_monotonic() < until;)
-        if (!pilot_flight_wait(flight))
+        if (!pilot_run_wait(run))
             return false;
     return true;
 }
 
-bool pilot_drill_run(struct pilot_flight *flight, struct pilot_drill *drill)
+bool pilot_drill_run(struct pilot_run *run, struct pilot_drill *drill)
 {
-    pilot_record_add_round(flight->record, flight->scenario, 1);
+    pilot_record_add_round(run->record, run->scenario, 1);
 
-    struct pilot_job *job = flight->record->jobs.items[0];
-    duration_ms deadline = time_monotonic() + flight->scenario->timeout;
+    struct pilot_job *job = run->record->jobs.items[0];
+    duration_ms deadline = time_monotonic() + run->scenario->timeout;
 
     /* First by name, so that it is never a claim; then by `uid`, so that no other Job gains. */
-    if (!ask(flight, job) || !let_reclaimd_see(flight) || !pilot_flight_create(flight, job) ||
-        !ask(flight, job))
+    if (!ask(run, job) || !let_reclaimd_see(run) || !pilot_run_create(run, job) || !ask(run, job))
         return false;
-    while (pilot_flight_wait(flight)) {
+    while (pilot_run_wait(run)) {
         bool late = time_monotonic() >= deadline;
 
-        if (read_finding(flight, job, drill))
+        if (read_finding(run, job, drill))
             return true;
         if (late || is_hopeless(job)) {
-            drill->reason = arena_printf(&flight->record->arena, "%sthe job %s",
+            drill->reason = arena_printf(&run->record->arena, "%sthe job %s",
                                          late ? "at the timeout, " : "", job->state);
             return true;
         }

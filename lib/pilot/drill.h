@@ -4,7 +4,7 @@
  * treats the Job as a loan, recalls it once, and records the result as it does for any drill. */
 #pragma once
 
-#include "pilot/flight.h"
+#include "pilot/run.h"
 
 /* Fills an empty scenario from a manifest, in the queue that the manifest names. `ns` is for one
  * that names no namespace. The manifest loses its priority. */
@@ -21,9 +21,9 @@ struct pilot_drill {
     const char *reason; /* unless it is tested; in the record's arena */
 };
 
-/* Runs the drill in an open flight. False if it had to end early. Either way, sweep the flight and
+/* Runs the drill in an open run. False if it had to end early. Either way, sweep the run and
  * then withdraw the request. */
-bool pilot_drill_run(struct pilot_flight *flight, struct pilot_drill *drill);
+bool pilot_drill_run(struct pilot_run *run, struct pilot_drill *drill);
 
 /* The recall that evicted it first, or NULL. */
 const struct reclaim_receipt *pilot_drill_recall(const struct pilot_job *job);

@@ -107,7 +107,7 @@ static struct pilot_pod *add_pod(struct pilot_record *record, struct pilot_job *
     if (pod)
         return pod;
     pod = ARENA_ADD(arena, &job->pods, {.uid = arena_strdup(arena, uid)});
-    LIST_EACH(early, &record->heralded)
+    LIST_EACH(early, &record->early_pods)
         if (text_equal(early->uid, uid))
             pod->devices = early->devices;
     pod->name = arena_strdup(arena, jsonx_string(object, "metadata.name"));
@@ -145,7 +145,7 @@ void pilot_observe_agent(struct pilot_record *record, const struct pilot_sight *
         return;
     LIST_EACH(job, &record->jobs)
         pod = pod ?: find_pod(*job, uid);
-    pod = pod ?: ARENA_ADD(arena, &record->heralded, {.uid = arena_strdup(arena, uid)});
+    pod = pod ?: ARENA_ADD(arena, &record->early_pods, {.uid = arena_strdup(arena, uid)});
     pod->devices.count = 0;
     JSON_EACH(id, ids)
         if (json_is_string(id))

@@ -48,7 +48,7 @@ struct pilot_record {
     struct arena arena;
     const char *id;
     LIST(struct pilot_job *) jobs;
-    LIST(struct pilot_pod) heralded; /* pods whose agents were seen before they were */
+    LIST(struct pilot_pod) early_pods; /* pods whose agents were seen before they were */
 };
 
 void pilot_record_clear(struct pilot_record *record);

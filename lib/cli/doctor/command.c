@@ -186,18 +186,18 @@ static size_t print_script(const struct cli_doctor *doctor)
     return unfixed;
 }
 
-struct wishes {
+struct args {
     bool patches;
 };
 
 static enum cli_status act(struct cli_session *session)
 {
-    const struct wishes *wishes = session->options.own;
+    const struct args *args = session->options.own;
     struct cli_doctor doctor = {.session = session};
 
     if (!examine(&doctor))
         return CLI_TROUBLE;
-    if (wishes->patches)
+    if (args->patches)
         return print_script(&doctor) ? CLI_REFUSED : CLI_OK;
     if (session->options.format == CLI_TEXT)
         print_text(&doctor);
@@ -208,9 +208,9 @@ static enum cli_status act(struct cli_session *session)
 
 static const char *find_misuse(const struct cli_options *options)
 {
-    const struct wishes *wishes = options->own;
+    const struct args *args = options->own;
 
-    if (wishes->patches && options->format != CLI_TEXT)
+    if (args->patches && options->format != CLI_TEXT)
         return "--patches prints a script; -o alone lists each finding's patch";
     return NULL;
 }
@@ -219,7 +219,7 @@ static const struct flag flags[] = {
     {"patches", NULL,
      "print a shell script of the fixes, in an order that is safe. Its\n"
      "patches note the old values, which detach puts back",
-     CLI_SET(cli_set_true, wishes, patches)},
+     CLI_SET(cli_set_true, args, patches)},
     {0},
 };
 
@@ -236,6 +236,6 @@ const struct cli_command cli_doctor = {
                 "  kubectl reclaim doctor fleet --patches > patches.sh && sh patches.sh\n",
     .act = act,
     .flags = flags,
-    .own_size = sizeof(struct wishes),
+    .own_size = sizeof(struct args),
     .find_misuse = find_misuse,
 };

@@ -4,78 +4,78 @@
 #include "cli/settings.h"
 #include "fleet/selector.h"
 
-struct patient {
+struct queue_check {
     struct cli_doctor *doctor;
     const struct fleet_queue *queue;
     const char *subject;
     json_t *json; /* read when it is first needed */
 };
 
-static const json_t *json_of(struct patient *patient)
+static const json_t *json_of(struct queue_check *check)
 {
-    if (!patient->json)
-        patient->json = cli_get_again(patient->doctor->session, &patient->queue->object);
-    return patient->json;
+    if (!check->json)
+        check->json = cli_get_again(check->doctor->session, &check->queue->object);
+    return check->json;
 }
 
 /* Takes `patch`. There is none while it would stop the queue, or leave its owner with nothing to
  * take its quota back. */
-static const char *command(struct patient *patient, const char *type, json_t *patch)
+static const char *command(struct queue_check *check, const char *type, json_t *patch)
 {
-    struct cli_doctor *doctor = patient->doctor;
+    struct cli_doctor *doctor = check->doctor;
     struct cli_session *session = doctor->session;
     AUTO_FREE char *text = mem_check(json_dumps(patch, JSON_COMPACT | JSON_ENSURE_ASCII));
-    const char *target = cli_shell_word(&session->arena, patient->queue->object.name);
+    const char *target = cli_shell_word(&session->arena, check->queue->object.name);
 
     json_decref(patch);
-    if (doctor->unready || !doctor->policy || !patient->json)
+    if (doctor->unready || !doctor->policy || !check->json)
         return NULL;
     return CLI_SAY(session, "%s --type=%s -p %s",
                    cli_kubectl(session, CLI_SAY(session, "patch clusterqueue %s", target)), type,
                    cli_shell_word(&session->arena, text));
 }
 
-static const char *settings_command(struct patient *patient, enum cli_settings which)
+static const char *settings_command(struct queue_check *check, enum cli_settings which)
 {
-    return command(patient, "merge", cli_settings_patch(json_of(patient), which));
+    return command(check, "merge", cli_settings_patch(json_of(check), which));
 }
 
-static void check_preemption(struct patient *patient)
+static void check_preemption(struct queue_check *check)
 {
-    if (patient->queue->reclaims)
-        CLI_FOUND(patient->doctor, CLI_PROBLEM, "QueueReclaims", patient->subject,
+    if (check->queue->reclaims)
+        CLI_FOUND(check->doctor, CLI_PROBLEM, "QueueReclaims", check->subject,
                   "Kueue preempts borrowers for it without notice, so the cohort is only observed",
                   "set spec.preemption.reclaimWithinCohort, and any borrowWithinCohort.policy, to "
                   "Never; that also ends fair-sharing preemption between queues",
-                  settings_command(patient, CLI_SETTINGS_RECLAIM), CLI_STEP_RECLAIM);
-    if (patient->queue->preempts_within)
-        CLI_FOUND(patient->doctor, CLI_PROBLEM, "QueuePreemptsWithin", patient->subject,
+                  settings_command(check, CLI_SETTINGS_RECLAIM), CLI_STEP_RECLAIM);
+    if (check->queue->preempts_within)
+        CLI_FOUND(check->doctor, CLI_PROBLEM, "QueuePreemptsWithin", check->subject,
                   "Kueue evicts its running work for work of higher priority, without notice",
                   "set spec.preemption.withinClusterQueue to Never, and give the work that should "
                   "make way a class that yields",
-                  settings_command(patient, CLI_SETTINGS_WITHIN), CLI_STEP_WITHIN);
+                  settings_command(check, CLI_SETTINGS_WITHIN), CLI_STEP_WITHIN);
 }
 
-static void check_gate(struct patient *patient)
+static void check_gate(struct queue_check *check)
 {
     const char *remedy = "list the check " FLEET_CHECK " in spec.admissionChecksStrategy, with no "
                          "onFlavors";
 
-    if (patient->queue->gated)
+    if (check->queue->gated)
         return;
 
-    bool partly = cli_settings_list_check(json_of(patient));
-    if (cli_queue_can_borrow(patient->queue))
-        CLI_FOUND(patient->doctor, CLI_PROBLEM, "QueueUngated", patient->subject,
+    bool partly = cli_settings_list_check(json_of(check));
+    if (cli_queue_can_borrow(check->queue))
+        CLI_FOUND(check->doctor, CLI_PROBLEM, "QueueUngated", check->subject,
                   partly
                       ? "it lists the check for only some of its flavors, and can borrow, so the "
                         "cohort is only observed"
                       : "it can borrow without passing the gate, so the cohort is only observed",
-                  remedy, command(patient, "json", cli_settings_check_patch(patient->json, true)),
+                  remedy, command(check, "json", cli_settings_check_patch(check->json, true)),
                   CLI_STEP_GATE);
     else
         CLI_FOUND(
-            patient->doctor, CLI_WARNING, "QueueBypassesGate", patient->subject,
+            check->doctor, CLI_WARNING, "QueueBypassesGate", check->subject,
             "it cannot borrow, and its work starts unasked, even while reclaimd is down; so its "
             "quota is lent only to work that returns within the cohort's shortest promise, and "
             "it can take capacity that another waiting claim relied on",
@@ -95,31 +95,31 @@ static bool can_be_lent(const struct fleet_scope *scope, const struct fleet_quot
 
 /* Kueue takes the first flavor with room: an earlier one always, and a later one whenever the owned
  * one is lent out. */
-static const struct fleet_quota *borrowed_instead(const struct patient *patient,
+static const struct fleet_quota *borrowed_instead(const struct queue_check *check,
                                                   const struct fleet_quota *owned)
 {
-    LIST_EACH(other, &patient->queue->quotas)
+    LIST_EACH(other, &check->queue->quotas)
         if (other != owned && text_equal(other->resource, owned->resource) &&
-            can_be_lent(patient->doctor->scope, other))
+            can_be_lent(check->doctor->scope, other))
             return other;
     return NULL;
 }
 
-static void check_flavors(struct patient *patient)
+static void check_flavors(struct queue_check *check)
 {
-    struct cli_doctor *doctor = patient->doctor;
+    struct cli_doctor *doctor = check->doctor;
 
-    if (patient->queue->insists_on_own_flavor || !cli_queue_promises(doctor, patient->queue))
+    if (check->queue->insists_on_own_flavor || !cli_queue_promises(doctor, check->queue))
         return;
-    LIST_EACH(owned, &patient->queue->quotas) {
+    LIST_EACH(owned, &check->queue->quotas) {
         const struct fleet_quota *other = owned->nominal && cli_quota_decides(doctor, owned)
-                                              ? borrowed_instead(patient, owned)
+                                              ? borrowed_instead(check, owned)
                                               : NULL;
 
         if (!other)
             continue;
         CLI_FOUND(
-            doctor, CLI_PROBLEM, "FlavorOrder", patient->subject,
+            doctor, CLI_PROBLEM, "FlavorOrder", check->subject,
             CLI_SAY(doctor->session,
                     "it owns flavor %s, but Kueue borrows flavor %s %s; promised work never "
                     "borrows, so it is held",
@@ -129,21 +129,21 @@ static void check_flavors(struct patient *patient)
                     "set spec.flavorFungibility to whenCanBorrow: TryNextFlavor with "
                     "preference: PreemptionOverBorrowing, or borrowingLimit to 0 for flavor %s",
                     other->flavor),
-            settings_command(patient, CLI_SETTINGS_FLAVOR), CLI_STEP_FLAVOR);
+            settings_command(check, CLI_SETTINGS_FLAVOR), CLI_STEP_FLAVOR);
         return;
     }
 }
 
-static void check_promised_queue(struct patient *patient)
+static void check_promised_queue(struct queue_check *check)
 {
-    if (!cli_queue_promises(patient->doctor, patient->queue))
+    if (!cli_queue_promises(check->doctor, check->queue))
         return;
-    if (!patient->queue->admits)
-        CLI_FOUND(patient->doctor, CLI_WARNING, "QueueInactive", patient->subject,
+    if (!check->queue->admits)
+        CLI_FOUND(check->doctor, CLI_WARNING, "QueueInactive", check->subject,
                   "it is stopped or not Active, so its work is promised nothing",
                   "see its spec.stopPolicy and its Active condition");
-    if (patient->queue->strict_fifo)
-        CLI_FOUND(patient->doctor, CLI_WARNING, "QueueStrictFIFO", patient->subject,
+    if (check->queue->strict_fifo)
+        CLI_FOUND(check->doctor, CLI_WARNING, "QueueStrictFIFO", check->subject,
                   "work behind a job that does not fit is promised nothing until that job starts",
                   "set spec.queueingStrategy to BestEffortFIFO, unless order matters more");
 }
@@ -177,15 +177,15 @@ void cli_check_queues(struct cli_doctor *doctor)
     FLEET_EACH(flavor, flavor, doctor->session->fleet, FLEET_FLAVOR)
         check_topology(doctor, flavor);
     LIST_EACH(queue, &doctor->scope->queues) {
-        struct patient patient = {doctor, *queue, cli_subject(doctor->session, &(*queue)->object),
-                                  NULL};
+        struct queue_check check = {doctor, *queue, cli_subject(doctor->session, &(*queue)->object),
+                                    NULL};
 
-        check_preemption(&patient);
-        check_gate(&patient);
+        check_preemption(&check);
+        check_gate(&check);
         if (doctor->policy) {
-            check_flavors(&patient);
-            check_promised_queue(&patient);
+            check_flavors(&check);
+            check_promised_queue(&check);
         }
-        json_decref(patient.json);
+        json_decref(check.json);
     }
 }

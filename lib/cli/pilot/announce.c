@@ -81,23 +81,23 @@ static void print_entry(FILE *stream, struct cli_session *session, const struct 
         text_line(stream, "    WARNING: %s", why.text);
 }
 
-static json_t *first_round(struct cli_pilot_run *pilot)
+static json_t *first_round(struct cli_pilot_context *pilot)
 {
     json_t *jobs = json_array();
 
     pilot_record_add_round(&pilot->record, &pilot->scenario, 1);
     LIST_EACH(job, &pilot->record.jobs)
-        json_array_append_new(jobs, pilot_flight_manifest(&pilot->flight, *job));
+        json_array_append_new(jobs, pilot_run_manifest(&pilot->run, *job));
     return json_pack("{s:s, s:s, s:o}", "apiVersion", "v1", "kind", "List", "items", jobs);
 }
 
-void cli_pilot_announce(struct cli_pilot_run *pilot, const char *caution)
+void cli_pilot_announce(struct cli_pilot_context *pilot, const char *caution)
 {
     struct cli_session *session = pilot->session;
     const struct pilot_scenario *scenario = &pilot->scenario;
-    FILE *stream = pilot->wishes->dry_run ? stdout : stderr;
+    FILE *stream = pilot->args->dry_run ? stdout : stderr;
 
-    if (pilot->wishes->dry_run && session->options.format != CLI_TEXT) {
+    if (pilot->args->dry_run && session->options.format != CLI_TEXT) {
         json_auto_t *list = first_round(pilot);
 
         cli_print_data(session->options.format, list);

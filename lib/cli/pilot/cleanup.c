@@ -97,7 +97,7 @@ static bool remove_leftover(struct cli_session *session, const struct leftover *
     return outcome == KUBE_OK || outcome == KUBE_NOT_FOUND;
 }
 
-enum cli_status cli_pilot_cleanup(struct cli_pilot_run *pilot)
+enum cli_status cli_pilot_cleanup(struct cli_pilot_context *pilot)
 {
     struct cli_session *session = pilot->session;
     CLEANUP(cli_journal_clear) struct cli_journal journal = cli_journal_open(session);
@@ -107,14 +107,14 @@ enum cli_status cli_pilot_cleanup(struct cli_pilot_run *pilot)
         return CLI_TROUBLE;
     if (!search.found.count)
         cli_note(&journal, "no pilot has left anything");
-    else if (!pilot->wishes->dry_run)
+    else if (!pilot->args->dry_run)
         text_line(stderr, "These will be deleted, even if their pilot is still running:");
     LIST_EACH(leftover, &search.found)
-        if (pilot->wishes->dry_run)
+        if (pilot->args->dry_run)
             cli_note(&journal, "%s would be deleted", leftover->subject);
         else
             text_line(stderr, "  %s", leftover->subject);
-    if (!search.found.count || pilot->wishes->dry_run)
+    if (!search.found.count || pilot->args->dry_run)
         return cli_journal_close(&journal);
     if (!cli_pilot_confirm(pilot, "Delete them?"))
         return CLI_TROUBLE;

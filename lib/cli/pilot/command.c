@@ -4,55 +4,54 @@
 
 static const struct flag flags[] = {
     {"filename", "FILE", "the scenario, or with --drill the manifest of a Job", 'f',
-     CLI_SET(cli_set_text, cli_pilot_wishes, path)},
+     CLI_SET(cli_set_text, cli_pilot_args, path)},
     {"drill", NULL, "recall a copy of that Job once, to test its recipe",
-     CLI_SET(cli_set_true, cli_pilot_wishes, drill)},
+     CLI_SET(cli_set_true, cli_pilot_args, drill)},
     {"namespace", "NAME", "for --drill, if the manifest names none", 'n',
-     CLI_SET(cli_set_text, cli_pilot_wishes, ns)},
+     CLI_SET(cli_set_text, cli_pilot_args, ns)},
     {"cleanup", NULL, "delete what pilots have left, as after SIGKILL",
-     CLI_SET(cli_set_true, cli_pilot_wishes, cleanup)},
+     CLI_SET(cli_set_true, cli_pilot_args, cleanup)},
     {"check", NULL, "only check the scenario, without a cluster",
-     CLI_SET(cli_set_true, cli_pilot_wishes, check)},
+     CLI_SET(cli_set_true, cli_pilot_args, check)},
     {"dry-run", NULL, "check the pool too, and say what would be done",
-     CLI_SET(cli_set_true, cli_pilot_wishes, dry_run)},
+     CLI_SET(cli_set_true, cli_pilot_args, dry_run)},
     {"yes", NULL, "do not ask; needed without a terminal", 'y',
-     CLI_SET(cli_set_true, cli_pilot_wishes, yes)},
+     CLI_SET(cli_set_true, cli_pilot_args, yes)},
     {"timeout", "DURATION", "the longest wait for each stage of a round, or for a drill",
-     CLI_SET(cli_set_duration, cli_pilot_wishes, timeout)},
+     CLI_SET(cli_set_duration, cli_pilot_args, timeout)},
     {0},
 };
 
-static const char *find_misuse(const struct cli_options *options, struct cli_pilot_wishes *wishes)
+static const char *find_misuse(const struct cli_options *options, struct cli_pilot_args *args)
 {
-    if (options->operands.count + (wishes->path != NULL) > 1)
+    if (options->operands.count + (args->path != NULL) > 1)
         return "give one FILE";
-    wishes->path = options->operands.count ? options->operands.items[0] : wishes->path;
-    if (wishes->drill + wishes->cleanup + wishes->check > 1)
+    args->path = options->operands.count ? options->operands.items[0] : args->path;
+    if (args->drill + args->cleanup + args->check > 1)
         return "give only one of --drill, --cleanup and --check";
-    if (wishes->cleanup)
-        return wishes->path || wishes->ns ? "--cleanup takes no FILE or namespace; use --cohort"
-                                          : NULL;
-    if (!wishes->path || !*wishes->path)
+    if (args->cleanup)
+        return args->path || args->ns ? "--cleanup takes no FILE or namespace; use --cohort" : NULL;
+    if (!args->path || !*args->path)
         return "give a scenario with -f FILE, or a Job with --drill -f FILE";
     if (options->cohort)
         return "the FILE decides the cohort; --cohort is for --cleanup";
-    if (options->all_namespaces || (wishes->ns && !wishes->drill))
+    if (options->all_namespaces || (args->ns && !args->drill))
         return "a scenario names its own queues; -n is for --drill";
     return NULL;
 }
 
 static enum cli_status act(struct cli_session *session)
 {
-    struct cli_pilot_wishes *wishes = session->options.own;
-    const char *misuse = find_misuse(&session->options, wishes);
-    struct cli_pilot_run pilot = {.session = session, .wishes = wishes};
+    struct cli_pilot_args *args = session->options.own;
+    const char *misuse = find_misuse(&session->options, args);
+    struct cli_pilot_context pilot = {.session = session, .args = args};
 
     if (misuse)
         return CLI_MISUSE(session, "%s", misuse);
 
-    enum cli_status status = wishes->cleanup ? cli_pilot_cleanup(&pilot)
-                             : wishes->drill ? cli_pilot_drill(&pilot)
-                                             : cli_pilot_play(&pilot);
+    enum cli_status status = args->cleanup ? cli_pilot_cleanup(&pilot)
+                             : args->drill ? cli_pilot_drill(&pilot)
+                                           : cli_pilot_play(&pilot);
     pilot_record_clear(&pilot.record);
     pilot_scenario_clear(&pilot.scenario);
     /* A shell stops its script only if the program dies of the signal. */
@@ -84,5 +83,5 @@ const struct cli_command cli_pilot = {
     .act = act,
     .takes = CLI_TAKES_OPERANDS | CLI_TAKES_NO_CLIENT,
     .flags = flags,
-    .own_size = sizeof(struct cli_pilot_wishes),
+    .own_size = sizeof(struct cli_pilot_args),
 };

@@ -8,10 +8,10 @@
  */
 #define DRILL_SPARE_MS HOUR_MS
 
-static bool prepare(struct cli_pilot_run *pilot)
+static bool prepare(struct cli_pilot_context *pilot)
 {
     struct cli_session *session = pilot->session;
-    const char *path = pilot->wishes->path, *given_ns = pilot->wishes->ns;
+    const char *path = pilot->args->path, *given_ns = pilot->args->ns;
     json_auto_t *manifest =
         pilot_manifest_read(text_equal(path, "-") ? "/dev/stdin" : path, &session->error);
     const char *own_ns = jsonx_string(manifest, "metadata.namespace");
@@ -29,8 +29,8 @@ static bool prepare(struct cli_pilot_run *pilot)
         return error_wrap(&session->error, "%s", path);
     if (!cli_pilot_prepare(pilot))
         return false;
-    pilot->scenario.timeout += pilot->wishes->timeout ? 0 : DRILL_SPARE_MS;
-    pilot->flight.tolerates_others = true;
+    pilot->scenario.timeout += pilot->args->timeout ? 0 : DRILL_SPARE_MS;
+    pilot->run.tolerates_others = true;
     if (!pilot_drill_check(&pilot->scenario, &session->error))
         return error_wrap(&session->error, "%s", path);
 
@@ -40,7 +40,7 @@ static bool prepare(struct cli_pilot_run *pilot)
                      why.text);
 }
 
-static json_t *result_of(const struct cli_pilot_run *pilot, const struct pilot_drill *drill)
+static json_t *result_of(const struct cli_pilot_context *pilot, const struct pilot_drill *drill)
 {
     static const char *const words[] = {
         [PILOT_UNDECIDED] = "Undecided", [PILOT_TESTED] = "Tested", [PILOT_FAILED] = "Failed"};
@@ -68,35 +68,35 @@ static void print_result(struct cli_session *session, const json_t *result)
         text_line(stdout, "Its checkpoint: %s", jsonx_string(result, "checkpoint.reason"));
 }
 
-static enum cli_status fly(struct cli_pilot_run *pilot)
+static enum cli_status execute(struct cli_pilot_context *pilot)
 {
     struct cli_session *session = pilot->session;
-    CLEANUP(pilot_flight_close_at) struct pilot_flight *flight = &pilot->flight;
+    CLEANUP(pilot_run_close_at) struct pilot_run *run = &pilot->run;
     const struct fleet_state *state = fleet_scope(session->fleet, pilot->scenario.cohort)->state;
     struct pilot_drill drill = {0};
-    bool ran = pilot_flight_open(flight) && pilot_drill_run(flight, &drill);
-    bool landed = cli_pilot_land(pilot, ran ? NULL : flight->error.text);
+    bool ran = pilot_run_open(run) && pilot_drill_run(run, &drill);
+    bool finished = cli_pilot_finish(pilot, ran ? NULL : run->error.text);
 
     /* Without its request, a Job that is left could become a claim. */
     if (pilot->swept)
-        landed &= pilot_drill_withdraw(session->client, state, pilot->record.id,
-                                       landed ? &session->error : NULL);
+        finished &= pilot_drill_withdraw(session->client, state, pilot->record.id,
+                                         finished ? &session->error : NULL);
     if (ran) {
         json_auto_t *result = result_of(pilot, &drill);
 
         cli_print_result(session, result, print_result);
     }
-    return !landed ? CLI_TROUBLE : drill.finding == PILOT_TESTED ? CLI_OK : CLI_REFUSED;
+    return !finished ? CLI_TROUBLE : drill.finding == PILOT_TESTED ? CLI_OK : CLI_REFUSED;
 }
 
-enum cli_status cli_pilot_drill(struct cli_pilot_run *pilot)
+enum cli_status cli_pilot_drill(struct cli_pilot_context *pilot)
 {
     if (!prepare(pilot))
         return CLI_TROUBLE;
     cli_pilot_announce(pilot,
                        "It runs that Job's own command, with its volumes and secrets, on idle "
                        "capacity alone.");
-    if (pilot->wishes->dry_run)
+    if (pilot->args->dry_run)
         return CLI_OK;
-    return cli_pilot_confirm(pilot, "Drill it?") ? fly(pilot) : CLI_TROUBLE;
+    return cli_pilot_confirm(pilot, "Drill it?") ? execute(pilot) : CLI_TROUBLE;
 }

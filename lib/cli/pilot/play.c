@@ -6,11 +6,11 @@
 
 #include <libgen.h>
 
-static bool read_scenario(struct cli_pilot_run *pilot)
+static bool read_scenario(struct cli_pilot_context *pilot)
 {
     CLEANUP(policy_verdict_clear) struct policy_verdict verdict = {0};
     struct error *error = &pilot->session->error;
-    AUTO_FREE char *path = mem_strdup(pilot->wishes->path);
+    AUTO_FREE char *path = mem_strdup(pilot->args->path);
     size_t size;
     AUTO_FREE char *text = cli_read_file(path, &size, error);
 
@@ -29,7 +29,7 @@ static json_t *entry_json(const struct pilot_entry *entry)
                      "figure", entry->figure, "manifest", entry->manifest);
 }
 
-static enum cli_status print_scenario(struct cli_pilot_run *pilot)
+static enum cli_status print_scenario(struct cli_pilot_context *pilot)
 {
     struct cli_session *session = pilot->session;
     const struct pilot_scenario *scenario = &pilot->scenario;
@@ -44,14 +44,14 @@ static enum cli_status print_scenario(struct cli_pilot_run *pilot)
     if (session->options.format != CLI_TEXT)
         cli_print_data(session->options.format, result);
     else
-        text_line(stdout, "%s: Accepted: %s of %s in cohort %s", pilot->wishes->path,
+        text_line(stdout, "%s: Accepted: %s of %s in cohort %s", pilot->args->path,
                   cli_counted(&session->arena, (size_t)scenario->rounds, "round"),
                   cli_counted(&session->arena, (size_t)pilot_jobs_a_round(scenario), "Job"),
                   scenario->cohort);
     return CLI_OK;
 }
 
-static bool pool_is_clear(struct cli_pilot_run *pilot)
+static bool pool_is_clear(struct cli_pilot_context *pilot)
 {
     struct cli_session *session = pilot->session;
     struct error found;
@@ -81,8 +81,8 @@ static void add_figure_notes(json_t *notes, const struct pilot_record *record)
     }
 }
 
-static json_t *results_of(const struct cli_pilot_run *pilot, const struct pilot_outcome *outcome,
-                          const char *stopped)
+static json_t *results_of(const struct cli_pilot_context *pilot,
+                          const struct pilot_outcome *outcome, const char *stopped)
 {
     const struct pilot_record *record = &pilot->record;
     json_t *classes = pilot_results_by_class(&pilot->scenario, record), *notes = json_array();
@@ -100,18 +100,18 @@ static json_t *results_of(const struct cli_pilot_run *pilot, const struct pilot_
                      pilot_results_by_job(record), "notes", notes);
 }
 
-static enum cli_status fly(struct cli_pilot_run *pilot)
+static enum cli_status execute(struct cli_pilot_context *pilot)
 {
-    CLEANUP(pilot_flight_close_at) struct pilot_flight *flight = &pilot->flight;
+    CLEANUP(pilot_run_close_at) struct pilot_run *run = &pilot->run;
     struct pilot_outcome outcome = {0};
-    bool played = pilot_flight_open(flight) && pilot_play(flight, &outcome);
-    const char *stopped = played ? NULL : flight->error.text;
-    bool landed = cli_pilot_land(pilot, stopped);
+    bool played = pilot_run_open(run) && pilot_play(run, &outcome);
+    const char *stopped = played ? NULL : run->error.text;
+    bool finished = cli_pilot_finish(pilot, stopped);
     json_auto_t *results = results_of(pilot, &outcome, stopped);
 
     if (json_array_size(jsonx_at(results, "jobs")))
         cli_print_result(pilot->session, results, cli_pilot_print_results);
-    if (!landed)
+    if (!finished)
         return CLI_TROUBLE;
 
     const char *verdict = jsonx_string(results, "verdict");
@@ -120,16 +120,16 @@ static enum cli_status fly(struct cli_pilot_run *pilot)
                : CLI_OK;
 }
 
-enum cli_status cli_pilot_play(struct cli_pilot_run *pilot)
+enum cli_status cli_pilot_play(struct cli_pilot_context *pilot)
 {
     if (!read_scenario(pilot))
         return CLI_TROUBLE;
-    if (pilot->wishes->check)
+    if (pilot->args->check)
         return print_scenario(pilot);
     if (!cli_pilot_load(pilot) || !cli_pilot_prepare(pilot) || !pool_is_clear(pilot))
         return CLI_TROUBLE;
     cli_pilot_announce(pilot, "The cohort has no other work, and the pilot stops if any comes.");
-    if (pilot->wishes->dry_run)
+    if (pilot->args->dry_run)
         return CLI_OK;
-    return cli_pilot_confirm(pilot, "Run it?") ? fly(pilot) : CLI_TROUBLE;
+    return cli_pilot_confirm(pilot, "Run it?") ? execute(pilot) : CLI_TROUBLE;
 }

@@ -1,4 +1,4 @@
-/* What comes before a pilot's flight, and after it. */
+/* What comes before a pilot's run, and after it. */
 #include "base/yaml.h"
 #include "cli/cohorts.h"
 #include "cli/leader.h"
@@ -8,20 +8,20 @@
 #include <strings.h>
 #include <unistd.h>
 
-bool cli_pilot_refuse(struct cli_pilot_run *pilot, const struct policy_remarks *problems)
+bool cli_pilot_refuse(struct cli_pilot_context *pilot, const struct policy_remarks *problems)
 {
     struct cli_session *session = pilot->session;
 
     LIST_EACH(problem, &problems->kept) {
         AUTO_FREE char *text = yamlx_describe(problem->line, problem->key, problem->message);
 
-        text_line(stderr, "%s: %s", pilot->wishes->path, text);
+        text_line(stderr, "%s: %s", pilot->args->path, text);
     }
-    return error_set(&session->error, "%s is refused: %s", pilot->wishes->path,
+    return error_set(&session->error, "%s is refused: %s", pilot->args->path,
                      cli_counted(&session->arena, problems->total, "problem"));
 }
 
-bool cli_pilot_load(struct cli_pilot_run *pilot)
+bool cli_pilot_load(struct cli_pilot_context *pilot)
 {
     struct cli_session *session = pilot->session;
 
@@ -47,7 +47,7 @@ static void show(const char *line)
     text_line(stderr, "%s", line);
 }
 
-bool cli_pilot_prepare(struct cli_pilot_run *pilot)
+bool cli_pilot_prepare(struct cli_pilot_context *pilot)
 {
     struct cli_session *session = pilot->session;
     CLEANUP(policy_verdict_clear) struct policy_verdict verdict = {0};
@@ -61,27 +61,27 @@ bool cli_pilot_prepare(struct cli_pilot_run *pilot)
     const struct policy *policy = pilot_pool_policy(session->fleet, scope->name, &session->error);
     if (!policy || !is_enforced(session, scope))
         return false;
-    pilot->scenario.timeout = pilot->wishes->timeout ?: pilot->scenario.timeout;
+    pilot->scenario.timeout = pilot->args->timeout ?: pilot->scenario.timeout;
     if (!pilot_pool_place(&pilot->scenario, session->fleet, policy, &verdict.problems))
         return cli_pilot_refuse(pilot, &verdict.problems);
 
     pilot->record.id = pilot_new_id(&pilot->record.arena);
-    pilot->flight = (struct pilot_flight){.config = session->config,
-                                          .client = session->client,
-                                          .reclaimd_ns = session->own_ns,
-                                          .scenario = &pilot->scenario,
-                                          .policy = scope->state->digest,
-                                          .record = &pilot->record,
-                                          .show = show};
+    pilot->run = (struct pilot_run){.config = session->config,
+                                    .client = session->client,
+                                    .reclaimd_ns = session->own_ns,
+                                    .scenario = &pilot->scenario,
+                                    .policy = scope->state->digest,
+                                    .record = &pilot->record,
+                                    .show = show};
     return true;
 }
 
-bool cli_pilot_confirm(struct cli_pilot_run *pilot, const char *question)
+bool cli_pilot_confirm(struct cli_pilot_context *pilot, const char *question)
 {
     struct error *error = &pilot->session->error;
     char answer[16] = "";
 
-    if (pilot->wishes->yes)
+    if (pilot->args->yes)
         return true;
     if (!isatty(STDIN_FILENO))
         return error_set(error, "there is no terminal to ask on; add --yes to go ahead");
@@ -92,14 +92,14 @@ bool cli_pilot_confirm(struct cli_pilot_run *pilot, const char *question)
            error_set(error, "nothing was done, as you asked");
 }
 
-bool cli_pilot_land(struct cli_pilot_run *pilot, const char *why)
+bool cli_pilot_finish(struct cli_pilot_context *pilot, const char *why)
 {
     struct error *error = &pilot->session->error;
 
     if (why)
-        pilot_flight_say(&pilot->flight, "stopping: %s", why);
-    pilot_flight_say(&pilot->flight, "deleting the pilot's Jobs");
-    pilot->swept = pilot_flight_sweep(&pilot->flight, error);
+        pilot_run_say(&pilot->run, "stopping: %s", why);
+    pilot_run_say(&pilot->run, "deleting the pilot's Jobs");
+    pilot->swept = pilot_run_sweep(&pilot->run, error);
     if (!pilot->swept) {
         struct error cause = *error;
 

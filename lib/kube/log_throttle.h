@@ -5,12 +5,12 @@
 
 #include <stdbool.h>
 
-struct kube_trouble {
+struct kube_log_throttle {
     struct digest_text last;
 };
 
 /* Notes a failure. True if it differs from the last in more than its numbers. */
-bool kube_trouble_is_new(struct kube_trouble *trouble, const char *message);
+bool kube_log_throttle_is_new(struct kube_log_throttle *throttle, const char *message);
 
 /* True if there was trouble until now. */
-bool kube_trouble_end(struct kube_trouble *trouble);
+bool kube_log_throttle_end(struct kube_log_throttle *throttle);

@@ -1,4 +1,4 @@
-#include "daemon/feed.h"
+#include "daemon/informers.h"
 
 #include "control/kinds.h"
 
@@ -15,7 +15,7 @@ static bool is_vital(enum fleet_kind kind)
            kind == FLEET_STATE;
 }
 
-void feed_start(struct feed *feed, struct kube_client *client, struct informer each)
+void informers_start(struct informers *informers, struct kube_client *client, struct informer each)
 {
     for (each.kind = 0; each.kind < FLEET_KINDS; each.kind++) {
         struct kube_watch_options options = {
@@ -24,45 +24,45 @@ void feed_start(struct feed *feed, struct kube_client *client, struct informer e
             .backoff.limit = LONGEST_BACKOFF_MS,
         };
 
-        feed->of[each.kind] = each;
-        informer_watch(&feed->of[each.kind], client, options);
+        informers->of[each.kind] = each;
+        informer_watch(&informers->of[each.kind], client, options);
     }
 }
 
-void feed_stop(struct feed *feed)
+void informers_stop(struct informers *informers)
 {
     for (enum fleet_kind kind = 0; kind < FLEET_KINDS; kind++)
-        kube_watch_free(feed->of[kind].watch);
+        kube_watch_free(informers->of[kind].watch);
 }
 
-bool feed_is_healthy(const struct feed *feed, enum fleet_kind kind)
+bool informers_is_healthy(const struct informers *informers, enum fleet_kind kind)
 {
-    return kube_watch_healthy(feed->of[kind].watch);
+    return kube_watch_healthy(informers->of[kind].watch);
 }
 
-enum fleet_kind feed_missing(const struct feed *feed)
+enum fleet_kind informers_missing(const struct informers *informers)
 {
     for (enum fleet_kind kind = 0; kind < FLEET_KINDS; kind++)
-        if ((!feed->of[kind].listed && !control_kinds[kind].optional) ||
-            (is_vital(kind) && !feed_is_healthy(feed, kind)))
+        if ((!informers->of[kind].listed && !control_kinds[kind].optional) ||
+            (is_vital(kind) && !informers_is_healthy(informers, kind)))
             return kind;
     return FLEET_KINDS;
 }
 
-duration_ms feed_silence(const struct feed *feed)
+duration_ms informers_silence(const struct informers *informers)
 {
-    enum fleet_kind kind = feed_missing(feed);
+    enum fleet_kind kind = informers_missing(informers);
 
-    return kind == FLEET_KINDS ? 0 : kube_watch_silence(feed->of[kind].watch);
+    return kind == FLEET_KINDS ? 0 : kube_watch_silence(informers->of[kind].watch);
 }
 
-bool feed_lacks_only_work(const struct feed *feed)
+bool informers_lacks_only_work(const struct informers *informers)
 {
     for (enum fleet_kind kind = 0; kind < FLEET_KINDS; kind++) {
         bool is_work = kind == FLEET_WORKLOAD || kind == FLEET_POD;
 
-        if ((!feed->of[kind].listed && !control_kinds[kind].optional) ||
-            (is_vital(kind) && !is_work && !feed_is_healthy(feed, kind)))
+        if ((!informers->of[kind].listed && !control_kinds[kind].optional) ||
+            (is_vital(kind) && !is_work && !informers_is_healthy(informers, kind)))
             return false;
     }
     return true;

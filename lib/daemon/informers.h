@@ -3,22 +3,22 @@
 
 #include "control/informer.h"
 
-struct feed {
+struct informers {
     struct informer of[FLEET_KINDS];
 };
 
 /* Starts one like `each` for every kind. The client and the fleet must outlive them. */
-void feed_start(struct feed *feed, struct kube_client *client, struct informer each);
-void feed_stop(struct feed *feed);
+void informers_start(struct informers *informers, struct kube_client *client, struct informer each);
+void informers_stop(struct informers *informers);
 
-bool feed_is_healthy(const struct feed *feed, enum fleet_kind kind);
+bool informers_is_healthy(const struct informers *informers, enum fleet_kind kind);
 
 /* A kind without which the fleet cannot be planned on, or FLEET_KINDS. Every kind that is not
  * optional must have been listed once; those that change by the second must be followed now. */
-enum fleet_kind feed_missing(const struct feed *feed);
+enum fleet_kind informers_missing(const struct informers *informers);
 
 /* If the missing kind's watch had stalled, how long it has been since it was last heard; else 0. */
-duration_ms feed_silence(const struct feed *feed);
+duration_ms informers_silence(const struct informers *informers);
 
 /* Whether no kind is missing but workloads and pods, and those have been listed before. */
-bool feed_lacks_only_work(const struct feed *feed);
+bool informers_lacks_only_work(const struct informers *informers);

@@ -1,4 +1,4 @@
-#include "daemon/lookout.h"
+#include "daemon/relist_guard.h"
 
 #include "fleet/decode.h"
 #include "kube/rig.h"
@@ -14,7 +14,7 @@
 struct scene {
     struct rig rig;
     struct fleet *fleet;
-    struct lookout *lookout;
+    struct relist_guard *guard;
     size_t claims; /* how many times over the plan has the fleet's one */
     bool read;
     bool evicts, records; /* what was left of the last plan */
@@ -35,20 +35,20 @@ static void see(struct scene *scene, const char *claim)
 
 static void close_scene(struct scene *scene)
 {
-    lookout_free(scene->lookout);
+    relist_guard_free(scene->guard);
     fleet_free(scene->fleet);
     rig_close(&scene->rig);
 }
 
-#define SCENE(name, claim)                                             \
-    CLEANUP(close_scene)                                               \
-    struct scene name = {.rig = rig_open(), fleet_new(), .claims = 1}; \
-    rig_connect(&(name).rig, NULL);                                    \
-    (name).lookout = lookout_new((name).rig.client, on_read, &(name)); \
+#define SCENE(name, claim)                                                \
+    CLEANUP(close_scene)                                                  \
+    struct scene name = {.rig = rig_open(), fleet_new(), .claims = 1};    \
+    rig_connect(&(name).rig, NULL);                                       \
+    (name).guard = relist_guard_new((name).rig.client, on_read, &(name)); \
     see(&(name), claim)
 
 /* Screens a plan of one eviction and one record. True if the eviction is left. */
-static bool screen(struct scene *scene, enum lookout_sight sight)
+static bool screen(struct scene *scene, enum relist_guard_sight sight)
 {
     CLEANUP(plan_clear) struct plan plan = {0};
 
@@ -58,12 +58,12 @@ static bool screen(struct scene *scene, enum lookout_sight sight)
         ARENA_ADD(&plan.arena, &plan.claims,
                   fleet_find(scene->fleet, FLEET_WORKLOAD, "ns", "claim"));
 
-    duration_ms again_in = lookout_screen(scene->lookout, &plan, sight);
+    duration_ms again_in = relist_guard_screen(scene->guard, &plan, sight);
     scene->evicts = scene->records = false;
     LIST_EACH(write, &plan.writes)
         *(write->action == PLAN_HOLD ? &scene->evicts : &scene->records) = true;
     ck_assert_int_eq(again_in == TIME_NEVER, scene->evicts);
-    ck_assert_int_eq(scene->records, sight == LOOKOUT_SEES_ALL);
+    ck_assert_int_eq(scene->records, sight == RELIST_GUARD_SEES_ALL);
     return scene->evicts;
 }
 
@@ -98,7 +98,8 @@ static const struct {
 TEST_EACH(nobody_is_evicted_for_a_claim_that_changed_unseen, 2 * COUNT_OF(news))
 {
     SCENE(scene, WAITING);
-    enum lookout_sight sight = round % 2 ? LOOKOUT_SEES_ALL : LOOKOUT_LACKS_WORKLOADS;
+    enum relist_guard_sight sight =
+        round % 2 ? RELIST_GUARD_SEES_ALL : RELIST_GUARD_LACKS_WORKLOADS;
 
     screen(&scene, sight);
     answer(&scene, news[round / 2].status, news[round / 2].body);
@@ -109,42 +110,42 @@ TEST(an_eviction_waits_no_longer_once_the_watch_has_caught_up)
 {
     SCENE(scene, WAITING);
 
-    screen(&scene, LOOKOUT_SEES_ALL);
+    screen(&scene, RELIST_GUARD_SEES_ALL);
     answer(&scene, 200, RESERVED);
     see(&scene, RESERVED);
-    ck_assert(screen(&scene, LOOKOUT_SEES_ALL));
+    ck_assert(screen(&scene, RELIST_GUARD_SEES_ALL));
 }
 
 TEST_EACH(a_claim_that_cannot_be_read_stops_an_eviction_only_if_the_fleet_is_stale, 2)
 {
     SCENE(scene, WAITING);
 
-    screen(&scene, LOOKOUT_SEES_ALL);
+    screen(&scene, RELIST_GUARD_SEES_ALL);
     if (round)
         answer(&scene, 503, "{}");
     MOCK_UNTIL(scene.rig.mock, scene.read);
-    ck_assert(!screen(&scene, LOOKOUT_LACKS_WORKLOADS));
-    ck_assert(screen(&scene, LOOKOUT_SEES_ALL));
+    ck_assert(!screen(&scene, RELIST_GUARD_LACKS_WORKLOADS));
+    ck_assert(screen(&scene, RELIST_GUARD_SEES_ALL));
 }
 
 TEST(a_claim_that_came_after_the_reading_is_not_taken_as_read)
 {
     SCENE(scene, WAITING);
 
-    screen(&scene, LOOKOUT_LACKS_PODS);
+    screen(&scene, RELIST_GUARD_LACKS_PODS);
     answer(&scene, 200, WAITING);
     see(&scene, WORKLOAD("another", "", ""));
-    ck_assert(!screen(&scene, LOOKOUT_LACKS_PODS));
+    ck_assert(!screen(&scene, RELIST_GUARD_LACKS_PODS));
 }
 
 TEST(nobody_is_evicted_for_a_claim_whose_pods_may_have_been_placed_unseen)
 {
     SCENE(scene, RESERVED);
 
-    screen(&scene, LOOKOUT_LACKS_PODS);
+    screen(&scene, RELIST_GUARD_LACKS_PODS);
     answer(&scene, 200, RESERVED);
-    ck_assert(!screen(&scene, LOOKOUT_LACKS_PODS));
-    ck_assert(screen(&scene, LOOKOUT_LACKS_WORKLOADS));
+    ck_assert(!screen(&scene, RELIST_GUARD_LACKS_PODS));
+    ck_assert(screen(&scene, RELIST_GUARD_LACKS_WORKLOADS));
 }
 
 TEST(an_eviction_for_no_workload_needs_no_reading)
@@ -152,5 +153,5 @@ TEST(an_eviction_for_no_workload_needs_no_reading)
     SCENE(scene, WAITING);
 
     scene.claims = 0;
-    ck_assert(screen(&scene, LOOKOUT_LACKS_PODS));
+    ck_assert(screen(&scene, RELIST_GUARD_LACKS_PODS));
 }

@@ -1,4 +1,4 @@
-#include "pilot/flight.h"
+#include "pilot/run.h"
 
 #include "base/compare.h"
 #include "base/json.h"
@@ -57,15 +57,15 @@ const char *pilot_new_id(struct arena *arena)
     return (const char *)id;
 }
 
-void pilot_flight_say(const struct pilot_flight *flight, const char *format, ...)
+void pilot_run_say(const struct pilot_run *run, const char *format, ...)
 {
-    long seconds = (long)((time_monotonic() - flight->began_at) / SECOND_MS);
+    long seconds = (long)((time_monotonic() - run->began_at) / SECOND_MS);
     AUTO_FREE char *text = MEM_FORMAT(format);
     AUTO_FREE char *line = mem_printf("%3ld:%02ld  %s", seconds / 60, seconds % 60, text);
-    flight->show(line);
+    run->show(line);
 }
 
-static void follow(struct pilot_flight *flight, struct pilot_job *job)
+static void follow(struct pilot_run *run, struct pilot_job *job)
 {
     CLEANUP(arena_clear) struct arena arena = {0};
     const char *state = pilot_job_describe(job, &arena);
@@ -74,7 +74,7 @@ static void follow(struct pilot_flight *flight, struct pilot_job *job)
     if (job->start.actual_start && !job->started_at)
         job->started_at = now;
     if (!text_equal(state, job->state)) {
-        job->state = arena_strdup(&flight->record->arena, state);
+        job->state = arena_strdup(&run->record->arena, state);
         job->changed_at = now;
     }
     if (pilot_job_is_refused(job))
@@ -83,55 +83,53 @@ static void follow(struct pilot_flight *flight, struct pilot_job *job)
         (pilot_job_is_in_passing(job) && now < job->changed_at + PASSING_MS))
         return;
     job->shown = job->state;
-    pilot_flight_say(flight, "%s %s", job->name, job->state);
+    pilot_run_say(run, "%s %s", job->name, job->state);
 }
 
 /* False once the cluster has been out of sight for long. */
-static bool look(struct pilot_flight *flight)
+static bool look(struct pilot_run *run)
 {
-    pilot_eyes_look(flight->eyes, TICK_MS);
-    LIST_EACH(job, &flight->record->jobs)
+    pilot_watches_look(run->watches, TICK_MS);
+    LIST_EACH(job, &run->record->jobs)
         if ((*job)->uid && !(*job)->removed)
-            follow(flight, *job);
-    if (!pilot_eyes_blind_to(flight->eyes))
-        flight->sighted_at = time_monotonic();
-    return time_monotonic() < flight->sighted_at + BLIND_MS;
+            follow(run, *job);
+    if (!pilot_watches_blind_to(run->watches))
+        run->sighted_at = time_monotonic();
+    return time_monotonic() < run->sighted_at + BLIND_MS;
 }
 
-bool pilot_flight_wait(struct pilot_flight *flight)
+bool pilot_run_wait(struct pilot_run *run)
 {
-    struct fleet *fleet = pilot_eyes_fleet(flight->eyes);
-    const char *cohort = flight->scenario->cohort;
+    struct fleet *fleet = pilot_watches_fleet(run->watches);
+    const char *cohort = run->scenario->cohort;
 
     /* Nothing is decided on an old view. */
-    while (look(flight) && !caught && pilot_eyes_blind_to(flight->eyes))
+    while (look(run) && !caught && pilot_watches_blind_to(run->watches))
         continue;
     if (caught)
-        return error_set(&flight->error, "interrupted");
-    if (pilot_eyes_blind_to(flight->eyes))
-        return error_set(&flight->error, "cannot watch %s; check the connection and your rights",
-                         pilot_eyes_blind_to(flight->eyes));
-    if (!pilot_pool_policy(fleet, cohort, &flight->error))
+        return error_set(&run->error, "interrupted");
+    if (pilot_watches_blind_to(run->watches))
+        return error_set(&run->error, "cannot watch %s; check the connection and your rights",
+                         pilot_watches_blind_to(run->watches));
+    if (!pilot_pool_policy(fleet, cohort, &run->error))
         return false;
-    if (!text_equal(fleet_scope(fleet, cohort)->state->digest.text, flight->policy.text))
-        return error_set(&flight->error, "the policy of cohort %s was changed meanwhile", cohort);
-    return flight->tolerates_others ||
-           pilot_pool_is_clear(fleet, cohort, flight->record, &flight->error);
+    if (!text_equal(fleet_scope(fleet, cohort)->state->digest.text, run->policy.text))
+        return error_set(&run->error, "the policy of cohort %s was changed meanwhile", cohort);
+    return run->tolerates_others || pilot_pool_is_clear(fleet, cohort, run->record, &run->error);
 }
 
-bool pilot_flight_open(struct pilot_flight *flight)
+bool pilot_run_open(struct pilot_run *run)
 {
     handle_endings(on_signal);
     signal(SIGPIPE, SIG_IGN); /* or `pilot | head` would leave its Jobs */
-    flight->began_at = flight->sighted_at = time_monotonic();
-    flight->eyes =
-        pilot_eyes_open(flight->config, flight->reclaimd_ns, flight->scenario, flight->record);
-    return pilot_flight_wait(flight);
+    run->began_at = run->sighted_at = time_monotonic();
+    run->watches = pilot_watches_open(run->config, run->reclaimd_ns, run->scenario, run->record);
+    return pilot_run_wait(run);
 }
 
-void pilot_flight_close(struct pilot_flight *flight)
+void pilot_run_close(struct pilot_run *run)
 {
-    pilot_eyes_close(TAKE(flight->eyes));
+    pilot_watches_close(TAKE(run->watches));
     handle_endings(SIG_DFL);
 }
 
@@ -150,17 +148,17 @@ bool pilot_send(struct kube_client *client, const struct kube_request *request,
     return true;
 }
 
-json_t *pilot_flight_manifest(const struct pilot_flight *flight, const struct pilot_job *job)
+json_t *pilot_run_manifest(const struct pilot_run *run, const struct pilot_job *job)
 {
     const struct pilot_entry *entry = job->entry;
     struct pilot_stamp stamp = {
-        .pilot = flight->record->id,
-        .cohort = flight->scenario->cohort,
+        .pilot = run->record->id,
+        .cohort = run->scenario->cohort,
         .ns = entry->place.ns,
         .name = job->name,
         .local_queue = entry->place.local_queue,
         .class_name = entry->place.class->name,
-        .lifetime = pilot_course_longest(flight->scenario),
+        .lifetime = pilot_course_longest(run->scenario),
         .topology = entry->place.class->topology,
         .nodes = entry->place.flavor ? &entry->place.flavor->node_labels : NULL,
     };
@@ -168,28 +166,28 @@ json_t *pilot_flight_manifest(const struct pilot_flight *flight, const struct pi
     return pilot_manifest_stamp(entry->manifest, &stamp);
 }
 
-bool pilot_flight_create(struct pilot_flight *flight, struct pilot_job *job)
+bool pilot_run_create(struct pilot_run *run, struct pilot_job *job)
 {
-    json_auto_t *manifest = pilot_flight_manifest(flight, job);
+    json_auto_t *manifest = pilot_run_manifest(run, job);
     struct kube_request request = {KUBE_CREATE, &control_job_kind, job->entry->place.ns, job->name,
                                    .body = manifest};
     struct kube_result result;
 
     job->attempted = true;
     /* Only a try whose answer was lost can have taken that name. */
-    if (!pilot_send(flight->client, &request, &result) && result.outcome == KUBE_ALREADY_EXISTS) {
+    if (!pilot_send(run->client, &request, &result) && result.outcome == KUBE_ALREADY_EXISTS) {
         json_decref(result.body);
         request.verb = KUBE_GET;
-        pilot_send(flight->client, &request, &result);
+        pilot_send(run->client, &request, &result);
     }
 
     json_auto_t *created = result.body;
     if (result.outcome == KUBE_OK) {
-        job->uid = arena_strdup(&flight->record->arena, jsonx_string(created, "metadata.uid"));
+        job->uid = arena_strdup(&run->record->arena, jsonx_string(created, "metadata.uid"));
         return true;
     }
     job->attempted = result.outcome != KUBE_INVALID && result.outcome != KUBE_FORBIDDEN;
-    return error_set(&flight->error, "cannot create Job %s/%s: %s", request.ns, job->name,
+    return error_set(&run->error, "cannot create Job %s/%s: %s", request.ns, job->name,
                      result.error.text);
 }
 
@@ -206,12 +204,12 @@ static bool delete_object(struct kube_client *client, struct kube_request reques
                      request.name, result.error.text);
 }
 
-bool pilot_flight_remove(struct pilot_flight *flight, struct pilot_job *job, struct error *error)
+bool pilot_run_remove(struct pilot_run *run, struct pilot_job *job, struct error *error)
 {
     const char *ns = job->entry->place.ns;
 
     if (!delete_object(
-            flight->client,
+            run->client,
             (struct kube_request){.kind = &control_job_kind, .ns = ns, .name = job->name}, error))
         return false;
     job->removed = true;
@@ -219,7 +217,7 @@ bool pilot_flight_remove(struct pilot_flight *flight, struct pilot_job *job, str
     /* A stand-in would sit out its grace, with nothing to save. If this fails, it does. */
     LIST_EACH(pod, &job->pods)
         if (job->entry->stands_in && !pod->ended)
-            delete_object(flight->client,
+            delete_object(run->client,
                           (struct kube_request){.kind = &control_kinds[FLEET_POD].kube,
                                                 .ns = ns,
                                                 .name = pod->name,
@@ -231,9 +229,9 @@ bool pilot_flight_remove(struct pilot_flight *flight, struct pilot_job *job, str
 }
 
 /* A Job that has left a pod or its Workload so far, or NULL. */
-static const struct pilot_job *find_remains(const struct pilot_flight *flight)
+static const struct pilot_job *find_remains(const struct pilot_run *run)
 {
-    LIST_EACH(job, &flight->record->jobs) {
+    LIST_EACH(job, &run->record->jobs) {
         /* Kueue may be making its Workload at this moment. */
         if ((*job)->removed && !(*job)->had_workload &&
             time_monotonic() < (*job)->removed_at + KUEUE_MS)
@@ -242,8 +240,8 @@ static const struct pilot_job *find_remains(const struct pilot_flight *flight)
             if (!pod->gone)
                 return *job;
     }
-    FLEET_EACH(workload, workload, pilot_eyes_fleet(flight->eyes), FLEET_WORKLOAD) {
-        const struct pilot_job *job = pilot_record_find(flight->record, workload->job.uid);
+    FLEET_EACH(workload, workload, pilot_watches_fleet(run->watches), FLEET_WORKLOAD) {
+        const struct pilot_job *job = pilot_record_find(run->record, workload->job.uid);
 
         if (job)
             return job;
@@ -253,17 +251,17 @@ static const struct pilot_job *find_remains(const struct pilot_flight *flight)
 
 /* Returns go first, which withdraws the notices that they caused. With the API server out of
  * reach, it does not wait out the retries of every Job. */
-static bool remove_all(struct pilot_flight *flight, struct error *error)
+static bool remove_all(struct pilot_run *run, struct error *error)
 {
     bool done = true;
 
-    for (size_t i = flight->record->jobs.count; i > 0; i--) {
-        struct pilot_job *job = flight->record->jobs.items[i - 1];
+    for (size_t i = run->record->jobs.count; i > 0; i--) {
+        struct pilot_job *job = run->record->jobs.items[i - 1];
 
-        if (!job->attempted || job->removed || pilot_flight_remove(flight, job, error))
+        if (!job->attempted || job->removed || pilot_run_remove(run, job, error))
             continue;
         done = false;
-        if (!look(flight))
+        if (!look(run))
             break;
     }
     return done;
@@ -280,16 +278,16 @@ static duration_ms longest_grace(const struct pilot_scenario *scenario)
     return LESSER(seconds, HOUR_MS / SECOND_MS) * SECOND_MS;
 }
 
-bool pilot_flight_sweep(struct pilot_flight *flight, struct error *error)
+bool pilot_run_sweep(struct pilot_run *run, struct error *error)
 {
-    if (!remove_all(flight, error))
+    if (!remove_all(run, error))
         return false;
 
-    duration_ms deadline = time_monotonic() + SWEEP_MS + longest_grace(flight->scenario);
-    while (look(flight) && find_remains(flight) && time_monotonic() < deadline)
+    duration_ms deadline = time_monotonic() + SWEEP_MS + longest_grace(run->scenario);
+    while (look(run) && find_remains(run) && time_monotonic() < deadline)
         continue;
 
-    const struct pilot_job *left = find_remains(flight);
+    const struct pilot_job *left = find_remains(run);
     return !left || error_set(error, "Job %s/%s is deleted, but its pods were not seen to go",
                               left->entry->place.ns, left->name);
 }

@@ -1,4 +1,4 @@
-#include "daemon/lookout.h"
+#include "daemon/relist_guard.h"
 
 #include "base/compare.h"
 #include "base/hash.h"
@@ -12,13 +12,13 @@
 #define RETRY_MS SECOND_MS
 
 struct reading {
-    struct lookout *lookout;
+    struct relist_guard *guard;
     struct kube_call *call;
     uint64_t expected;
     enum { UNANSWERED, AS_EXPECTED, OTHERWISE } found;
 };
 
-struct lookout {
+struct relist_guard {
     struct kube_client *client;
     void (*on_read)(void *context);
     void *context;
@@ -54,73 +54,74 @@ static bool is_as_expected(const struct reading *reading, const json_t *body)
 static void on_answer(void *context, const struct kube_result *result)
 {
     struct reading *reading = context;
-    struct lookout *lookout = reading->lookout;
+    struct relist_guard *guard = reading->guard;
 
     reading->call = NULL;
     if (result->outcome == KUBE_OK)
         reading->found = is_as_expected(reading, result->body) ? AS_EXPECTED : OTHERWISE;
     else if (result->outcome == KUBE_NOT_FOUND)
         reading->found = OTHERWISE;
-    if (--lookout->unread == 0)
-        lookout->on_read(lookout->context);
+    if (--guard->unread == 0)
+        guard->on_read(guard->context);
 }
 
 /* The claims that are due first, if there are too many. */
-static void ask(struct lookout *lookout, const struct plan *plan)
+static void ask(struct relist_guard *guard, const struct plan *plan)
 {
-    lookout->count = lookout->unread = LESSER(plan->claims.count, MOST_CLAIMS);
-    lookout->asked_at = time_monotonic();
-    lookout->consulted = false;
-    for (size_t i = 0; i < lookout->count; i++) {
+    guard->count = guard->unread = LESSER(plan->claims.count, MOST_CLAIMS);
+    guard->asked_at = time_monotonic();
+    guard->consulted = false;
+    for (size_t i = 0; i < guard->count; i++) {
         const struct fleet_workload *claim = plan->claims.items[i];
-        struct reading *reading = &lookout->readings[i];
+        struct reading *reading = &guard->readings[i];
         struct kube_request request = {.verb = KUBE_GET,
                                        .kind = &control_kinds[FLEET_WORKLOAD].kube,
                                        .ns = claim->object.ns,
                                        .name = claim->object.name,
                                        .timeout = READ_MS};
 
-        *reading = (struct reading){lookout, NULL, need_of(claim), UNANSWERED};
-        reading->call = kube_send(lookout->client, &request, on_answer, reading);
+        *reading = (struct reading){guard, NULL, need_of(claim), UNANSWERED};
+        reading->call = kube_send(guard->client, &request, on_answer, reading);
     }
 }
 
-static const struct reading *reading_of(const struct lookout *lookout,
+static const struct reading *reading_of(const struct relist_guard *guard,
                                         const struct fleet_workload *claim)
 {
     uint64_t need = need_of(claim);
 
-    for (size_t i = 0; i < lookout->count; i++)
-        if (lookout->readings[i].expected == need)
-            return &lookout->readings[i];
+    for (size_t i = 0; i < guard->count; i++)
+        if (guard->readings[i].expected == need)
+            return &guard->readings[i];
     return NULL;
 }
 
-static bool stands(const struct lookout *lookout, const struct fleet_workload *claim,
-                   enum lookout_sight sight)
+static bool stands(const struct relist_guard *guard, const struct fleet_workload *claim,
+                   enum relist_guard_sight sight)
 {
-    const struct reading *reading = reading_of(lookout, claim);
+    const struct reading *reading = reading_of(guard, claim);
 
-    if (sight == LOOKOUT_SEES_ALL)
+    if (sight == RELIST_GUARD_SEES_ALL)
         return !reading || reading->found != OTHERWISE;
     /* One that has its quota waits for nodes, and only its pods could say whether it still does. */
     return reading && reading->found == AS_EXPECTED &&
-           !(sight == LOOKOUT_LACKS_PODS && claim->reserved_in);
+           !(sight == RELIST_GUARD_LACKS_PODS && claim->reserved_in);
 }
 
-static bool confirms(struct lookout *lookout, const struct plan *plan, enum lookout_sight sight)
+static bool confirms(struct relist_guard *guard, const struct plan *plan,
+                     enum relist_guard_sight sight)
 {
     /* A planner that is slow to come back must not find each reading too old, and never evict. */
     duration_ms lasts =
-        sight == LOOKOUT_SEES_ALL && !lookout->consulted ? UNCONSULTED_MS : FRESH_MS;
+        sight == RELIST_GUARD_SEES_ALL && !guard->consulted ? UNCONSULTED_MS : FRESH_MS;
 
-    if (!lookout->unread && (!lookout->count || time_monotonic() - lookout->asked_at > lasts))
-        ask(lookout, plan);
-    if (lookout->unread)
+    if (!guard->unread && (!guard->count || time_monotonic() - guard->asked_at > lasts))
+        ask(guard, plan);
+    if (guard->unread)
         return false;
-    lookout->consulted = true;
+    guard->consulted = true;
     LIST_EACH(claim, &plan->claims)
-        if (!stands(lookout, *claim, sight))
+        if (!stands(guard, *claim, sight))
             return false;
     return true;
 }
@@ -130,7 +131,8 @@ static bool evicts(const struct plan_write *write)
     return write->action == PLAN_HOLD && write->urgency == PLAN_FOR_EVICTION;
 }
 
-duration_ms lookout_screen(struct lookout *lookout, struct plan *plan, enum lookout_sight sight)
+duration_ms relist_guard_screen(struct relist_guard *guard, struct plan *plan,
+                                enum relist_guard_sight sight)
 {
     bool any = false;
     size_t kept = 0;
@@ -138,28 +140,28 @@ duration_ms lookout_screen(struct lookout *lookout, struct plan *plan, enum look
     LIST_EACH(write, &plan->writes)
         any |= evicts(write);
 
-    bool may_evict = !any || confirms(lookout, plan, sight);
-    if (may_evict && sight == LOOKOUT_SEES_ALL)
+    bool may_evict = !any || confirms(guard, plan, sight);
+    if (may_evict && sight == RELIST_GUARD_SEES_ALL)
         return TIME_NEVER;
     LIST_EACH(write, &plan->writes)
-        if (evicts(write) ? may_evict : sight == LOOKOUT_SEES_ALL)
+        if (evicts(write) ? may_evict : sight == RELIST_GUARD_SEES_ALL)
             plan->writes.items[kept++] = *write;
     plan->writes.count = kept;
     return may_evict ? TIME_NEVER : RETRY_MS;
 }
 
-struct lookout *lookout_new(struct kube_client *client, void (*on_read)(void *context),
-                            void *context)
+struct relist_guard *relist_guard_new(struct kube_client *client, void (*on_read)(void *context),
+                                      void *context)
 {
-    struct lookout *lookout = mem_alloc(1, sizeof(*lookout));
+    struct relist_guard *guard = mem_alloc(1, sizeof(*guard));
 
-    *lookout = (struct lookout){.client = client, .on_read = on_read, .context = context};
-    return lookout;
+    *guard = (struct relist_guard){.client = client, .on_read = on_read, .context = context};
+    return guard;
 }
 
-void lookout_free(struct lookout *lookout)
+void relist_guard_free(struct relist_guard *guard)
 {
-    for (size_t i = 0; lookout && i < lookout->count; i++)
-        kube_cancel(lookout->readings[i].call);
-    free(lookout);
+    for (size_t i = 0; guard && i < guard->count; i++)
+        kube_cancel(guard->readings[i].call);
+    free(guard);
 }

@@ -8,18 +8,18 @@
 #include "kube/client.h"
 #include "plan/plan.h"
 
-struct lookout;
+struct relist_guard;
 
-enum lookout_sight {
-    LOOKOUT_SEES_ALL, /* as far as anyone knows */
-    LOOKOUT_LACKS_WORKLOADS,
-    LOOKOUT_LACKS_PODS, /* and perhaps workloads */
+enum relist_guard_sight {
+    RELIST_GUARD_SEES_ALL, /* as far as anyone knows */
+    RELIST_GUARD_LACKS_WORKLOADS,
+    RELIST_GUARD_LACKS_PODS, /* and perhaps workloads */
 };
 
-/* `on_read` is called when it is worth planning again. The client must outlive the lookout. */
-struct lookout *lookout_new(struct kube_client *client, void (*on_read)(void *context),
-                            void *context);
-void lookout_free(struct lookout *lookout); /* accepts NULL */
+/* `on_read` is called when it is worth planning again. The client must outlive the guard. */
+struct relist_guard *relist_guard_new(struct kube_client *client, void (*on_read)(void *context),
+                                      void *context);
+void relist_guard_free(struct relist_guard *guard); /* accepts NULL */
 
 /* Takes the evictions out of the plan until its claims have just been read, and begins to read
  * them. Returns how soon to try again, or TIME_NEVER if it took none out.
@@ -27,4 +27,5 @@ void lookout_free(struct lookout *lookout); /* accepts NULL */
  * If it sees all, they wait only for a claim that the fleet is shown to be wrong about, so neither
  * failing reads nor ever new claims can put them off. Otherwise every claim must be shown to be as
  * the fleet has it, and all other writes are taken out. */
-duration_ms lookout_screen(struct lookout *lookout, struct plan *plan, enum lookout_sight sight);
+duration_ms relist_guard_screen(struct relist_guard *guard, struct plan *plan,
+                                enum relist_guard_sight sight);

@@ -5,7 +5,7 @@
 #include "kube/event.h"
 #include "plan/assume.h"
 
-struct order {
+struct queued_write {
     struct arena arena;
     const char *key; /* its object's */
     const struct control_lane *lane;
@@ -32,19 +32,20 @@ struct order {
     struct kube_call *call;
     struct event *timer;
     struct error trouble;
-    struct order *prev, *next;
+    struct queued_write *prev, *next;
     UT_hash_handle hh;
 };
 
 /* Names the object of a write. */
-struct order_key {
+struct queued_write_key {
     char text[8 + 63 + 1 + 253 + 1];
 };
-struct order_key order_key_of(const struct plan_write *write);
+struct queued_write_key queued_write_key_of(const struct plan_write *write);
 
 /* NULL if there is nothing to write. */
-struct order *order_new(const struct fleet *fleet, const struct plan_write *write, instant_ms now);
-void order_free(struct order *order);
+struct queued_write *queued_write_new(const struct fleet *fleet, const struct plan_write *write,
+                                      instant_ms now);
+void queued_write_free(struct queued_write *item);
 
-/* Turns the order for a receipt into one that creates it in `ns`, which must outlive the order. */
-void order_create_in(struct order *order, const char *ns);
+/* Turns the write of a receipt into one that creates it in `ns`, which must outlive the write. */
+void queued_write_create_in(struct queued_write *item, const char *ns);
