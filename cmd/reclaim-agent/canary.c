@@ -5,7 +5,6 @@
 
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 /* The kubelet makes this file. Anywhere else, there should be none. */
 #define USUAL_LOG "/dev/termination-log"

@@ -5,6 +5,7 @@
 #include "base/time.h"
 
 #define EXIT_MISUSE 2
+#define COMMAND_WANTS_HELP (-1) /* in place of an exit code */
 
 int command_run(int argc, char **argv);
 int command_sidecar(int argc, char **argv);
@@ -28,6 +29,5 @@ bool command_read_flags(const struct flag *flags, enum flag_order order, int arg
 /* A duration above 0. NULL leaves `period` alone. */
 bool command_parse_period(const char *text, duration_ms *period, struct error *error);
 
-/* Each prints, and returns the exit code. */
-int command_help(void);
+/* Prints, and returns the exit code. */
 int command_misuse(const char *format, ...) PRINTF(1, 2);

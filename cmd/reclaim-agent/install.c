@@ -18,8 +18,6 @@ int command_install(int argc, char **argv)
         return command_misuse("install takes one folder");
     if (agent_install(argv[optind], &error))
         return EXIT_SUCCESS;
-
-    AUTO_FREE char *message = text_printable(error.text, sizeof(error.text));
-    fprintf(stderr, "reclaim-agent: cannot install: %s\n", message);
+    text_line(stderr, "reclaim-agent: cannot install: %s", error.text);
     return EXIT_FAILURE;
 }

@@ -2,7 +2,6 @@
 #include "base/glob.h"
 #include "command.h"
 
-#include <stdlib.h>
 #include <unistd.h>
 
 enum setting {

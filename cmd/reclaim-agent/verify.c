@@ -22,13 +22,11 @@ static void print_text(json_t *fields)
     const char *key;
     json_t *value;
 
-    json_object_foreach(fields, key, value) {
-        AUTO_FREE char *text = json_is_string(value)
-                                   ? text_printable(json_string_value(value), SIZE_MAX)
-                                   : mem_printf("%lld", json_integer_value(value));
-
-        printf("%-8s %s\n", key, text);
-    }
+    json_object_foreach(fields, key, value)
+        if (json_is_string(value))
+            text_line(stdout, "%-8s %s", key, json_string_value(value));
+        else
+            printf("%-8s %lld\n", key, json_integer_value(value));
 }
 
 struct request {

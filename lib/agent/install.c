@@ -2,7 +2,6 @@
 
 #include "agent/driver.h"
 #include "agent/environment.h"
-#include "agent/replace.h"
 #include "base/file.h"
 
 #include <errno.h>
@@ -46,7 +45,7 @@ static bool copy(const char *source, const char *folder, const char *name, struc
         return false;
     if (strcmp(name, AGENT_LOADER_NAME) == 0)
         forget_preload_file(content, size);
-    return agent_replace_file(target, content, size, 0755, error);
+    return file_replace(target, content, size, 0755, error);
 }
 
 static int copy_library(struct dl_phdr_info *library, size_t size UNUSED, void *context)

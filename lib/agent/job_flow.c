@@ -1,6 +1,6 @@
 /* The job, from the search for its checkpoint to what its exit means. */
-#include "agent/replace.h"
 #include "agent/state.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "http/timer.h"
 
@@ -134,7 +134,7 @@ static void publish(void *context, int channel UNUSED)
         log_error("cannot update the notice file; set RECLAIM_NOTICE_FILE to a writable path",
                   "error", error.text);
     if (resume_file && agent->phase != PHASE_VERIFYING &&
-        !agent_replace_file(resume_file, path, strlen(path), 0644, &error))
+        !file_replace(resume_file, path, strlen(path), 0644, &error))
         log_error("cannot update the resume file; set RECLAIM_RESUME_FILE to a writable path",
                   "error", error.text);
 }

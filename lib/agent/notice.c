@@ -1,7 +1,7 @@
 #include "agent/notice.h"
 
-#include "agent/replace.h"
 #include "base/compare.h"
+#include "base/file.h"
 
 #include <errno.h>
 #include <string.h>
@@ -36,7 +36,7 @@ bool agent_notice_publish(const struct agent_notice *notice, const char *path, s
     AUTO_FREE char *line = mem_printf("%s\n", text);
 
     /* Readable by all, since the job may have changed its user. */
-    return agent_replace_file(path, line, strlen(line), 0644, error);
+    return file_replace(path, line, strlen(line), 0644, error);
 }
 
 char *agent_default_path(const char *name, const char *pod_uid, const char *suffix)

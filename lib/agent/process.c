@@ -19,14 +19,6 @@ struct process {
 
 typedef LIST(struct process) process_list;
 
-static void close_folder(DIR *folder)
-{
-    if (folder)
-        closedir(folder);
-}
-
-DEFINE_CLEANUP(DIR *, close_folder)
-
 static char *read_proc(pid_t pid, const char *name, size_t *size)
 {
     AUTO_FREE char *path = mem_printf("/proc/%d/%s", pid, name);
@@ -44,7 +36,7 @@ static const char *status_field(const char *status, const char *label)
 
 static process_list list_living(void)
 {
-    CLEANUP(close_folder_at) DIR *proc = opendir("/proc");
+    AUTO_DIR DIR *proc = opendir("/proc");
     process_list all = {0};
 
     for (const struct dirent *entry; proc && (entry = readdir(proc));) {
@@ -211,7 +203,7 @@ static bool is_within(const char *file, const char *path)
 static char *find_writing(pid_t pid, const char *path)
 {
     AUTO_FREE char *folder = mem_printf("/proc/%d/fd", pid);
-    CLEANUP(close_folder_at) DIR *fds = opendir(folder);
+    AUTO_DIR DIR *fds = opendir(folder);
 
     for (const struct dirent *entry; fds && (entry = readdir(fds));) {
         char file[PATH_MAX] = "";

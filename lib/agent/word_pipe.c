@@ -14,16 +14,6 @@
 /* All that a pipe holds, so that no read ends in mid-line. */
 #define PIPE_BYTES (64 * 1024)
 #define QUOTED_BYTES 80
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
-static char *trim(char *text)
-{
-    char *end = text + strlen(text);
-
-    while (end > text && isspace((unsigned char)end[-1]))
-        *--end = '\0';
-    return text + strspn(text, " \t");
-}
 
 static enum agent_word_kind kind_of(const char *name, size_t length)
 {
@@ -46,10 +36,10 @@ static bool read_step(const char *text, int64_t *step)
 
 bool agent_word_parse(char *line, struct agent_word *word, struct error *error)
 {
-    line = trim(line + (text_starts_with(line, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0));
+    line = text_trim(line + text_bom_length(line));
 
     size_t length = strcspn(line, " \t");
-    const char *rest = trim(line + length);
+    const char *rest = text_trim(line + length);
 
     *word = (struct agent_word){kind_of(line, length), NULL, -1};
     if (word->kind == AGENT_WORD_SAVED && *rest)

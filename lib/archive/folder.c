@@ -30,7 +30,7 @@ static bool fail(struct error *error)
 static bool list(struct archive_store *store, int64_t first, archive_names *names,
                  struct error *error)
 {
-    AUTO_CLOSEDIR DIR *folder = opendir(store->location);
+    AUTO_DIR DIR *folder = opendir(store->location);
     struct archive_name name;
 
     if (!folder)
@@ -81,7 +81,7 @@ static bool make_folder(const char *path)
 /* Removes what a killed writer left behind. A younger draft may be that of a second writer. */
 static void sweep(struct folder *self)
 {
-    AUTO_CLOSEDIR DIR *folder =
+    AUTO_DIR DIR *folder =
         time_monotonic() >= self->next_sweep ? opendir(self->store.location) : NULL;
     struct stat about;
 

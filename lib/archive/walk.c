@@ -153,7 +153,7 @@ bool archive_walk(const struct archive_walk *walk, const char *location, struct 
     if (archive_name_parse(basename(location), &name))
         return walk_lone_segment(walk, location, &name, error);
 
-    AUTO_FCLOSE FILE *file = fopen(location, "re");
+    AUTO_FILE FILE *file = fopen(location, "re");
     if (!file)
         return error_errno(error, "cannot read %s", location);
     return archive_walk_file(walk, file, location, error);

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 char *file_read_fd(int fd, size_t max_bytes, size_t *size, struct error *error)
@@ -53,4 +55,19 @@ bool file_write_all(int fd, const char *data, size_t size)
         if ((written = TEMP_FAILURE_RETRY(write(fd, data, size))) < 0)
             return false;
     return true;
+}
+
+bool file_replace(const char *path, const char *content, size_t size, mode_t mode,
+                  struct error *error)
+{
+    AUTO_FREE char *draft = mem_printf("%s.XXXXXX", path);
+    AUTO_CLOSE int fd = mkostemp(draft, O_CLOEXEC);
+
+    if (fd < 0)
+        return error_errno(error, "%s", path);
+    if (fchmod(fd, mode) == 0 && file_write_all(fd, content, size) && rename(draft, path) == 0)
+        return true;
+    error_errno(error, "%s", path);
+    unlink(draft);
+    return false;
 }

@@ -22,8 +22,8 @@
 
 #define AUTO_FREE CLEANUP(mem_free_at)
 #define AUTO_CLOSE CLEANUP(mem_close_at) /* a file descriptor, or -1 */
-#define AUTO_FCLOSE CLEANUP(mem_fclose_at)
-#define AUTO_CLOSEDIR CLEANUP(mem_closedir_at)
+#define AUTO_FILE CLEANUP(mem_fclose_at)
+#define AUTO_DIR CLEANUP(mem_closedir_at)
 
 /* Yields the pointer and leaves NULL behind, to move ownership out of a CLEANUP variable. */
 #define TAKE(pointer)                           \

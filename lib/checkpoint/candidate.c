@@ -10,7 +10,6 @@
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #define MAX_POINTER_BYTES 1024
 #define SECOND_NS INT64_C(1000000000)
@@ -102,12 +101,6 @@ FILE *checkpoint_open(const struct checkpoint_candidate *candidate, const char *
     fd = -1;
     *size = status.st_size;
     return file;
-}
-
-void checkpoint_close(FILE *file)
-{
-    if (file)
-        fclose(file);
 }
 
 static char *read_line(const struct checkpoint_candidate *place, const char *name,

@@ -69,10 +69,6 @@ bool checkpoint_is_beneath(const char *path, const char *root);
 FILE *checkpoint_open(const struct checkpoint_candidate *candidate, const char *name, int64_t *size,
                       struct error *error);
 
-void checkpoint_close(FILE *file);
-DEFINE_CLEANUP(FILE *, checkpoint_close)
-#define AUTO_FILE CLEANUP(checkpoint_close_at)
-
 #define CHECKPOINT_POINTER "latest"                            /* DeepSpeed's */
 #define CHECKPOINT_TRACKER "latest_checkpointed_iteration.txt" /* Megatron's */
 

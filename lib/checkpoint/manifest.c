@@ -10,7 +10,6 @@
 
 #define MANIFEST_NAME "reclaim-manifest.json"
 #define MAX_MANIFEST_BYTES (4 * 1024 * 1024)
-#define MAX_EXACT_REAL 9007199254740992.0 /* 2^53 */
 
 DEFINE_CLEANUP(EVP_MD_CTX *, EVP_MD_CTX_free)
 
@@ -36,13 +35,11 @@ static int64_t whole_number(const json_t *object, const char *key)
 {
     const json_t *value = json_object_get(object, key);
     const char *text = json_string_value(value);
-    double real = json_real_value(value);
+    int64_t number;
 
-    if (json_is_integer(value) && json_integer_value(value) >= 0)
-        return json_integer_value(value);
-    if (json_is_real(value) && real >= 0 && real <= MAX_EXACT_REAL && real == (double)(int64_t)real)
-        return (int64_t)real;
-    if (text && text[0] && strlen(text) <= 18 && !text[strspn(text, "0123456789")])
+    if (jsonx_to_integer(value, &number) && number >= 0)
+        return number;
+    if (text && strlen(text) <= 18 && text_has_only(text, "0123456789"))
         return strtoll(text, NULL, 10);
     return -1;
 }
@@ -101,10 +98,9 @@ static bool load(const struct checkpoint_candidate *candidate, EVP_MD_CTX *hash,
     if (memchr(text, '\0', length))
         return error_set(error, "it is not UTF-8 text; save it as UTF-8");
 
-    const char *json = text_starts_with(text, TEXT_BOM) ? text + strlen(TEXT_BOM) : text;
     if (hash)
         EVP_DigestUpdate(hash, text, length);
-    manifest->document = json_loads(json, JSON_REJECT_DUPLICATES, &problem);
+    manifest->document = json_loads(text + text_bom_length(text), JSON_REJECT_DUPLICATES, &problem);
     if (!manifest->document)
         return error_set(error, "it is not JSON: line %d: %s", problem.line, problem.text);
     return parse_fields(manifest, error);

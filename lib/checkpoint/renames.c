@@ -1,7 +1,6 @@
 #include "checkpoint/renames.h"
 
 #include "base/hash.h"
-#include "base/text.h"
 
 #include <string.h>
 #include <sys/inotify.h>

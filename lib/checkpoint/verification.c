@@ -10,11 +10,7 @@ bool checkpoint_verification_blame(struct checkpoint_verification *verification,
 bool checkpoint_verification_fail(struct checkpoint_verification *verification, const char *name,
                                   const char *format, ...)
 {
-    va_list arguments;
-
-    va_start(arguments, format);
-    AUTO_FREE char *cause = mem_vprintf(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *cause = MEM_FORMAT(format);
     error_set(&verification->result->reason, "%s", cause);
     return checkpoint_verification_blame(verification, name);
 }

@@ -140,7 +140,7 @@ static bool keep_old(struct draft *draft, const char *path, struct error *error)
     if (!S_ISREG(about.st_mode))
         return error_set(error, "%s is not a plain file", path);
 
-    AUTO_FCLOSE FILE *old = fopen(path, "re");
+    AUTO_FILE FILE *old = fopen(path, "re");
     if (!old)
         return error_errno(error, "cannot read %s", path);
     return archive_walk_file(&walk, old, path, error) &&

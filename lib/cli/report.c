@@ -84,7 +84,7 @@ static enum cli_status act(struct cli_session *session)
         return CLI_TROUBLE;
     }
 
-    AUTO_FCLOSE FILE *items = args->itemized ? tmpfile() : NULL;
+    AUTO_FILE FILE *items = args->itemized ? tmpfile() : NULL;
     if (args->itemized && !items) {
         error_errno(&session->error, "cannot make a temporary file for the items");
         return CLI_TROUBLE;

@@ -13,7 +13,7 @@
 
 static void write_process(struct evbuffer *out)
 {
-    AUTO_FCLOSE FILE *file = fopen("/proc/self/statm", "re");
+    AUTO_FILE FILE *file = fopen("/proc/self/statm", "re");
     char line[256];
     const char *resident = file && fgets(line, sizeof(line), file) ? strchr(line, ' ') : NULL;
 

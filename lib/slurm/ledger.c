@@ -32,7 +32,7 @@ static int compare_numbers(const void *a, const void *b)
 
 static bool list_segments(const char *folder, numbers *segments, struct error *error)
 {
-    AUTO_CLOSEDIR DIR *listing = opendir(folder);
+    AUTO_DIR DIR *listing = opendir(folder);
 
     if (!listing)
         return error_errno(error, "cannot read the ledger %s", folder);
@@ -143,7 +143,7 @@ static bool read_batches(struct reading *reading, FILE *file, struct error *erro
 static bool read_segment(struct reading *reading, struct error *error)
 {
     struct slurm_replay *replay = reading->replay;
-    AUTO_FCLOSE FILE *file = fopen(reading->path, "re");
+    AUTO_FILE FILE *file = fopen(reading->path, "re");
 
     if (!file)
         return error_errno(error, "cannot read %s", reading->path);
