@@ -89,7 +89,7 @@ def test_the_reference_names_every_flag_and_finding(server: Server) -> None:
     reference = PROJECT / "docs/reference"
     page = "".join((reference / name).read_text() for name in ("plugin.md", "capacity.md"))
     helps = "".join(server.reclaim(command, "--help").stdout for command in COMMANDS)
-    sources = "".join(path.read_text() for path in (PROJECT / "lib" / "cli").glob("*.c"))
+    sources = "".join(path.read_text() for path in (PROJECT / "lib" / "cli").rglob("*.c"))
     checks = set(re.findall(r'CLI_(?:PROBLEM|WARNING|NOTE),\s+"(\w+)"', sources))
 
     assert {flag for flag in re.findall(r"--[a-z-]+", helps) if flag not in page} == set()
