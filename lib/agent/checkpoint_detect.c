@@ -220,7 +220,7 @@ static struct checkpoint examine(const struct agent_detector *detector,
         result.proof != CHECKPOINT_PROOF_MANIFEST &&
         !check_finished(detector, candidate, novelty, &result.reason))
         checkpoint_reject(&result);
-    if (result.verdict == CHECKPOINT_VALID && !result.proof &&
+    if (result.verdict == CHECKPOINT_VALID && !result.proof && !candidate->may_be_anothers &&
         checkpoint_renames_has(detector->renames, candidate))
         result.proof = CHECKPOINT_PROOF_RENAMED;
     return result;

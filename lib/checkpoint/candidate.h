@@ -31,6 +31,7 @@ struct checkpoint_candidate {
     char *path;                             /* names it to a job: the folder, or one of its files */
     LIST(struct checkpoint_file) files;
     bool owns_folder; /* all that is in the folder belongs to it */
+    bool is_at_top;   /* its file or its own folder lies in the root */
     bool is_deep;     /* more than one folder down, where no pattern asked for it */
     struct checkpoint_position position;
     int64_t step; /* from its name, and once sorted from its content */
@@ -41,6 +42,7 @@ struct checkpoint_candidate {
     bool is_ignored;               /* it is no checkpoint after all */
     const char *lacks;             /* a part that the saves before it have, or NULL */
     bool awaits_part, awaits_file; /* it may be whole without them, but that is not proven */
+    bool may_be_anothers;          /* another job saves in the root at the same time */
     bool has_precedent;            /* an earlier save shows which files to expect */
     size_t era, index;             /* the rollbacks before it, and its place in its series */
     int64_t rank_ns;

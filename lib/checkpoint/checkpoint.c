@@ -1,9 +1,12 @@
 #include "checkpoint/checkpoint.h"
 
 #include "base/json.h"
+#include "base/text.h"
 #include "checkpoint/format.h"
 #include "checkpoint/parts.h"
 #include "checkpoint/proof.h"
+
+#define MAX_FALLBACKS 4 /* a job that saves only weights has no proven one, however far back */
 
 void checkpoint_reject(struct checkpoint *checkpoint)
 {
@@ -83,6 +86,8 @@ struct checkpoint checkpoint_verify(const struct checkpoint_candidate *candidate
     snprintf(result.path, sizeof(result.path), "%s", candidate->path);
     if (!check_structure(&verification) || !check_content(&verification, content_until))
         checkpoint_reject(&result);
+    if (candidate->may_be_anothers)
+        result.proof = CHECKPOINT_PROOF_NONE;
     return result;
 }
 
@@ -107,6 +112,32 @@ struct checkpoint checkpoint_find(struct checkpoint_listing *listing, duration_m
             newest = result;
     }
     return newest;
+}
+
+struct checkpoint checkpoint_find_fallback(const struct checkpoint_listing *listing,
+                                           const char *failed, duration_ms content_until)
+{
+    struct checkpoint found = {.step = CHECKPOINT_NO_STEP};
+    bool is_behind = false;
+    size_t tried = 0;
+
+    LIST_EACH(candidate, &listing->candidates) {
+        if (is_behind && !candidate->is_ignored && !found.proof && tried < MAX_FALLBACKS) {
+            struct checkpoint result = checkpoint_verify(candidate, content_until);
+
+            tried += result.verdict == CHECKPOINT_VALID;
+            if (result.verdict == CHECKPOINT_VALID && (result.proof || !found.verdict))
+                found = result;
+        }
+        is_behind |= text_equal(candidate->path, failed);
+    }
+    if (!found.verdict) {
+        found.verdict = CHECKPOINT_INVALID;
+        snprintf(found.path, sizeof(found.path), "%s", failed);
+    }
+    error_set(&found.reason, "passed over %.400s: the job fails on it, and it may be unfinished",
+              failed);
+    return found;
 }
 
 static json_t *optional_text(const char *text)

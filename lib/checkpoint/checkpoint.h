@@ -59,6 +59,11 @@ struct checkpoint checkpoint_verify(const struct checkpoint_candidate *candidate
  * the listing sorted. */
 struct checkpoint checkpoint_find(struct checkpoint_listing *listing, duration_ms content_until);
 
+/* What to resume from instead of the path `failed`, in a sorted listing: a recent one behind it
+ * with proof; failing that the next valid one; failing that, Invalid. */
+struct checkpoint checkpoint_find_fallback(const struct checkpoint_listing *listing,
+                                           const char *failed, duration_ms content_until);
+
 /* The verdict on a folder whose volume has been silent for so long. */
 struct checkpoint checkpoint_unanswered(const char *path, duration_ms silence);
 

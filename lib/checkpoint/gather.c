@@ -57,6 +57,7 @@ static struct checkpoint_candidate start_candidate(const struct checkpoint_place
         .root = place->listing->root,
         .folder = mem_strdup(place->folder->path),
         .path = mem_strdup(place->folder->path),
+        .is_at_top = !place->depth,
         .is_deep = place->depth > 1 && !place->pattern,
         .position = position,
         .step = position.name.step,
@@ -95,6 +96,7 @@ static struct checkpoint_file *add_file(struct checkpoint_candidate *candidate, 
 struct whole {
     struct checkpoint_candidate candidate;
     enum checkpoint_certainty certainty;
+    bool is_named_as_save; /* "200" or "last", in which "model_1.pt" is one rank's or model's */
     size_t known_files, other_files, subfolders;
 };
 
@@ -117,6 +119,8 @@ static bool is_another_save(const struct whole *whole, const char *name, bool is
     if (stands_alone(name) || (is_folder && whole->certainty < CHECKPOINT_SURE &&
                                checkpoint_name_state(name) & CHECKPOINT_SAVE))
         return true;
+    if (whole->is_named_as_save && !is_folder && inner.certainty < CHECKPOINT_SURE && !inner.label)
+        return false;
     return inner.certainty >= whole->certainty &&
            ((inner.step != CHECKPOINT_NO_STEP && inner.step != own->step) ||
             (inner.label && inner.label != own->label));
@@ -177,6 +181,12 @@ static bool gather_parts(struct whole *whole, const struct checkpoint_folder *fo
     return true;
 }
 
+static bool is_number_or_latest(const char *name)
+{
+    return !name[strspn(name, "0123456789")] || text_equal(name, "last") ||
+           text_equal(name, "latest");
+}
+
 bool checkpoint_gather_folder(const struct checkpoint_place *place)
 {
     if (place->pattern && (!place->depth || !glob_matches(place->pattern, place->relative)))
@@ -185,6 +195,8 @@ bool checkpoint_gather_folder(const struct checkpoint_place *place)
     struct whole whole = {.candidate = start_candidate(place, position_of_folder(place))};
     whole.candidate.format = detect_format(place->folder);
     whole.candidate.owns_folder = place->depth > 0;
+    whole.candidate.is_at_top = place->depth == 1;
+    whole.is_named_as_save = place->depth == 1 && is_number_or_latest(place->relative);
     if (place->depth)
         whole.certainty = place->pattern || stands_alone(place->relative)
                               ? CHECKPOINT_SURE

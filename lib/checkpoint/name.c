@@ -14,6 +14,7 @@
 #define MAX_DIGITS 18 /* always fits 64 bits */
 #define MAX_WORD_BYTES 15
 #define SHARD_JOINT "-of-"
+#define SPARES " prev previous old bak backup tmp temp "
 
 /* What a number is. The first two are also places among a name's counters. */
 enum role { EPOCH, STEP, SAVE, BARE, MEASURE, FIXED };
@@ -43,7 +44,9 @@ static const struct meaning states[] = {
 };
 
 static const struct meaning labels[] = {
-    {1, " best "}, {2, " last "}, {4, " latest "}, {8, " final "}};
+    {1, " best "}, {2, " last "}, {4, " latest "}, {8, " final "}, {16, SPARES}};
+
+static const struct meaning copies[] = {{1, " best ema" SPARES}};
 
 static size_t count_letters(const char *text)
 {
@@ -200,6 +203,11 @@ unsigned checkpoint_name_tensor_state(const char *name)
         (dot && text_starts_with(name, "optim")))
         return CHECKPOINT_OPTIMIZER;
     return text_equal(last, "weight") || text_equal(last, "bias") ? CHECKPOINT_WEIGHTS : 0;
+}
+
+bool checkpoint_name_is_copy(const char *name)
+{
+    return look_up_all(name, copies, COUNT_OF(copies));
 }
 
 bool checkpoint_name_is_output(const char *name)

@@ -41,6 +41,9 @@ unsigned checkpoint_name_state(const char *name);
 /* The same for the name of a tensor, or any other string deep in a file. */
 unsigned checkpoint_name_tensor_state(const char *name);
 
+/* Whether it is named as jobs name what they keep beside their own save: "best", "ema", "prev". */
+bool checkpoint_name_is_copy(const char *name);
+
 /* Whether it is one word that stands for outputs or data: "samples", but not "sample-job". */
 bool checkpoint_name_is_output(const char *name);
 

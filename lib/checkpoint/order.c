@@ -1,6 +1,7 @@
 #include "checkpoint/order.h"
 
 #include "base/compare.h"
+#include "base/text.h"
 #include "checkpoint/shape.h"
 
 #include <string.h>
@@ -27,6 +28,8 @@ static int by_stated_step(const void *left, const void *right)
     const struct checkpoint_candidate *a = left, *b = right;
 
     ORDER_BY(b->era, a->era);
+    /* Some jobs count steps anew in each epoch. */
+    ORDER_BY(b->position.name.counters[0], a->position.name.counters[0]);
     ORDER_BY(b->position.stated_step, a->position.stated_step);
     return by_series_and_name(a, b);
 }
@@ -90,6 +93,30 @@ static void sort_series(struct checkpoint_candidate *series, size_t count)
     }
 }
 
+static bool is_copy(const struct checkpoint_candidate *candidate)
+{
+    return !text_equal(candidate->path, candidate->folder) &&
+           checkpoint_name_is_copy(basename(candidate->path));
+}
+
+/* "best.pt" and "step=9-EMA.ckpt" are written just after the save that they copy, so they rank just
+ * behind the latest in their folder, unless they state a later step. But a job may save nothing
+ * but "best.pt", beside a "pretrained.pt" that is not called a save. */
+static int64_t time_of(const struct checkpoint_listing *listing,
+                       const struct checkpoint_candidate *candidate)
+{
+    int64_t own_ns = checkpoint_candidate_span(candidate).last_ns, original_ns = 0;
+
+    if (!candidate->is_read || !is_copy(candidate))
+        return own_ns;
+    LIST_EACH(other, &listing->candidates)
+        if ((other->state & CHECKPOINT_SAVE || !(candidate->state & CHECKPOINT_SAVE)) &&
+            !other->is_ignored && text_equal(other->folder, candidate->folder) && !is_copy(other) &&
+            other->position.stated_step >= candidate->position.stated_step)
+            original_ns = GREATER(original_ns, checkpoint_candidate_span(other).last_ns);
+    return original_ns ? LESSER(own_ns, original_ns - 1) : own_ns;
+}
+
 /* None ranks later than those ahead of it in its series, so sorting by time keeps their order.
  * One that will not be named holds none back, and moves up instead. */
 static void rank_by_time(struct checkpoint_listing *listing)
@@ -99,7 +126,8 @@ static void rank_by_time(struct checkpoint_listing *listing)
     LIST_EACH(candidate, &listing->candidates) {
         if (candidate->index == 0)
             ceiling = INT64_MAX;
-        candidate->rank_ns = LESSER(ceiling, checkpoint_candidate_span(candidate).last_ns);
+        candidate->rank_ns = time_of(listing, candidate);
+        candidate->rank_ns = LESSER(ceiling, candidate->rank_ns);
         if (!candidate->is_ignored && !candidate->lacks)
             ceiling = candidate->rank_ns;
     }

@@ -2,7 +2,10 @@
  *
  * Times alone cannot tell that from a copy, so the agent that saw it leaves a note in the folder
  * for the next. It has the volume's time of each such save. All that was written from then on
- * outranks what was written before, so it covers later saves that no agent saw. */
+ * outranks what was written before, so it covers later saves that no agent saw.
+ *
+ * The note is an extended attribute of the folder, since a job may parse every name in there. Only
+ * a volume that refuses that, as NFS before 4.2 does, gets a hidden file. */
 #pragma once
 
 #include "checkpoint/listing.h"

@@ -55,9 +55,11 @@ static void drop_strays(struct checkpoint_candidate *candidate)
             file->is_part = false;
 }
 
+/* Of "ema-9.pt", "model-9.pt" and "adam-9.pt", a job expects the model. */
 static int merit(const struct checkpoint_file *file)
 {
-    return file->is_part + 2 * (level_of(file->state) == FULL) + 4 * file->is_chosen;
+    return 16 * file->is_chosen + 8 * (level_of(file->state) == FULL) + 4 * file->is_part +
+           2 * !checkpoint_name_is_copy(file->name) + !!(file->state & CHECKPOINT_WEIGHTS);
 }
 
 static void name_by_best_file(struct checkpoint_candidate *candidate)
@@ -121,7 +123,7 @@ static int by_key(const void *left, const void *right)
 }
 
 static void miss(struct checkpoint_candidate *candidate, const struct checkpoint_file *file,
-                 bool is_marker)
+                 bool is_marker, bool was_dropped)
 {
     const struct checkpoint_format *format = candidate->format;
 
@@ -131,7 +133,7 @@ static void miss(struct checkpoint_candidate *candidate, const struct checkpoint
      * pointer does not wait for all ranks. */
     bool may_differ = format && format != &checkpoint_deepspeed &&
                       (format->claims(file->name) || strpbrk(file->name, "0123456789"));
-    if (is_marker || (file->is_part && !may_differ && !candidate->lacks))
+    if (is_marker || (file->is_part && !may_differ && !was_dropped && !candidate->lacks))
         candidate->lacks = file->name;
 }
 
@@ -161,10 +163,14 @@ void checkpoint_shape_compare(struct checkpoint_candidate *candidate,
             holders += end == first || all.items[end].holder != all.items[end - 1].holder;
         if (sighting->holder && 2 * holders >= count) {
             const struct checkpoint_format *format = earlier[sighting->holder - 1].format;
+            /* Two full saves in a row without it: the job may have stopped saving it. */
+            bool was_dropped = sighting->holder > 1 && level_of(candidate->state) == FULL &&
+                               level_of(earlier->state) == FULL;
 
             miss(candidate, sighting->file,
                  format && (!candidate->format || candidate->format == format) &&
-                     text_equal(format->marker, sighting->file->name));
+                     text_equal(format->marker, sighting->file->name),
+                 was_dropped);
         }
     }
 }
@@ -193,37 +199,105 @@ static bool lie_on_one_branch(const char *a, const char *b)
     return !strncmp(a, b, (size_t)LESSER(basename(a) - a, basename(b) - b));
 }
 
-/* Weights that state their step are a job's own way of saving, which a full checkpoint of some
- * other run does not put in doubt. */
-static bool has_fuller_sibling(const struct checkpoint_listing *listing,
-                               const struct checkpoint_candidate *candidate, enum level best)
+/* Whether the weights are all that their job saves, and `fuller` is another run's: they state their
+ * step on another branch, or several were saved and all of them after it. An export beside a job's
+ * full saves has those between its own. */
+static bool is_own_run(const struct checkpoint_candidate *weights, int64_t series_began_ns,
+                       const struct checkpoint_candidate *fuller)
 {
-    if (level_of(candidate->state) >= best)
-        return false;
-    if (candidate->position.stated_step == CHECKPOINT_NO_STEP ||
-        !(candidate->state & CHECKPOINT_WEIGHTS))
-        return true;
+    return weights->state & CHECKPOINT_WEIGHTS &&
+           weights->position.series != fuller->position.series &&
+           (series_began_ns > checkpoint_candidate_span(fuller).last_ns ||
+            (weights->position.stated_step != CHECKPOINT_NO_STEP &&
+             !lie_on_one_branch(weights->path, fuller->path)));
+}
 
+/* A job that numbers its saves in the folder itself does not also save them further down. */
+static bool is_numbered_at_top(const struct checkpoint_candidate *candidate)
+{
+    return candidate->is_at_top && (candidate->position.name.certainty == CHECKPOINT_SURE ||
+                                    candidate->format == &checkpoint_manifest);
+}
+
+static bool has_fuller_sibling(const struct checkpoint_listing *listing,
+                               const struct checkpoint_candidate *candidate,
+                               int64_t series_began_ns)
+{
     LIST_EACH(other, &listing->candidates)
-        if (level_of(other->state) == FULL && lie_on_one_branch(other->path, candidate->path))
+        if (level_of(other->state) > level_of(candidate->state) && !is_unrelated(other) &&
+            !is_own_run(candidate, series_began_ns, other))
+            return true;
+    return false;
+}
+
+/* When the series that starts with `first` was begun. 0 if it is one save, or copies. */
+static int64_t find_beginning(const struct checkpoint_listing *listing,
+                              const struct checkpoint_candidate *first)
+{
+    const struct checkpoint_candidate *end = listing->candidates.items + listing->candidates.count;
+    const struct checkpoint_candidate *each = first;
+    int64_t began_ns = INT64_MAX;
+
+    for (; each < end && each->position.series == first->position.series; each++)
+        began_ns = LESSER(began_ns, checkpoint_candidate_span(each).first_ns);
+    return each - first > 1 && !checkpoint_name_is_copy(basename(first->path)) ? began_ns : 0;
+}
+
+/* Whether names of its pattern were saved in another place while its series grew, as in a sweep. */
+static bool has_concurrent_run(const struct checkpoint_listing *listing,
+                               const struct checkpoint_candidate *candidate,
+                               int64_t series_began_ns)
+{
+    LIST_EACH(other, &listing->candidates)
+        if (other->position.name.pattern == candidate->position.name.pattern &&
+            other->position.series != candidate->position.series &&
+            level_of(other->state) >= level_of(candidate->state) &&
+            checkpoint_candidate_span(other).last_ns > series_began_ns &&
+            checkpoint_candidate_span(other).last_ns < checkpoint_candidate_span(candidate).last_ns)
+            return true;
+    return false;
+}
+
+/* Whether its folder has full saves that are numbered files. Their job takes a file, so it could
+ * not load "interrupt.pt" by its folder. */
+static bool lies_among_files(const struct checkpoint_listing *listing,
+                             const struct checkpoint_candidate *candidate)
+{
+    LIST_EACH(other, &listing->candidates)
+        if (level_of(other->state) == FULL && other->position.name.step != CHECKPOINT_NO_STEP &&
+            text_equal(other->folder, candidate->folder) && !text_equal(other->path, other->folder))
             return true;
     return false;
 }
 
 void checkpoint_shape_mark_ignored(struct checkpoint_listing *listing)
 {
-    enum level best = NOTHING;
-
-    LIST_EACH(candidate, &listing->candidates)
-        if (!is_unrelated(candidate))
-            best = GREATER(best, level_of(candidate->state));
-
+    enum level best = NOTHING, best_at_top = NOTHING;
+    int64_t began_ns = 0;
     bool last = false;
+
     LIST_EACH(candidate, &listing->candidates) {
-        /* One that is unfinished stays, so that its fault is told. */
+        enum level level = is_unrelated(candidate) ? NOTHING : level_of(candidate->state);
+
+        best = GREATER(best, level);
+        best_at_top = GREATER(best_at_top, is_numbered_at_top(candidate) ? level : NOTHING);
+        if (level == FULL && !candidate->format && !candidate->owns_folder &&
+            text_equal(candidate->path, candidate->folder) && lies_among_files(listing, candidate))
+            name_by_best_file(candidate);
+    }
+    LIST_EACH(candidate, &listing->candidates) {
+        enum level level = level_of(candidate->state);
+
+        if (candidate->index == 0)
+            began_ns = find_beginning(listing, candidate);
+        candidate->may_be_anothers =
+            !candidate->index && began_ns && has_concurrent_run(listing, candidate, began_ns);
         if (candidate->is_read)
             last = is_unrelated(candidate) ||
-                   (!candidate->is_unreadable && has_fuller_sibling(listing, candidate, best));
+                   (candidate->is_deep && best_at_top && level <= best_at_top) ||
+                   (level < best && !candidate->is_unreadable &&
+                    has_fuller_sibling(listing, candidate, began_ns));
+        /* One that is unfinished stays, so that its fault is told. */
         candidate->is_ignored = last && !(candidate->lacks && has_part(candidate));
     }
 }

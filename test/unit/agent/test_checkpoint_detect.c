@@ -1,6 +1,10 @@
 #include "../checkpoint/archive.h"
 #include "agent/checkpoint_detect.h"
 
+#include <errno.h>
+#include <sys/syscall.h>
+#include <sys/xattr.h>
+
 #define LATER AGENT_DETECTOR_SETTLE
 #define AUTO_DETECTOR CLEANUP(agent_detector_clear)
 
@@ -246,8 +250,17 @@ TEST_EACH(a_folder_renamed_into_place_is_proven_and_one_made_in_its_stead_is_not
     assert_answer(&detector, "ckpt/step-1", CHECKPOINT_PROOF_NONE);
 }
 
-TEST(a_lower_step_written_later_wins_for_the_next_pod_too)
+static bool refuses_attributes; /* as NFS 3 does */
+
+int setxattr(const char *path, const char *name, const void *value, size_t size, int flags)
 {
+    errno = ENOTSUP;
+    return refuses_attributes ? -1 : (int)syscall(SYS_setxattr, path, name, value, size, flags);
+}
+
+TEST_EACH(a_lower_step_written_later_wins_for_the_next_pod_too, 2)
+{
+    refuses_attributes = round;
     volume_enter();
     archive_write_next("ckpt/step-100.pt", PICKLE_OF_ALL);
     archive_write_next("ckpt/step-900.pt", PICKLE_OF_ALL);
@@ -258,6 +271,10 @@ TEST(a_lower_step_written_later_wins_for_the_next_pod_too)
     assert_answer(&detector, "ckpt/step-150.pt", CHECKPOINT_PROOF_SHAPE);
     volume_assert_valid(150, "ckpt/step-150.pt");
 
+    /* The job's folder gains a name only if the volume takes no attribute. */
+    bool takes_attributes = setxattr(".", "user.test", "", 0, 0) == 0;
+    ck_assert_int_eq(access("ckpt/.reclaim-rollbacks", F_OK) < 0, takes_attributes);
+
     /* No agent sees this one. */
     archive_write_next("ckpt/step-200.pt", PICKLE_OF_ALL);
     ck_assert(unlink("ckpt/step-150.pt") == 0);
@@ -266,6 +283,7 @@ TEST(a_lower_step_written_later_wins_for_the_next_pod_too)
 
 TEST(a_rollback_that_cannot_be_noted_says_so)
 {
+    refuses_attributes = true;
     volume_enter();
     archive_write_next("ckpt/step-900.pt", PICKLE_OF_ALL);
     ck_assert(mkdir("ckpt/.reclaim-rollbacks", 0700) == 0);

@@ -1,8 +1,8 @@
 /* A job saves in a random layout at a random speed, beside files that are no checkpoint, and is
  * stopped at a random moment. RECLAIMD_SEEDS=FIRST-LAST plays other seeds.
  *
- * The first save is always finished: nothing can tell a first save's weights from those of a job
- * that saves no more. A file that is cut short has its header. */
+ * The next start is named the last whole save, or else something with no proof, on which the job
+ * fails and is then named the last whole save. */
 #include "../checkpoint/archive.h"
 #include "agent/checkpoint_detect.h"
 #include "base/text.h"
@@ -72,7 +72,8 @@ struct play {
     unsigned random;
     const struct layout *layout;
     const char *place, *naming;
-    bool renames, stopped;
+    bool renames, stopped, went_back;
+    int saves;      /* that were finished */
     int moves_left; /* until it is stopped */
     duration_ms now;
     struct agent_detector detector;
@@ -137,7 +138,7 @@ static void write_part(struct play *play, const char *path, const char *pickle, 
 
     if (pickle && pick(play, 2)) {
         archive_write(path, pickle);
-        ck_assert(truncate(path, 40 + (off_t)strlen(pickle) + pick(play, 100)) == 0);
+        ck_assert(truncate(path, pick(play, 140 + strlen(pickle))) == 0);
         stamp(play, path);
         pause_or_stop(play);
     }
@@ -175,6 +176,7 @@ static void save(struct play *play, int step)
     ck_assert(!play->renames || rename(draft, path) == 0);
     snprintf(play->whole, sizeof(play->whole), "%s", path);
     play->answered[0] = '\0';
+    play->saves++;
 }
 
 static void write_stray(struct play *play)
@@ -198,8 +200,13 @@ static void give_notice(struct play *play)
 
 static void check_next_start(struct play *play)
 {
-    struct checkpoint found = volume_find("ckpt", TIME_NEVER);
+    AUTO_LISTING struct checkpoint_listing *listing = checkpoint_list("ckpt", NULL);
+    struct checkpoint found = checkpoint_find(listing, TIME_NEVER);
 
+    if (found.verdict == CHECKPOINT_VALID && !found.proof && !text_equal(found.path, play->whole)) {
+        REQUIRE(play, !play->saves || !play->whole[0], &found);
+        found = checkpoint_find_fallback(listing, found.path, TIME_NEVER);
+    }
     REQUIRE(play, text_equal(found.verdict == CHECKPOINT_VALID ? found.path : "", play->whole),
             &found);
 }
@@ -213,11 +220,13 @@ static void run(struct play *play)
     if (play->layout->provable && strchr(play->layout->path, '@') && pick(play, 2)) {
         archive_write("ckpt/run-a/step-2000.pt", PICKLE_OF_ALL);
         stamp(play, "ckpt/run-a/step-2000.pt");
+        snprintf(play->whole, sizeof(play->whole), "ckpt/run-a/step-2000.pt");
         give_notice(play);
     }
+    play->moves_left = 1 + pick(play, pick(play, 3) ? 24 : 4);
     save(play, step);
     pause_or_stop(play);
-    for (play->moves_left = 1 + pick(play, 20); !play->stopped;) {
+    while (!play->stopped) {
         int event = pick(play, 10);
 
         if (event == 0)
@@ -225,6 +234,7 @@ static void run(struct play *play)
         if (event < 4) {
             write_stray(play);
         } else {
+            play->went_back |= event == 4;
             step += event == 4 && step > 100 ? -97 : 10;
             save(play, step);
             look(play, 0);
@@ -264,7 +274,7 @@ TEST_EACH(the_last_whole_save_is_named_and_no_proof_comes_in_mid_save, BATCHES)
         play.renames = text_equal(play.layout->path, "@") && !*play.place && pick(&play, 2);
         run(&play);
         check_next_start(&play);
-        if (access("ckpt/.reclaim-rollbacks", F_OK) < 0 && access("ckpt/run-a", F_OK) < 0) {
+        if (!play.went_back && access("ckpt/run-a", F_OK) < 0) {
             copying = &play;
             nftw("ckpt", copy_file, 16, FTW_PHYS);
             check_next_start(&play);

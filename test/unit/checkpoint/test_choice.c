@@ -272,3 +272,122 @@ TEST(a_tree_of_data_is_left_early_and_hides_no_checkpoint_beside_it)
         count_opened("ckpt/run/train", "ckpt/run/lightning_logs/version_0/checkpoints/last.ckpt"),
         300);
 }
+
+/* What a job expects to be given, and what it writes just after that. */
+static const char *const copies[][3] = {
+    {"ckpt/last.pt", "ckpt/best.pt", "ckpt/last.pt"},
+    {"ckpt/checkpoint.pth.tar", "ckpt/model_best.pth.tar", "ckpt"},
+    {"ckpt/step=400.ckpt", "ckpt/step=400-EMA.ckpt", "ckpt/step=400.ckpt"},
+    {"ckpt/model.pt", "ckpt/model_prev.pt", "ckpt"},
+};
+
+TEST_EACH(a_copy_ranks_behind_the_save_unless_it_is_further_on_or_that_is_cut, COUNT_OF(copies))
+{
+    volume_enter();
+    archive_write_next(copies[round][0], PICKLE_OF_ALL_AT("\x05"));
+    archive_write_next(copies[round][1], PICKLE_OF_ALL_AT("\x06"));
+    assert_full(copies[round][1]);
+    archive_write_next(copies[round][1], PICKLE_OF_ALL_AT("\x04"));
+    assert_full(copies[round][2]);
+    ck_assert(truncate(copies[round][0], 120) == 0);
+    assert_full(copies[round][1]);
+}
+
+TEST(a_job_that_saves_only_its_best_resumes_from_that_and_not_from_its_base_model)
+{
+    volume_enter();
+    archive_write_next("ckpt/pretrained.pt", PICKLE_OF_ALL);
+    archive_write_next("ckpt/best.pt", PICKLE_OF_ALL);
+    assert_full("ckpt/best.pt");
+}
+
+TEST(a_draft_that_was_never_renamed_spoils_no_save)
+{
+    volume_enter();
+    archive_write_next("ckpt/ckpt.pt", PICKLE_OF_ALL_AT("\x05"));
+    volume_write("ckpt/ckpt_tmp.pt", "PK");
+    assert_full("ckpt");
+}
+
+TEST(of_the_files_of_one_step_the_model_is_named_and_not_its_average_or_optimizer)
+{
+    volume_enter();
+    archive_write_next("ckpt/model020000.pt", PICKLE_OF_WEIGHTS);
+    archive_write_next("ckpt/ema_0.9999_020000.pt", PICKLE_OF_WEIGHTS);
+    archive_write_next("ckpt/adam_020000.pt", PICKLE_OF_OPTIMIZER);
+    assert_named(NULL, "ckpt/model020000.pt", CHECKPOINT_PROOF_NONE);
+}
+
+TEST(a_job_that_saves_numbered_files_is_given_its_unnumbered_one_as_a_file)
+{
+    volume_enter();
+    archive_write_next("ckpt/epoch_3.pt", PICKLE_OF_ALL);
+    archive_write_next("ckpt/interrupt.pt", PICKLE_OF_ALL);
+    assert_full("ckpt/interrupt.pt");
+}
+
+TEST(the_epoch_orders_saves_whose_step_starts_again_with_each)
+{
+    volume_enter();
+    archive_write_next("ckpt/epoch_1.pt", PICKLE_OF_ALL_AT("\x70"));
+    archive_write_next("ckpt/epoch_2.pt", PICKLE_OF_ALL_AT("\x05"));
+    assert_full("ckpt/epoch_2.pt");
+}
+
+TEST(a_part_that_two_full_saves_in_a_row_lack_is_no_longer_saved)
+{
+    volume_enter();
+    for (int step = 1; step <= 5; step++) {
+        write_part("ckpt/step-%d/all.pt", step, PICKLE_OF_ALL);
+        if (step <= 3)
+            write_part("ckpt/step-%d/critic.pt", step, PICKLE_OF_WEIGHTS);
+        if (step == 4)
+            assert_full("ckpt/step-3");
+    }
+    assert_named(NULL, "ckpt/step-5", CHECKPOINT_PROOF_NONE);
+}
+
+TEST(a_series_of_weights_outranks_a_full_save_from_before_it_but_none_from_within_it)
+{
+    volume_enter();
+    archive_write_next("ckpt/old/last.pt", PICKLE_OF_ALL);
+    for (int epoch = 1; epoch <= 3; epoch++)
+        write_part("ckpt/epoch_%d.pt", epoch, PICKLE_OF_WEIGHTS);
+    assert_named(NULL, "ckpt/epoch_3.pt", CHECKPOINT_PROOF_NONE);
+    archive_write_next("ckpt/last.pt", PICKLE_OF_ALL);
+    archive_write_next("ckpt/epoch_4.pt", PICKLE_OF_WEIGHTS);
+    assert_full("ckpt/last.pt");
+}
+
+TEST(a_job_that_numbers_its_saves_in_the_folder_is_not_given_anothers_from_deep_down)
+{
+    volume_enter();
+    archive_write_next("ckpt/step-100/all.pt", PICKLE_OF_ALL);
+    archive_write_next("ckpt/other/checkpoints/step-5.pt", PICKLE_OF_ALL);
+    assert_full("ckpt/step-100");
+}
+
+TEST_EACH(numbered_files_in_a_folder_that_is_named_as_a_save_are_its_parts, 2)
+{
+    const char *folder = round ? "ckpt/200" : "ckpt/latest";
+
+    volume_enter();
+    for (int rank = 0; rank < 2; rank++) {
+        AUTO_FREE char *path = mem_printf("%s/model_%d.pt", folder, rank);
+
+        archive_write_next(path, PICKLE_OF_ALL);
+    }
+    assert_named(NULL, folder, CHECKPOINT_PROOF_NONE);
+}
+
+TEST(in_a_folder_that_a_sweep_shares_no_save_is_proven_to_be_the_jobs)
+{
+    volume_enter();
+    archive_write_next("ckpt/lr-a/step-1.pt", PICKLE_OF_ALL);
+    archive_write_next("ckpt/lr-b/step-1.pt", PICKLE_OF_ALL);
+    archive_write_next("ckpt/lr-b/step-2.pt", PICKLE_OF_ALL);
+    assert_full("ckpt/lr-b/step-2.pt");
+    archive_write_next("ckpt/lr-a/step-2.pt", PICKLE_OF_ALL);
+    assert_named(NULL, "ckpt/lr-a/step-2.pt", CHECKPOINT_PROOF_NONE);
+    assert_named("lr-b/*", "ckpt/lr-b/step-2.pt", CHECKPOINT_PROOF_SHAPE);
+}
