@@ -4,6 +4,7 @@
 #include "agent/notice.h"
 #include "agent/process.h"
 #include "agent/verifier.h"
+#include "agent/word_pipe.h"
 #include "base/compare.h"
 
 #include <ctype.h>
@@ -54,4 +55,18 @@ FUZZ(processes)
         agent_process_handles(*pid, SIGUSR1);
         agent_process_awaits(*pid, SIGRTMAX);
     }
+}
+
+/* A line that the job wrote to its pipe. */
+FUZZ(job_word)
+{
+    AUTO_FREE char *line = mem_strdup(text);
+    struct agent_word word;
+    struct error error;
+
+    if (!agent_word_parse(line, &word, &error))
+        REQUIRE(error.text[0]);
+    else
+        REQUIRE((!word.path || (word.kind == AGENT_WORD_SAVED && word.path[0])) &&
+                (word.step == -1 || (word.kind == AGENT_WORD_RESUMED && word.step >= 0)));
 }

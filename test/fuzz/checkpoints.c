@@ -3,9 +3,11 @@
 
 #include "checkpoint/checkpoint.h"
 #include "checkpoint/kind.h"
+#include "checkpoint/rollback.h"
 
 #include <endian.h>
 #include <string.h>
+#include <sys/xattr.h>
 
 static void verify_all(void)
 {
@@ -17,6 +19,11 @@ static void verify_all(void)
 
         REQUIRE(found.verdict == CHECKPOINT_VALID ? found.digest[0] : found.reason.text[0]);
         json_decref(checkpoint_to_json(&found));
+    }
+    if (listing->candidates.count) {
+        const char *failed = listing->candidates.items[0].path;
+
+        REQUIRE(checkpoint_find_fallback(listing, failed, TIME_NEVER).reason.text[0]);
     }
 }
 
@@ -40,6 +47,19 @@ FUZZ(pickle)
     fuzz_write(".metadata", text, size);
     fuzz_write("__0_0.distcp", "12345678", 8);
     verify_all();
+}
+
+/* The note of rollbacks, read and then written back with one more. */
+FUZZ(rollbacks)
+{
+    fuzz_write(".reclaim-rollbacks", text, size);
+    fuzz_write("step-1.pt", "", 0);
+    fuzz_write("step-2.pt", "", 0);
+
+    AUTO_LISTING struct checkpoint_listing *listing = checkpoint_list(fuzz_path(""), NULL);
+    REQUIRE(checkpoint_rollbacks_add(listing, INT64_MAX, NULL));
+    verify_all();
+    removexattr(listing->root, "user.reclaimd.rollbacks");
 }
 
 /* The header alone, since its length would have to change with it. */

@@ -235,6 +235,8 @@ TARGETS: dict[str, tuple[Callable[[], Iterable[bytes]], str]] = {
     "plugin": (plugin_runs, "lib/cli/*.c"),
     "pilot": (lambda: with_extremes(pilots()), "lib/pilot/record.c"),
     "verify_output": (lambda: [b"7\n", b"loading\n 8 s3://a/b\r\n"], "lib/agent/verifier.c"),
+    "job_word": (lambda: literals("test/unit/agent/test_word_pipe.c"), "lib/agent/word_pipe.c"),
+    "rollbacks": (lambda: [b"1\n-2\n", b"%d\n" % -(2**63) * 20], "lib/checkpoint/rollback.c"),
     "notice": (lambda: objects(CLUSTERS, "ReclaimAgent").splitlines(), "lib/agent/notice.c"),
     "processes": (processes, "lib/agent/process.c"),
     "object": (lambda: lines(CLUSTERS) + literals("test/unit/fleet/*.c"), "lib/fleet/decode*.c"),
