@@ -76,12 +76,19 @@ static void ask_routinely(struct checkpoint_loop *loop)
     const struct agent_settings *settings = loop->settings;
     const struct checkpoint offered = ask_until_answered(settings);
     enum checkpoint_trend trend = CHECKPOINT_TREND_UNKNOWN;
+    bool is_local = offered.verdict == CHECKPOINT_VALID && offered.path[0] == '/' &&
+                    !text_equal(offered.path, settings->checkpoint_dir);
 
+    /* A command shows only the latest step, so earlier ones may be written again unseen. A later
+     * step therefore counts only if the job was seen to read the checkpoint. */
+    loop->watch = agent_read_watch(is_local ? offered.path : NULL);
+    loop->watch.seen = AGENT_READING_NONE;
     tell(loop, &offered);
     for (int64_t step = offered.step; rest(loop, settings->poll_interval);) {
         struct checkpoint found = agent_verifier_run(settings, settings->verify_timeout);
         bool is_new = found.verdict == CHECKPOINT_VALID && found.step != step;
 
+        agent_reading_forget(&loop->watch);
         if (is_new && trend != CHECKPOINT_TREND_EARLIER)
             trend = found.step < offered.step ? CHECKPOINT_TREND_EARLIER : CHECKPOINT_TREND_LATER;
         step = is_new ? found.step : step;
@@ -173,7 +180,7 @@ static struct agent_detector detector_new(const struct agent_settings *settings)
                                    .agent = getppid()};
 }
 
-static void look_routinely(struct checkpoint_loop *loop)
+static void look_routinely(struct checkpoint_loop *loop, const char *failed)
 {
     const struct agent_settings *settings = loop->settings;
     CLEANUP(agent_detector_clear) struct agent_detector detector = detector_new(settings);
@@ -185,6 +192,8 @@ static void look_routinely(struct checkpoint_loop *loop)
         return;
 
     struct checkpoint found = checkpoint_find(listing, content_until);
+    if (text_equal(found.path, failed))
+        found = checkpoint_find_fallback(listing, failed, content_until);
     detector.offered = found.verdict == CHECKPOINT_VALID ? &found : NULL;
     agent_detector_begin(&detector, listing);
     loop->watch = agent_read_watch(detector.offered ? found.path : NULL);
@@ -205,11 +214,15 @@ static void look_under_notice(struct checkpoint_loop *loop)
     keep_looking(loop, &detector, NOTICE_POLL_INTERVAL);
 }
 
-void agent_checkpoint_loop_routine(const struct agent_settings *settings, int channel)
+void agent_checkpoint_loop_routine(const struct agent_settings *settings, const char *failed,
+                                   int channel)
 {
     struct checkpoint_loop loop = loop_new(settings, channel);
 
-    (settings->verify_command ? ask_routinely : look_routinely)(&loop);
+    if (settings->verify_command)
+        ask_routinely(&loop);
+    else
+        look_routinely(&loop, failed);
 }
 
 void agent_checkpoint_loop_notice(const struct agent_settings *settings, duration_ms deadline,

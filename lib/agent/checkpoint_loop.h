@@ -29,8 +29,10 @@ struct agent_news {
 };
 
 /* The first finding is what to resume from, and is not sent until the volume or the command has
- * answered in full. The rest are valid in structure. */
-void agent_checkpoint_loop_routine(const struct agent_settings *settings, int channel);
+ * answered in full. It is not the path `failed`, which may be NULL. The rest are valid in
+ * structure. */
+void agent_checkpoint_loop_routine(const struct agent_settings *settings, const char *failed,
+                                   int channel);
 
 /* The first finding is Missing, and means that whatever is written from now on is newer than the
  * notice. The rest answer it, or are Missing to show that a look has ended. `deadline` is by

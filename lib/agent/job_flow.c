@@ -9,6 +9,9 @@
 /* How long the job's end waits for a last look: longer if more than a status depends on it. */
 #define LAST_LOOK_PATIENCE (2 * SECOND_MS)
 #define WARNED_LAST_LOOK_PATIENCE (5 * SECOND_MS)
+/* A job that fails within this time may have failed to load its checkpoint. */
+#define LOADING_TIME (10 * MINUTE_MS)
+#define TRIES_PER_CHECKPOINT 2 /* a passing fault must not cost the job a good one */
 
 /* Starting. */
 
@@ -16,7 +19,7 @@ static void run_routine_loop(void *context, int channel)
 {
     const struct agent *agent = context;
 
-    agent_checkpoint_loop_routine(agent->settings, channel);
+    agent_checkpoint_loop_routine(agent->settings, agent->failed_checkpoint, channel);
 }
 
 static void take_first_finding(struct agent *agent, const struct checkpoint *found)
@@ -52,6 +55,7 @@ static void take_finding(struct agent *agent, const struct checkpoint *found)
     if (found->verdict != CHECKPOINT_VALID)
         return;
     agent->status.resumption.trend = found->trend;
+    agent->has_saved = true;
     if (agent_report_is_of(&agent->status.latest, found))
         return;
     agent->status.latest = (struct agent_report){*found, time_now()};
@@ -89,7 +93,7 @@ void agent_prepare_start(struct agent *agent)
     agent->status.started_at = TIME_UNSET;
     agent->status.resumption = (struct agent_resumption){0};
     agent->reading_is_mixed = under_notice(agent);
-    agent->exit_is_proof = false;
+    agent->exit_is_proof = agent->has_saved = false;
     agent->exit_state = (struct agent_exit_state){0};
     agent->phase = PHASE_READY;
     if (!keeps_checkpoints(agent))
@@ -192,6 +196,18 @@ static bool awaits_last_look(const struct agent *agent)
     return agent->routine_loop.owes_last_look || agent->notice_loop.owes_last_look;
 }
 
+/* A first save that was cut between two files looks like that of a job which saves no more, and
+ * only the job can tell them apart. Codes from 126 up are a shell's or a signal's. */
+static bool may_have_failed_to_load(const struct agent *agent)
+{
+    const struct agent_status *status = &agent->status;
+
+    return agent->exit_code > 0 && agent->exit_code < AGENT_CANNOT_RUN && !agent->stop_signal &&
+           agent->exited - agent->job.started < LOADING_TIME && !status->resumed_from.proof &&
+           !status->resumption.has_word && !agent->has_saved &&
+           status->resumed_from.verdict == CHECKPOINT_VALID;
+}
+
 void agent_on_job_exit(struct agent *agent, int code)
 {
     if (agent->phase == PHASE_VERIFYING)
@@ -200,8 +216,10 @@ void agent_on_job_exit(struct agent *agent, int code)
     agent->phase = PHASE_LAST_LOOK;
     agent->exit_code = code;
     agent->exited = time_monotonic();
-    agent->exit_is_proof = code == 0 && !agent_exit_is_declared_final(&agent->exit_state);
-    if (agent_api_sync_pod_uid(agent->api)) {
+    /* A sidecar is not told the code, and the job may have crashed in mid-save. */
+    agent->exit_is_proof =
+        code == 0 && !is_sidecar(agent) && !agent_exit_is_declared_final(&agent->exit_state);
+    if (agent_api_sync_pod_uid(agent->api) || may_have_failed_to_load(agent)) {
         agent_ask_loop(agent, &agent->routine_loop, AGENT_REQUEST_LAST_LOOK, NULL);
         agent_ask_loop(agent, &agent->notice_loop, AGENT_REQUEST_LAST_LOOK, NULL);
     }
@@ -219,6 +237,20 @@ void agent_note_look(struct agent *agent, struct agent_checkpoint_loop *loop,
         http_timer_set(agent->look_timer, 0);
 }
 
+static void start_after_failure(struct agent *agent)
+{
+    AUTO_FREE char *path = mem_strdup(agent->status.resumed_from.path);
+    bool gives_up = ++agent->failed_starts == TRIES_PER_CHECKPOINT;
+
+    log_warn(gives_up ? "the job failed again; starting it without that checkpoint"
+                      : "the job failed at once on a checkpoint with no proof; trying once more",
+             "path", path);
+    agent->failed_checkpoint = gives_up ? path : NULL;
+    agent_prepare_start(agent);
+    agent->failed_checkpoint = NULL;
+    agent_advance(agent);
+}
+
 void agent_on_look_timer(evutil_socket_t fd UNUSED, short what UNUSED, void *context)
 {
     struct agent *agent = context;
@@ -226,7 +258,10 @@ void agent_on_look_timer(evutil_socket_t fd UNUSED, short what UNUSED, void *con
 
     agent->exit_state.saved |= awaits_last_look(agent);
     if (!agent_exit_may_be_answer(&agent->exit_state, code, agent->exited)) {
-        agent_leave(agent, code, false);
+        if (agent->failed_starts < TRIES_PER_CHECKPOINT && may_have_failed_to_load(agent))
+            start_after_failure(agent);
+        else
+            agent_leave(agent, code, false);
     } else if (is_sidecar(agent)) {
         agent_leave(agent, 0, true);
     } else if (agent->stop_signal) {

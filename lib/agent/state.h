@@ -43,7 +43,10 @@ struct agent {
     struct agent_checkpoint_loop routine_loop;
     duration_ms verifying_since;
     struct checkpoint resume_from;
-    bool reading_is_mixed; /* with that of a notice's checkpoint loop */
+    bool has_saved;                /* since its latest start */
+    int failed_starts;             /* on a checkpoint with no proof */
+    const char *failed_checkpoint; /* for the next routine loop to pass over, or NULL */
+    bool reading_is_mixed;         /* with that of a notice's checkpoint loop */
     struct agent_exit_state exit_state;
 
     int stop_signal; /* that asked the agent to stop, or 0 */

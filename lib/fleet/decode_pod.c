@@ -25,6 +25,15 @@ static instant_ms read_start(const json_t *pod)
     return latest;
 }
 
+static bool has_exited_with_zero(const json_t *pod)
+{
+    size_t count = 0;
+
+    JSON_EACH(status, jsonx_at(pod, "status.containerStatuses"))
+        count += jsonx_integer(status, "state.terminated.exitCode", -1) == 0;
+    return count && count == json_array_size(jsonx_at(pod, "spec.containers"));
+}
+
 static const char *const status_lists[] = {"status.initContainerStatuses",
                                            "status.containerStatuses"};
 
@@ -171,6 +180,7 @@ static void read_progress(const struct fleet_decoder *decoder, struct fleet_pod 
         pod->waiting_reason = arena_strdup(decoder->arena, read_waiting_reason(json));
     read_tenure(decoder, pod, &old->tenure, placed);
     pod->succeeded = text_equal(phase, "Succeeded");
+    pod->exited_with_zero = has_exited_with_zero(json);
     pod->interrupted = was_interrupted(decoder, pod);
     pod->was_unschedulable = old->was_unschedulable || pod->unschedulable;
     pod->obstacle = read_obstacle(json, pod);

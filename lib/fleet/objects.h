@@ -276,7 +276,8 @@ struct fleet_pod {
     fleet_requests requests;
     bool ended; /* it has succeeded or failed, and holds no devices */
     bool succeeded;
-    bool interrupted; /* it was deleted before it had ended */
+    bool exited_with_zero; /* all its containers have, though a sidecar may still run */
+    bool interrupted;      /* it was deleted before it had ended */
     bool unschedulable, was_unschedulable;
     enum fleet_obstacle obstacle;
     struct fleet_tenure tenure;

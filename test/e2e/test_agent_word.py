@@ -4,6 +4,7 @@ The tests play reclaimd's part. test_guesses.py follows the same to the receipt.
 """
 
 import shlex
+import subprocess
 
 import pytest
 from agent_rig import Agent, Channel, agent, channel, job, tenant
@@ -141,3 +142,86 @@ def test_a_resumption_is_reported_only_with_evidence(
     else:
         channel.wait("status.checkpoint", step=5 if conduct == "pass" else 9)
         assert "resumption" not in channel.get()["status"]
+
+
+# It saves weights and then an optimizer, and loads both.
+LOADS = """
+import shutil
+given = os.environ.get("RECLAIM_RESUME_FROM")
+say("given", given and os.path.basename(given))
+if given: pathlib.Path(given, "optimizer.safetensors").read_bytes()
+"""
+
+
+def save_parts(agent: Agent, step: int, *parts: str) -> None:
+    writes = [f"(folder / 'step_{step}/{part}.safetensors').write_bytes(whole)" for part in parts]
+    (agent.checkpoints / f"step_{step}").mkdir()
+    subprocess.run(job("pass", "; ".join([*writes, "sys.exit()"])), env=agent.env, check=True)
+
+
+def test_a_job_that_fails_on_half_of_its_first_save_starts_from_nothing(
+    agent: Agent, channel: Channel
+) -> None:
+    save_parts(agent, 1, "model")
+    agent.start(job("pass", LOADS))
+    agent.wait_for_output("ready None")
+
+    assert agent.output().count("given step_1") == 2
+    status = channel.wait("status.checkpoint", verdict="Invalid")
+    assert "step_1: the job fails on it" in status["reason"]
+    channel.wait("status", resumedFrom=None, resumption=None)
+
+
+def test_a_passing_fault_costs_no_checkpoint(agent: Agent) -> None:
+    save_parts(agent, 1, "model", "optimizer")
+    fails_once = "if not (folder / 'f').exists(): (folder / 'f').touch(); sys.exit(1)"
+    result = agent.run(job("pass", f"{LOADS}{fails_once}\nsys.exit()"))
+    assert (result.returncode, result.stdout) == (0, "given step_1\n" * 2)
+
+
+@pytest.mark.parametrize(
+    ("steps", "conduct", "given"),
+    [
+        (1, "pass", ["step_1", "step_1", "None"]),
+        (2, "pass", ["step_2"]),
+        (1, "tell('resumed')", ["step_1"]),
+        (1, "shutil.copytree(given, folder / 'step_2', copy_function=shutil.copy)", ["step_1"]),
+    ],
+    ids=["whatever-it-is-given", "on-a-proven-one", "after-it-resumed", "after-it-saved"],
+)
+def test_a_job_that_fails_for_its_own_reasons_keeps_its_exit_code(
+    agent: Agent, steps: int, conduct: str, given: list[str]
+) -> None:
+    for step in range(1, steps + 1):
+        save_parts(agent, step, "model", "optimizer")
+    result = agent.run(job("pass", f"{LOADS}{conduct}\nsys.exit(3)"))
+    assert (result.returncode, result.stdout.split()[1::2]) == (3, given)
+
+
+def test_a_sidecar_takes_no_exit_for_proof(agent: Agent, channel: Channel) -> None:
+    agent.env["RECLAIM_RESUME_FILE"] = str(agent.folder / "resume")
+    agent.start([])
+    agent.wait_for_notice_file(channel.give_notice())
+    save_parts(agent, 1, "model")
+    agent.process.terminate()  # as the kubelet does when the job has exited, or crashed
+
+    checkpoint = channel.wait("status", exit="Unfinished")["checkpoint"]
+    assert (checkpoint["verdict"], checkpoint.get("proof")) == ("Valid", None)
+
+
+@pytest.mark.parametrize("reads", [True, False])
+def test_with_a_verify_command_a_later_step_alone_is_no_resumption(
+    agent: Agent, channel: Channel, reads: bool
+) -> None:
+    state, latest = agent.checkpoints / "state.bin", agent.checkpoints / "latest.txt"
+    state.write_text("weights")
+    latest.write_text(f"5 {state}")
+    goes_on = f"(folder / 'latest.txt').write_text('9 {state}'); sys.exit()"
+    script = f"wait_for('go'); {READ if reads else 'pass'}; {goes_on}"
+    agent.start(job("pass", script), RARELY, f"--verify-command=cat {latest}")
+    channel.wait("status.resumedFrom", step=5)
+    (agent.checkpoints / "go").touch()
+
+    channel.wait("status.checkpoint", step=9)
+    expected = {"outcome": "Resumed", "evidence": "LaterStep", "step": 5}
+    assert dig(channel.get(), "status.resumption") == (expected if reads else None)

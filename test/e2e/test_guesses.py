@@ -56,6 +56,26 @@ def test_a_save_with_no_proof_has_its_whole_notice_and_counts_then(cohort: Cohor
     assert "CheckpointVerified" not in reasons(loan.events())
 
 
+def test_a_job_that_cannot_load_an_unproven_save_begins_again_and_its_receipt_says_so(
+    cohort: Cohort,
+) -> None:
+    owner, borrower = lend(cohort, notice="3s", checkpoint="optional")
+    script = """
+if given := os.environ.get("RECLAIM_RESUME_FROM"):
+    pathlib.Path(given).read_bytes(); wait_for("fail"); sys.exit(1)
+say("from nothing"); until_told(); save(5); wait_for("finish")"""
+    loan = train(cohort, borrower, script)
+    loan.wait_for_output("from nothing")
+    claim = cohort.submit(owner, "claim", 8)
+    loan.wait_for_phase("Released")
+    claim.delete()
+    wait_for_outcome(loan, "Resumed")
+    (loan.checkpoints / "fail").touch()
+
+    assert "step" not in wait_for_outcome(loan, "Restarted")["resume"]
+    wait_for("it to run on", lambda: loan.output().count("from nothing") == 2)
+
+
 @pytest.mark.parametrize("how", ["alone", "under-a-shell", "as-rank-0-of-two"])
 def test_a_loop_that_saves_on_sigterm_and_resumes_itself_loses_nothing(
     cohort: Cohort, how: str
@@ -182,6 +202,16 @@ def test_a_sidecars_job_that_saves_and_exits_is_evicted_at_once_and_runs_again(
     assert not loan.history("sigkill")
     claim.delete()
     loan.wait_for_output("from /checkpoints/step-5.safetensors")
+
+
+def test_a_sidecars_job_that_crashes_after_a_file_has_its_whole_notice(cohort: Cohort) -> None:
+    owner, borrower = lend(cohort, notice="4s", checkpoint="optional")
+    loan = beside_a_sidecar(cohort, borrower, "until_told(); save(5); os._exit(1)")
+    cohort.submit(owner, "claim", 8)
+
+    status = loan.wait_for_phase("Released")["status"]
+    assert status["evictedAt"] >= status["evictAt"]
+    assert (dig(status, "checkpoint.verdict"), dig(status, "checkpoint.proof")) == ("Valid", None)
 
 
 def test_a_sidecars_job_that_says_it_is_done_completes_under_notice(cohort: Cohort) -> None:

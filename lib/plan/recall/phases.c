@@ -381,6 +381,10 @@ static void released(struct recall *recall)
 /* The job's word outranks its reading, and an earlier step written again outranks both. */
 static bool is_news(const struct reclaim_receipt *draft, struct resumption found)
 {
+    /* A job may read a checkpoint, fail on it, and be started from an earlier one or from none. */
+    if (draft->resume.evidence == EVIDENCE_READ &&
+        (found.outcome == OUTCOME_RESTARTED || (found.evidence && found.step < draft->resume.step)))
+        return true;
     return found.evidence &&
            (found.outcome != draft->resume.outcome ||
             (found.evidence == EVIDENCE_WORD && draft->resume.evidence != EVIDENCE_WORD));

@@ -59,7 +59,12 @@ struct receipt_checkpoint reports_checkpoint(const struct cohort *cohort, const 
             continue;
         declared++;
         if (answers(agent, id)) {
-            combine(cohort, &whole, &agent->checkpoint);
+            struct receipt_checkpoint part = agent->checkpoint;
+
+            /* A sidecar cannot tell an exit after the save from a crash within it. */
+            if (part.verdict == SAVED_VALID && agent->unfinished && (*pod)->exited_with_zero)
+                part.proof = part.proof ?: PROOF_EXIT;
+            combine(cohort, &whole, &part);
             answered++;
         }
     }

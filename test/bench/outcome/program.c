@@ -76,7 +76,8 @@ static void save(const struct play *play, struct program *program, bool valid)
     report(play->world, program, valid);
 }
 
-/* The agent cannot tell a job that is done from one that obeyed a notice, even a withdrawn one. */
+/* These jobs are signalled and never say that they are done, so any exit within a notice, even a
+ * withdrawn one, may be an answer to it. */
 static void end(const struct play *play, struct program *program, const char *notice)
 {
     if (notice || play->world->now < program->warned_until) {
