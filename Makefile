@@ -145,7 +145,7 @@ after-packages: lab-packages
 
 # Tests
 
-CHECKED = $(SUITES:%=$(BUILD)/unit/%) $(BUILD)/simulate lint-c lint-shell
+CHECKED = $(SUITES:%=$(BUILD)/unit/%) $(BUILD)/simulate lint-c lint-circles lint-shell
 
 test: ## install what is missing, then run lint, unit, simulate and e2e
 	+@$(call prepare,build unit lint e2e,all $(BUILD)/bench/outcome $(CHECKED))
@@ -215,15 +215,15 @@ bench-scale: ## measure reclaimd beside Kueue in a large cluster; docs/reference
 
 # Lint. A stamp under build/lint records each C file that has passed.
 
-.PHONY: lint-c lint-shell lint-python lint-chart
+.PHONY: lint-c lint-circles lint-shell lint-python lint-chart
 
 C_FILES = $(wildcard $(addsuffix /*.[ch],cmd/* lib/* lib/*/* test/unit test/unit/* test/bench/* test/fuzz))
-SCRIPTS = .ci/run test/layers test/packages test/lab/run test/lab/setup
+SCRIPTS = .ci/run test/circles test/layers test/packages test/lab/run test/lab/setup
 PYTHON = $(patsubst test/%,%,$(wildcard test/lab test/e2e test/demo test/bench test/fuzz)) \
 	$(addprefix ../,$(wildcard deploy/examples deploy/glue))
 
-lint: ## run clang-format, clang-tidy, ShellCheck, Ruff, mypy and helm lint
-	+@$(call prepare,build unit lint,lint-c lint-shell)
+lint: ## run clang-format, clang-tidy, test/circles, ShellCheck, Ruff, mypy and helm lint
+	+@$(call prepare,build unit lint,lint-c lint-circles lint-shell)
 	+@$(PARALLEL) --keep-going lint-python lint-chart
 
 lint-c: $(BUILD)/lint/format $(patsubst %.c,$(BUILD)/lint/%.tidy,$(filter %.c,$(C_FILES)))
@@ -239,6 +239,9 @@ $(BUILD)/lint/%.tidy: %.c .clang-tidy
 	@$(CC) $(LANGUAGE) -Itest/unit -MM -MP -MT $@ -MF $(@:.tidy=.d) $<
 	@clang-tidy --quiet $< -- $(LANGUAGE) -Itest/unit -fno-caret-diagnostics
 	@touch $@
+
+lint-circles: $(patsubst %.c,$(BUILD)/release/%.o,$(filter lib/%.c cmd/%.c,$(C_FILES)))
+	@test/circles $^
 
 lint-shell:
 	@shellcheck $(SCRIPTS) $(PACKAGE_SCRIPTS)

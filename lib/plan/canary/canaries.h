@@ -1,5 +1,6 @@
 /* Small pods that prove that a node can start GPU work. docs/reference/nodes.md
- * has the rules. canaries.c starts them, and proofs.c reads their results and removes them. */
+ * has the rules. hosts.c says where, canaries.c starts them, and proofs.c reads their results and
+ * removes them. */
 #pragma once
 
 #include "plan/snapshot/job.h"
