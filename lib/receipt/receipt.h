@@ -67,7 +67,9 @@ enum receipt_cause {
     CAUSE_BOOKING,
     CAUSE_EXPOSURE,
     CAUSE_DRILL,
-    CAUSE_EXTERNAL,
+    CAUSE_MAINTENANCE,
+    CAUSE_OPERATOR,
+    CAUSE_EXTERNAL, /* stays last */
 };
 
 enum receipt_saved { SAVED_VALID = 1, SAVED_INVALID, SAVED_MISSING, SAVED_NOT_REQUIRED };
