@@ -22,6 +22,7 @@ static bool refuse_other_object(const struct policy_field *root)
 static void read_settings(const struct policy_field *root, struct policy *policy)
 {
     struct policy_field preexisting = policy_field_get(root, "preexisting");
+    struct policy_field fair_sharing = policy_field_get(root, "fairSharing");
 
     policy_value_constant(POLICY_FIELD(root, "apiVersion"), POLICY_API_VERSION);
     policy_value_constant(POLICY_FIELD(root, "kind"), POLICY_KIND);
@@ -37,6 +38,8 @@ static void read_settings(const struct policy_field *root, struct policy *policy
     policy->on_exposure =
         policy_value_choice(POLICY_FIELD(root, "onExposure"), &policy_choice_on_exposure);
     policy_value_amounts(POLICY_FIELD(root, "maxRecalledPerHour"), &policy->max_recalled_per_hour);
+    policy->shares_fairly = policy_field_open(&fair_sharing, POLICY_SHAPE_FAIR_SHARING);
+    policy_value_duration(POLICY_FIELD(&fair_sharing, "halfLife"), &policy->half_life);
 }
 
 static void read_policy(const struct policy_field *root, struct policy *policy)

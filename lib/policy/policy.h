@@ -102,6 +102,8 @@ struct policy {
     duration_ms preexisting_notice;
     enum policy_on_exposure on_exposure;
     policy_amounts max_recalled_per_hour;
+    bool shares_fairly;
+    duration_ms half_life;               /* of past use; with 0, only what is borrowed now counts */
     LIST(struct policy_class *) classes; /* never empty */
     LIST(struct policy_tenant) tenants;
     LIST(struct policy_slurm_rule) slurm_rules; /* the first that matches applies */

@@ -5,7 +5,7 @@
 
 #define POLICY_API_VERSION "reclaimd.io/v1alpha1"
 #define POLICY_DEFAULT_RESOURCE "nvidia.com/gpu"
-#define POLICY_MAX_KEYS 13
+#define POLICY_MAX_KEYS 16
 
 enum policy_shape_id {
     POLICY_SHAPE_ROOT,
@@ -16,6 +16,7 @@ enum policy_shape_id {
     POLICY_SHAPE_TENANT,
     POLICY_SHAPE_BOOKING,
     POLICY_SHAPE_PREEXISTING,
+    POLICY_SHAPE_FAIR_SHARING,
     POLICY_SHAPE_SLURM,
     POLICY_SHAPE_SLURM_RULE,
     POLICY_SHAPE_COUNT,

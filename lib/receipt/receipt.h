@@ -67,6 +67,7 @@ enum receipt_cause {
     CAUSE_BOOKING,
     CAUSE_EXPOSURE,
     CAUSE_DRILL,
+    CAUSE_FAIR_SHARE,
     CAUSE_MAINTENANCE,
     CAUSE_OPERATOR,
     CAUSE_EXTERNAL, /* stays last */

@@ -48,6 +48,8 @@ static const struct {
     {ROOT("defaultClass: brust"), 5, "defaultClass", "did you mean \"burst\"?"},
     {ROOT("preexisting:"), 5, "preexisting", "\"notice: 1h\""},
     {ROOT("preexisting: {}"), 5, "preexisting.notice", "is required"},
+    {ROOT("fairSharing: {}"), 5, "fairSharing.halfLife", "is required"},
+    {ROOT("fairSharing: true"), 5, "fairSharing", "halfLife: 24h"},
     {ROOT("maxRecalledPerHour: 512"), 5, "maxRecalledPerHour", "write a map like"},
     {ROOT("maxRecalledPerHour: {}"), 5, "maxRecalledPerHour", "is empty"},
     {ROOT("maxRecalledPerHour: {cpu: -1}"), 5, "maxRecalledPerHour.cpu", "negative"},
