@@ -232,8 +232,11 @@ static json_t *encode_pod_deletion(const struct encoding *encoding)
 
 static json_t *encode_suspension(const struct encoding *encoding)
 {
-    return json_pack("{s:o, s:{s:b}}", "metadata", any_version(encoding->write->job_uid), "spec",
-                     "suspend", true);
+    const struct plan_write *write = encoding->write;
+    json_t *patch = json_pack("{s:o}", "metadata", any_version(write->job.uid));
+
+    jsonx_set(patch, write->job.kind->suspend, json_true());
+    return patch;
 }
 
 /* Takes `content`, which has no `metadata`, and `marks`, which are the labels and annotations. */
@@ -402,7 +405,8 @@ bool control_encode(const struct plan_write *write, instant_ms now, struct kube_
 
     *request = (struct kube_request){
         .verb = KUBE_MERGE_PATCH,
-        .kind = kind == FLEET_KINDS ? &control_job_kind : &control_kinds[kind].kube,
+        .kind =
+            kind == FLEET_KINDS ? control_kube_kind(write->job.kind) : &control_kinds[kind].kube,
         .ns = write->ns,
         .name = write->name,
     };

@@ -45,3 +45,14 @@ const struct control_kind control_kinds[FLEET_KINDS] = {
 };
 
 const struct kube_kind control_job_kind = {"batch/v1", "Job", "jobs", true};
+
+const struct kube_kind *control_kube_kind(const struct fleet_job_kind *kind)
+{
+    static const struct kube_kind kinds[] = {
+#define KIND(api_version, name, plural, ...) {api_version, name, plural, true},
+#include FLEET_JOB_KINDS_FILE
+#undef KIND
+    };
+
+    return &kinds[kind - fleet_job_kinds];
+}

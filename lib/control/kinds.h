@@ -1,6 +1,7 @@
 /* Where the API server keeps each of the fleet's kinds. */
 #pragma once
 
+#include "fleet/job_kinds.h"
 #include "fleet/objects.h"
 #include "kube/kind.h"
 
@@ -14,3 +15,6 @@ struct control_kind {
 
 extern const struct control_kind control_kinds[FLEET_KINDS];
 extern const struct kube_kind control_job_kind;
+
+/* Of a row of fleet_job_kinds. */
+const struct kube_kind *control_kube_kind(const struct fleet_job_kind *kind);

@@ -1,6 +1,7 @@
 #include "control/queued_write.h"
 
 #include "control/encode.h"
+#include "control/kinds.h"
 #include "control/status.h"
 #include "receipt/home.h"
 
@@ -28,7 +29,14 @@ static void regard(struct queued_write *item, const char *api_version, const cha
 
 static void regard_subject(struct queued_write *item, const struct receipt_subject *subject)
 {
-    regard(item, subject->job_api_version, subject->job_kind, subject->job_name, subject->job_uid);
+    const struct kube_kind *workload = &control_kinds[FLEET_WORKLOAD].kube;
+
+    if (subject->job_api_version)
+        regard(item, subject->job_api_version, subject->job_kind, subject->job_name,
+               subject->job_uid);
+    else
+        regard(item, workload->api_version, workload->name, subject->workload_name,
+               subject->workload_uid);
     item->class_name = arena_strdup(&item->arena, subject->class_name);
 }
 

@@ -154,12 +154,24 @@ static const char *read_waiting_reason(const json_t *pod)
     return NULL;
 }
 
-static const char *read_controller_uid(const json_t *pod)
+static const json_t *controller_of(const json_t *pod)
 {
     JSON_EACH(owner, jsonx_at(pod, "metadata.ownerReferences"))
         if (jsonx_bool(owner, "controller", false))
-            return jsonx_string(owner, "uid");
+            return owner;
     return NULL;
+}
+
+/* A Deployment names each ReplicaSet after itself and the hash of the template. */
+static const char *read_deployment(struct arena *arena, const json_t *pod)
+{
+    const json_t *owner = controller_of(pod);
+    const char *name = jsonx_string(owner, "name"), *dash = name ? strrchr(name, '-') : NULL;
+
+    if (!dash || !text_equal(jsonx_string(owner, "kind"), "ReplicaSet") ||
+        !text_equal(dash + 1, jsonx_label(pod, "pod-template-hash")))
+        return NULL;
+    return arena_printf(arena, "%.*s", (int)(dash - name), name);
 }
 
 static void read_progress(const struct fleet_decoder *decoder, struct fleet_pod *pod,
@@ -259,7 +271,9 @@ void fleet_decode_pod(const struct fleet_decoder *decoder)
 
     pod->workload =
         arena_strdup(arena, old->workload ?: fleet_annotation(json, "kueue.x-k8s.io/workload"));
-    pod->owner_uid = arena_strdup(arena, old->owner_uid ?: read_controller_uid(json));
+    pod->owner_uid =
+        arena_strdup(arena, old->owner_uid ?: jsonx_string(controller_of(json), "uid"));
+    pod->deployment = read_deployment(arena, json);
     pod->pod_set = arena_strdup(arena, jsonx_label(json, "kueue.x-k8s.io/podset"));
     pod->node = fleet_read_text(arena, json, "spec.nodeName");
     pod->declares_checkpoint = fleet_declares_checkpoint(json);

@@ -148,14 +148,23 @@ static void read_template(struct fleet_workload *workload, const json_t *templat
     workload->grace = GREATER(workload->grace, seconds(grace));
 }
 
+static bool is_pod(const json_t *owner)
+{
+    return text_equal(jsonx_string(owner, "kind"), "Pod");
+}
+
 static void read_job(const struct fleet_decoder *decoder, struct fleet_workload *workload)
 {
     const json_t *owners = jsonx_at(decoder->json, "metadata.ownerReferences");
     const json_t *owner = json_array_get(owners, 0);
 
+    /* That of a StatefulSet or a LeaderWorkerSet has no controller, and its pods own it too. */
     JSON_EACH(each, owners)
-        if (jsonx_bool(each, "controller", false))
+        if (jsonx_bool(each, "controller", false) || (is_pod(owner) && !is_pod(each)))
             owner = each;
+    workload->job.is_pod_group =
+        is_pod(owner) &&
+        text_equal(fleet_annotation(decoder->json, "kueue.x-k8s.io/is-group-workload"), "true");
     workload->job.api_version = fleet_read_text(decoder->arena, owner, "apiVersion");
     workload->job.kind = fleet_read_text(decoder->arena, owner, "kind");
     workload->job.name = fleet_read_text(decoder->arena, owner, "name");

@@ -107,7 +107,8 @@ struct fleet_workload {
     struct fleet_object object;
     struct {
         const char *api_version, *kind, *name, *uid;
-    } job;
+        bool is_pod_group; /* then this is only the first of its Pods */
+    } job;                 /* its owner; job_name.h has the name that users know */
     const char *local_queue;
     const char *class_name;
     bool classes_differ; /* among its pod sets */
@@ -268,8 +269,9 @@ struct fleet_tenure {
 
 struct fleet_pod {
     struct fleet_object object;
-    const char *workload;  /* Kueue's annotation, remembered even if the tenant removes it */
-    const char *owner_uid; /* its controller's, remembered likewise */
+    const char *workload;   /* Kueue's annotation, remembered even if the tenant removes it */
+    const char *owner_uid;  /* its controller's, remembered likewise */
+    const char *deployment; /* the name of the one that made it, or NULL */
     const char *pod_set;
     const char *node;
     fleet_labels labels;

@@ -102,7 +102,10 @@ struct plan_write {
         bool binding; /* PLAN_ANSWER: whether the work is admitted under terms */
         struct plan_notice notice;
         int64_t grace_seconds;
-        const char *job_uid;
+        struct {
+            const struct fleet_job_kind *kind;
+            const char *uid;
+        } job;
         const struct start_receipt *start;
         const struct reclaim_receipt *recall;
         const char *pause_reason;

@@ -49,10 +49,14 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, patch, delete]
-  # Suspending a Job that has slipped from Kueue.
-  - apiGroups: [batch]
-    resources: [jobs]
+  # Suspending a job that has slipped from Kueue.
+  {{- range include "reclaimd.jobKinds" . | fromYamlArray }}
+  {{- if .suspend }}
+  - apiGroups: [{{ .group | quote }}]
+    resources: [{{ .plural }}]
     verbs: [patch]
+  {{- end }}
+  {{- end }}
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create]

@@ -91,7 +91,9 @@ void cli_check_controller_rights(struct cli_doctor *doctor)
             (struct right){&control_kinds[FLEET_WORKLOAD].kube, "patch", .subresource = "status"});
     require(&audit, (struct right){&control_kinds[FLEET_ADMISSION_CHECK].kube, "patch",
                                    .subresource = "status", .name = FLEET_CHECK});
-    require(&audit, (struct right){&control_job_kind, .verbs = "patch"});
+    for (const struct fleet_job_kind *kind = fleet_job_kinds; kind->name; kind++)
+        if (*kind->suspend)
+            require(&audit, (struct right){control_kube_kind(kind), .verbs = "patch"});
     require(&audit, (struct right){&kube_event_kind, .verbs = "create"});
     require(&audit, (struct right){&kube_lease_kind, "create", .in_own_namespace = true});
     require(&audit, (struct right){&kube_lease_kind, "get update", .name = "reclaimd",

@@ -1,9 +1,10 @@
 /* Sees that an evicted job's pods really go. */
+#include "fleet/job_kinds.h"
 #include "plan/recall/recall.h"
 #include "plan/snapshot/job.h"
 
 /* How long Kueue and the job's controller get to begin deleting pods before reclaimd suspends the
- * Job, and again before it deletes them. */
+ * job, and again before it deletes them. */
 #define SLIP_MS (2 * SECOND_MS)
 
 /* Keeps a receipt well inside the object limit. Further pods are still found by their workload. */
@@ -107,12 +108,16 @@ static void suspend_job(struct recall *recall)
 {
     const struct cohort *cohort = recall->cohort;
     const struct receipt_subject *subject = &recall->draft.subject;
+    const struct fleet_job_kind *kind = fleet_job_kind(subject->job_api_version, subject->job_kind);
 
-    if (text_equal(subject->job_api_version, "batch/v1") && text_equal(subject->job_kind, "Job") &&
-        REACHED(cohort, recall->draft.evicted_at + SLIP_MS))
+    if (!kind || !*kind->suspend || !REACHED(cohort, recall->draft.evicted_at + SLIP_MS))
+        return;
+
+    struct plan_write *write =
         plan_write_named(cohort->plan, PLAN_SUSPEND_JOB, PLAN_FOR_EVICTION, NULL,
-                         job_namespace(recall->job), subject->job_name)
-            ->job_uid = subject->job_uid;
+                         job_namespace(recall->job), subject->job_name);
+    write->job.kind = kind;
+    write->job.uid = subject->job_uid;
 }
 
 bool eviction_finish(struct recall *recall)

@@ -1,5 +1,6 @@
 /* One function a phase. Each acts only on what the stored receipt says, and takes at most one
  * step, so every act has been written down before it is taken. */
+#include "fleet/job_name.h"
 #include "plan/decide/fences.h"
 #include "plan/decide/gate.h"
 #include "plan/recall/accounts.h"
@@ -360,7 +361,7 @@ static void released(struct recall *recall)
     bool over = !job->workload || job->workload->finished;
     struct resumption found = run ? reports_resumption(cohort, job, draft) : (struct resumption){0};
 
-    if (text_equal(draft->subject.job_kind, "Pod")) {
+    if (fleet_subject_is(&draft->subject, KIND_BARE_PODS)) {
         settle(recall, OUTCOME_REPLACED, "plain Pods do not survive an eviction");
     } else if (eviction_has_slipped(job, draft)) {
         recall->urgency = PLAN_FOR_EVICTION;

@@ -1,4 +1,5 @@
 /* Keeps each StartReceipt in step with what was decided and observed. */
+#include "fleet/job_name.h"
 #include "plan/decide/stalls.h"
 #include "plan/receipts/launch.h"
 #include "plan/receipts/placement.h"
@@ -214,6 +215,8 @@ static void update(const struct cohort *cohort, const struct job *job)
 
     if (job->start) {
         memcpy(draft, job->start, sizeof(*draft));
+        if (job->workload)
+            fleet_name_job(cohort->fleet, job->workload, &draft->subject);
     } else {
         draft->subject = job_subject(cohort, job);
         draft->submitted_at = job->workload->submitted_at;

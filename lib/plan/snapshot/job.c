@@ -1,5 +1,7 @@
 #include "plan/snapshot/job.h"
 
+#include "fleet/job_name.h"
+
 bool job_runs(const struct job *job, int64_t attempt)
 {
     const struct fleet_workload *workload = job->workload;
@@ -55,7 +57,7 @@ instant_ms job_evicted_unseen(const struct cohort *cohort, const struct job *job
     const struct reclaim_receipt *recall = job->recall ? &job->recall->record : NULL;
 
     if (job->workload || !recall || !recall->notice_at ||
-        !text_equal(recall->subject.job_kind, "Pod"))
+        !fleet_subject_is(&recall->subject, KIND_BARE_PODS))
         return TIME_UNSET;
     if (recall->phase == PHASE_CHECKPOINTED)
         return recall->checkpoint.reported_at;
@@ -73,13 +75,11 @@ struct receipt_subject job_subject(const struct cohort *cohort, const struct job
     struct receipt_subject subject = job->start ? job->start->subject : (struct receipt_subject){0};
 
     if (!job->start) {
-        subject.job_api_version = workload->job.api_version;
-        subject.job_kind = workload->job.kind;
-        subject.job_name = workload->job.name;
-        subject.job_uid = workload->job.uid;
         subject.workload_name = workload->object.name;
         subject.workload_uid = workload->object.uid;
     }
+    if (workload)
+        fleet_name_job(cohort->fleet, workload, &subject);
     if (job->tenant->queue) {
         subject.cluster_queue = job->tenant->quota.name;
         subject.cohort = cohort->scope->name;

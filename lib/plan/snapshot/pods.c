@@ -1,5 +1,6 @@
 /* Which pods are a job's, and were. */
 #include "fleet/departed.h"
+#include "fleet/job_name.h"
 #include "plan/snapshot/metering.h"
 #include "plan/snapshot/snapshot.h"
 
@@ -26,7 +27,7 @@ static bool belongs(const struct cohort *cohort, const struct job *job, const st
                text_equal(workload->job.kind, "Pod");
 
     /* A group's pods come before its Workload, and so do those of the next group of its name. */
-    if (text_equal(job->start->subject.job_kind, "Pod"))
+    if (fleet_subject_is(&job->start->subject, KIND_BARE_PODS))
         return pod->object.created_at <=
                (job_last_run(job) ? job_last_run(job)->admitted_at : job->work->admission.time);
 
