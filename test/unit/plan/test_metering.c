@@ -237,7 +237,7 @@ STAGE_TEST(a_job_of_many_short_pods_has_an_exact_bill_few_writes_and_a_small_rec
 
     for (int i = 0; i < 300; i++) {
         job->spec.refused_pods = 1;
-        world_end_pod(world, job, *LIST_LAST(&job->pods), false);
+        world_end_pod(world, job, job->pods.items[job->pods.count - 1], false);
         world_run(world, 4 * S);
         job->spec.refused_pods = 0;
         world_run(world, 6 * S);

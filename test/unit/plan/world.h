@@ -124,7 +124,7 @@ struct world_job {
     const char *complaint; /* why Kueue refuses it, if not for quota */
     bool preempted;
     const struct world_job *preemptor; /* or NULL */
-    bool hidden; /* from the planner */
+    bool hidden;                       /* from the planner */
     instant_ms submitted_at, admitted_at, evicted_at, finished_at;
     duration_ms executed;
     int done; /* the pods that have succeeded before the rest */
