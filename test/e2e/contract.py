@@ -17,9 +17,9 @@ from lab import (
     Job,
     Object,
     Tenant,
-    condition,
     dig,
     events,
+    kueue,
     policy_of,
     promising,
     wait_for,
@@ -148,7 +148,7 @@ def _is_queued(job: Job) -> bool:
     return bool(
         dig(workload, "spec.active")
         and "reclaimd.io/held" not in dig(workload, "metadata.annotations", {})
-        and condition(workload, "QuotaReserved").get("reason") == "Pending"
+        and kueue.has_turned_away(job.api, workload)
     )
 
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 import pytest
 from plugin import answer
 
-from lab import Cohort, Job, Lab, Object, Tenant, dig, policy_of, wait_for
+from lab import Cohort, Job, Lab, Object, Tenant, condition, dig, policy_of, wait_for
 from lab.cohort import GPUS_PER_NODE
+from lab.kueue import has_turned_away
 from lab.objects import GPU
 from lab.placement import BLOCK, RACK, TAINT, on_flavor, tolerating, within
 from lab.pods import unmanaged_pod
@@ -109,13 +110,8 @@ def wait_refused(job: Job) -> None:
     """Until the gate, Kueue or the scheduler has looked at it and said no."""
 
     def refused() -> bool:
-        objects = [job.workload(), *job.pods()]
-        return bool(job.hold()) or any(
-            condition["type"] in ("QuotaReserved", "PodScheduled")
-            and condition["status"] == "False"
-            for each in objects
-            for condition in dig(each, "status.conditions", [])
-        )
+        unplaced = (condition(pod, "PodScheduled").get("status") == "False" for pod in job.pods())
+        return bool(job.hold()) or has_turned_away(job.api, job.workload()) or any(unplaced)
 
     wait_for(f"{job} to be refused", refused, detail=job.describe)
     assert job.running() < job.get()["spec"]["parallelism"]

@@ -25,7 +25,12 @@ from .wait import wait_for
 LABEL = "lab.reclaimd.io/cohort"
 FLAVOR_LABEL = "lab.reclaimd.io/flavor"
 GPUS_PER_NODE = 8
-DUMPED_KINDS = ("Job", "Workload", "Pod", "StartReceipt", "ReclaimReceipt", "ReclaimAgent", "Event")
+# Owners come before what they own, which they would otherwise make again.
+JOB_KINDS = (
+    *("TrainJob", "JobSet", "RayJob", "RayCluster", "LeaderWorkerSet"),
+    *("StatefulSet", "Deployment", "Job", "Pod", "Workload"),
+)
+DUMPED_KINDS = (*JOB_KINDS, "StartReceipt", "ReclaimReceipt", "ReclaimAgent", "Event")
 
 
 class Cohort:
@@ -214,8 +219,9 @@ class Cohort:
         The namespaces stay: deleting one costs the API server more than most tests do.
         """
         for tenant in self.tenants:
-            for kind in ("Job", "Deployment", "Pod", "Workload", "LocalQueue"):
-                self.api.delete(kind, None, tenant.namespace, grace=0)
+            for kind in (*JOB_KINDS, "LocalQueue"):
+                with suppress(LookupError):  # a thrifty lab has no operators
+                    self.api.delete(kind, None, tenant.namespace, grace=0)
         self.api.delete("ConfigMap", self.name, NAMESPACE)
         for kind in ("ClusterQueue", "Cohort", "ResourceFlavor", "Topology", "Node"):
             self.api.delete(kind, None, labels=f"{LABEL}={self.name}")

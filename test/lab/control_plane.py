@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from . import audit, pki
 from .addresses import free_port
@@ -25,6 +25,7 @@ CONTROLLERS = [
     "replicaset-controller",
     "root-ca-certificate-publisher-controller",
     "serviceaccount-controller",
+    "statefulset-controller",
     "ttl-after-finished-controller",
     "validatingadmissionpolicy-status-controller",
 ]
@@ -71,13 +72,21 @@ class ControlPlane:
             "kube-scheduler", {**common, "kubeconfig": self.run.kubeconfig("kube-scheduler")}
         )
 
-    def start(self, name: str, flags: dict[str, object], mounts: Sequence[Mount] = ()) -> None:
+    def start(
+        self,
+        name: str,
+        flags: dict[str, object],
+        mounts: Sequence[Mount] = (),
+        env: Mapping[str, str] | None = None,
+    ) -> None:
         command = [tool(name), *(f"--{flag}={value}" for flag, value in flags.items())]
         folder = Mount(str(self.run.path), str(self.run.path))
-        env = {"GOGC": "300"} if is_thrifty() and name in ("etcd", "kube-apiserver") else {}
+        env = dict(env or {})
+        if is_thrifty() and name in ("etcd", "kube-apiserver"):
+            env["GOGC"] = "300"
         process = Process(self.run, command, self.run.log(name), env=env, mounts=[folder, *mounts])
         self._components[name] = process
-        self._restarts[name] = lambda: self.start(name, flags, mounts)
+        self._restarts[name] = lambda: self.start(name, flags, mounts, env)
         with_parent(self.run.pid(name)).write_text(str(process.pid))
 
     def check(self) -> None:

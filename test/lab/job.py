@@ -107,13 +107,13 @@ class Job:
     def get(self) -> Object:
         return self.api.get("Job", self.name, self.namespace)
 
+    def workloads(self) -> list[Object]:
+        selector = f"kueue.x-k8s.io/job-uid={self.uid}"
+        return self.api.list("Workload", self.namespace, labels=selector)
+
     def workload(self) -> Object:
         """Waits for Kueue to create it, if need be."""
-        selector = f"kueue.x-k8s.io/job-uid={self.uid}"
-        return wait_for(
-            f"the Workload of {self}",
-            lambda: self.api.list("Workload", self.namespace, labels=selector),
-        )[0]
+        return wait_for(f"the Workload of {self}", self.workloads)[0]
 
     def pods(self) -> list[Object]:
         selector = f"batch.kubernetes.io/controller-uid={self.uid}"
@@ -239,9 +239,8 @@ class Job:
 
     def describe(self) -> str:
         """Its state in a few lines, for a failure's message."""
-        selector = f"kueue.x-k8s.io/job-uid={self.uid}"
         lines = []
-        for workload in self.api.list("Workload", self.namespace, labels=selector):
+        for workload in self.workloads():
             annotations = dig(workload, "metadata.annotations", {})
             lines.append(f"workload: active={dig(workload, 'spec.active')} {annotations}")
             for c in dig(workload, "status.conditions", []):

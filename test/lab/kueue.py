@@ -1,49 +1,39 @@
-"""Installs and starts Kueue, from the manifests in its Go module."""
+"""Installs and starts Kueue, with the configuration and the feature gates that it ships with."""
 
-import base64
-import json
 import secrets
-from functools import partial
 
-import yaml
-
-from .addresses import free_port
 from .api import Api
 from .control_plane import CLIENT_QPS, ControlPlane
 from .layout import NAMESPACE as RECLAIMD_NAMESPACE
 from .layout import is_thrifty, tools
-from .objects import KUEUE, RBAC, Object, binding, manifest
+from .objects import KUEUE, Object, condition, dig, manifest
+from .operators import Operator
 from .process import Mount
 
 NAMESPACE = "kueue-system"
-ACCOUNT = "kueue-controller-manager"
-FRAMEWORKS = {"batch/job": "jobs", "pod": "pods", "deployment": "deployments"}
-MANAGED_NAMESPACES = {
-    "matchExpressions": [
-        {
-            "key": "kubernetes.io/metadata.name",
-            "operator": "NotIn",
-            "values": ["kube-system", NAMESPACE, RECLAIMD_NAMESPACE],
-        }
-    ]
-}
+DEVICE_CLASS, DEVICE_RESOURCE = "gpu.lab.reclaimd.io", "lab.reclaimd.io/gpu"
+
+
+def version() -> tuple[int, ...]:
+    return tuple(map(int, (tools() / "kueue-version").read_text().split(".")))
 
 
 def start(plane: ControlPlane, api: Api) -> None:
-    _install_kinds(plane, api)
-    _install_account(api)
-    plane.write_kubeconfig("kueue", api.token(NAMESPACE, ACCOUNT))
-    port = free_port()
-    _install_webhooks(api, port, plane.run.ca.read_bytes())
-
-    config = plane.run.path / "kueue.yaml"
-    config.write_text(json.dumps(_configuration(port, str(plane.pki)), indent=2))
-    plane.start(
-        "kueue",
-        {"config": config, "kubeconfig": plane.run.kubeconfig("kueue")},
-        # Kueue wants a certificate here even with its metrics off.
-        [Mount(str(plane.pki), "/etc/kueue/metrics/certs", read_only=True)],
-    )
+    """Call once the other operators' kinds exist, or Kueue will be slow to notice them."""
+    kueue = Operator(plane, api, "kueue")
+    kueue.install(_adapt_webhook)
+    # Its server of pending workloads cannot be kept to loopback.
+    settings: Object = {"featureGates": {"VisibilityOnDemand": False}}
+    if version() >= (0, 19):
+        mapping = {"name": DEVICE_RESOURCE, "deviceClassNames": [DEVICE_CLASS]}
+        settings["resources"] = {"deviceClassMappings": [mapping]}
+    if is_thrifty():
+        settings["clientConnection"] = {"qps": CLIENT_QPS, "burst": CLIENT_QPS}
+    # Kueue wants a certificate here even with its metrics off.
+    certificates = Mount(str(plane.pki), "/etc/kueue/metrics/certs", read_only=True)
+    text = kueue.start_configured(settings | kueue.own_certificates(), [certificates])
+    data = {"controller_manager_config.yaml": text}
+    api.create(manifest("v1", "ConfigMap", "kueue-manager-config", NAMESPACE, data=data))
 
 
 def wait_until_ready(plane: ControlPlane, api: Api) -> None:
@@ -54,6 +44,23 @@ def wait_until_ready(plane: ControlPlane, api: Api) -> None:
     api.delete("ClusterQueue", "lab-probe")
 
 
+def has_turned_away(api: Api, workload: Object) -> bool:
+    """Whether Kueue found no quota for it. Of several alike, it tells only the first."""
+
+    def shape(each: Object) -> object:
+        spec = each["spec"]
+        asked = [
+            (s["count"], dig(s, "template.spec.containers.0.resources")) for s in spec["podSets"]
+        ]
+        return spec["queueName"], spec.get("priority"), asked
+
+    tried = [workload]
+    if not condition(workload, "QuotaReserved"):
+        others = api.list("Workload", workload["metadata"]["namespace"])
+        tried = [each for each in others if shape(each) == shape(workload)]
+    return any(condition(each, "QuotaReserved").get("reason") == "Pending" for each in tried)
+
+
 def force_relist(api: Api) -> None:
     """Edits the Workload kind, as an upgrade of Kueue does. About a second later the API server
     drops its cache of them, and with it the version from which any watch could go on."""
@@ -61,68 +68,8 @@ def force_relist(api: Api) -> None:
     api.patch("CustomResourceDefinition", "workloads.kueue.x-k8s.io", None, patch)
 
 
-def _load(pattern: str) -> list[Object]:
-    files = sorted((tools() / "kueue").glob(pattern))
-    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-    return [obj for file in files for obj in yaml.load_all(file.read_text(), loader) if obj]
-
-
-def _install_kinds(plane: ControlPlane, api: Api) -> None:
-    crds = _load("crd/bases/*.yaml")
-    for crd in crds:
-        # Serving only the stored version spares the conversion webhook.
-        crd["spec"]["versions"] = [v for v in crd["spec"]["versions"] if v["storage"]]
-        api.create(crd)
-    for crd in crds:
-        kind = crd["spec"]["names"]["kind"]
-        plane.wait_for(f"the kind {kind}", partial(api.path, kind))
-
-
-def _install_account(api: Api) -> None:
-    api.create(manifest("v1", "Namespace", NAMESPACE))
-    api.create(manifest("v1", "ServiceAccount", ACCOUNT, NAMESPACE))
-    account = {"kind": "ServiceAccount", "name": ACCOUNT, "namespace": NAMESPACE}
-    for file, scope in (("role.yaml", None), ("manager_secrets_role.yaml", NAMESPACE)):
-        (role,) = _load(f"rbac/{file}")
-        name = f"kueue-{role['metadata']['name']}"
-        api.create(manifest(RBAC, "ClusterRole", name, rules=role["rules"]))
-        api.create(binding(name, scope, name, account))
-
-
-def _install_webhooks(api: Api, port: int, ca: bytes) -> None:
-    for configuration in _load("webhook/manifests.yaml"):
-        configuration["metadata"]["name"] = "kueue"
-        hooks, configuration["webhooks"] = configuration["webhooks"], []
-        for hook in hooks:
-            rule = hook["rules"][0]
-            if rule["resources"][0] in FRAMEWORKS.values():
-                hook["namespaceSelector"] = MANAGED_NAMESPACES
-            elif rule["apiGroups"] != ["kueue.x-k8s.io"]:
-                continue
-            if is_thrifty() and rule["resources"][0] in ("workloads", "pods"):
-                continue
-            hook["clientConfig"] = {
-                "url": f"https://127.0.0.1:{port}{hook['clientConfig']['service']['path']}",
-                "caBundle": base64.b64encode(ca).decode(),
-            }
-            configuration["webhooks"].append(hook)
-        api.create(configuration)
-
-
-def _configuration(webhook_port: int, certificates: str) -> Object:
-    busy_kinds = ("Job.batch", "Pod", "Workload.kueue.x-k8s.io")
-    return {
-        "apiVersion": "config.kueue.x-k8s.io/v1beta2",
-        "kind": "Configuration",
-        "namespace": NAMESPACE,
-        "health": {"healthProbeBindAddress": "0"},
-        "metrics": {"bindAddress": "0"},
-        "webhook": {"host": "127.0.0.1", "port": webhook_port, "certDir": certificates},
-        "internalCertManagement": {"enable": False},
-        "leaderElection": {"leaderElect": False},
-        "controller": {"groupKindConcurrency": dict.fromkeys(busy_kinds, 5)},
-        "clientConnection": {"qps": CLIENT_QPS, "burst": CLIENT_QPS},
-        "integrations": {"frameworks": list(FRAMEWORKS)},
-        "managedJobsNamespaceSelector": MANAGED_NAMESPACES,
-        "featureGates": {"VisibilityOnDemand": False, "SchedulingEquivalenceHashing": is_thrifty()},
-    }
+def _adapt_webhook(hook: Object) -> bool:
+    # reclaimd is installed while Kueue is still starting.
+    if excluded := dig(hook, "namespaceSelector.matchExpressions.0.values"):
+        excluded.append(RECLAIMD_NAMESPACE)
+    return not (is_thrifty() and dig(hook, "rules.0.resources.0") in ("workloads", "pods"))

@@ -39,10 +39,6 @@ class Pods(Job):
         self.api.delete("Deployment", self.name, self.namespace)
         self.api.delete("Pod", None, self.namespace, labels=f"{WORK_LABEL}={self.name}")
 
-    def describe(self) -> str:
-        pods = (f"{dig(p, 'metadata.name')}: {dig(p, 'status.conditions')}" for p in self.pods())
-        return "\n".join([*pods, *map(str, self.history())])
-
 
 def plain_pod(cohort: Cohort, tenant: Tenant, name: str, gpus: int) -> Pods:
     return _create(cohort, name, 1, [_pod(tenant, name, name, _spec(gpus), _QUEUED)])

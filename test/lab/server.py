@@ -16,7 +16,7 @@ import traceback
 from functools import partial
 from pathlib import Path
 
-from . import kueue
+from . import kueue, operators
 from .api import Api
 from .commands import run_tool
 from .control_plane import ControlPlane
@@ -31,12 +31,15 @@ SYSTEM_POOL = {"lab.reclaimd.io/pool": "system"}
 
 def bring_up(plane: ControlPlane) -> None:
     api = plane.start_api()
+    running = [] if is_thrifty() else operators.start(plane, api)
     kueue.start(plane, api)
     install_chart(plane, api)
     api.create(node_manifest("system", 0, SYSTEM_POOL))
     simulate(api, plane.run)
     plane.start_controllers()
     kueue.wait_until_ready(plane, api)
+    for operator in running:
+        operator.wait_for_webhooks()
     plane.wait_for(
         "reclaimd's pods to be scheduled",
         lambda: api.list("Pod", NAMESPACE, fields="spec.nodeName=system"),

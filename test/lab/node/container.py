@@ -29,7 +29,7 @@ MISSING_IMAGES = "missing/"
 # While a node has this file, its text is why no container that asks for a GPU can start there.
 BROKEN_RUNTIME = "/broken-runtime"
 
-# Names, in the history, the work of a pod that belongs to no Job.
+# Names, in the history, the work of a pod that is not simply a Job's.
 WORK_LABEL = "lab.reclaimd.io/work"
 
 
@@ -200,7 +200,7 @@ class Container:
             kind=kind,
             pod=meta["name"],
             uid=meta["uid"],
-            job=labels.get("batch.kubernetes.io/job-name", labels.get(WORK_LABEL)),
+            job=labels.get(WORK_LABEL, labels.get("batch.kubernetes.io/job-name")),
             node=self._pod["spec"]["nodeName"],
             container=self.spec["name"],
             **details,
