@@ -26,6 +26,8 @@ affinity: {}
 priorityClassName: ""
 podAnnotations: {}
 podLabels: {}
+# true leaves the pods' user and group to OpenShift, as restricted-v2 demands. auto looks for its API.
+openShift: auto
 
 podDisruptionBudget:
   enabled: true
@@ -102,11 +104,16 @@ admissionPolicies:
   # A pod may write only its own ReclaimAgent, and never the spec.
   agents:
     enabled: true
-  # A tenant may neither take a Job out of its queue nor unsuspend it.
+  # A tenant may not give a pod more grace than it was admitted with.
+  grace:
+    enabled: true
+    # The most that an eviction may name. One that names none gives the pod its own.
+    maxEvictionSeconds: 30
+  # A tenant may neither take a job out of its queue nor unsuspend it.
   jobs:
     enabled: true
-    # Others who may, such as a controller whose child Jobs carry the queue label:
-    # system:serviceaccount:jobset-system:jobset-controller-manager
+    # Others who may, such as a controller of your own whose children carry the queue label:
+    # system:serviceaccount:NAMESPACE:NAME
     exemptUsers: []
   # A namespace that is being deleted waits until reclaimd has moved its receipts.
   receipts:

@@ -10,9 +10,11 @@ from lab import CHART, NAMESPACE, Api, ApiError, Object, Tenant, manifest, wait_
 Rights = dict[str, set[str]]
 
 
-def helm_template(values: Object) -> subprocess.CompletedProcess[str]:
+def helm_template(values: Object, *flags: str) -> subprocess.CompletedProcess[str]:
     command = ["helm", "template", "reclaimd", str(CHART), "-n", NAMESPACE, "--values", "-"]
-    return subprocess.run(command, input=json.dumps(values), capture_output=True, text=True)
+    return subprocess.run(
+        [*command, *flags], input=json.dumps(values), capture_output=True, text=True
+    )
 
 
 def render(values: Object, kind: str) -> list[Object]:

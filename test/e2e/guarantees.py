@@ -101,9 +101,9 @@ class Recall:
         save(self.loan)
 
     def linger(self) -> None:
-        """The tenant deletes its pod with a day's grace, so that nothing but reclaimd ends it."""
+        """An admin deletes its pod with a day's grace, so that nothing but reclaimd ends it."""
         pod = self.loan.history()[0].pod
-        self.stage.borrower.user().delete("Pod", pod, self.loan.namespace, grace=86400)
+        self.loan.api.delete("Pod", pod, self.loan.namespace, grace=86400)
 
     def strip(self, *, annotations: bool = False) -> None:
         """The tenant takes its pod away from its Job, which then will not end it."""

@@ -19,7 +19,8 @@ from lab import (
     merged,
     wait_for,
 )
-from lab.objects import QUEUE_LABEL, binding
+from lab.objects import QUEUE_LABEL, RBAC, binding
+from lab.pods import plain_pod
 
 RECLAIMD = f"system:serviceaccount:{NAMESPACE}:reclaimd"
 KUEUE = "system:serviceaccount:kueue-system:kueue-controller-manager"
@@ -27,6 +28,7 @@ READ = {"get", "list", "watch"}
 KINDS = ("startreceipts", "reclaimreceipts", "reclaimagents")
 NOTICE = {"id": "one", "noticeAt": "2027-03-01T09:00:00Z", "evictAt": "2027-03-01T09:05:00Z"}
 REPORT = {"status": {"checkpoint": {"verdict": "Valid", "step": 7}}}
+SUSPENDED = ("jobs", "jobsets", "trainjobs", "pytorchjobs", "rayjobs", "rayclusters")
 UNSUSPEND = {"spec": {"suspend": False}}
 
 
@@ -63,7 +65,7 @@ def test_the_controller_has_exactly_the_rights_it_needs(lab: Lab) -> None:
         "admissionchecks": READ,
         "admissionchecks/status[reclaimd]": {"patch"},
         "pods": READ | {"patch", "delete"},
-        "jobs": {"patch"},
+        **{kind: {"patch"} for kind in SUSPENDED},
         "events": {"create"},
         "startreceipts": READ | {"create", "patch", "delete"},
         "reclaimreceipts": READ | {"create", "patch", "delete"},
@@ -247,6 +249,40 @@ def test_a_tenant_cannot_free_a_job_from_kueue(cohort: Cohort, tenant: Tenant) -
             try_patch(tenant.user(), job, {"spec": {"suspend": suspend}})
 
 
+def test_a_tenant_cannot_free_a_pod_from_kueue(cohort: Cohort, tenant: Tenant) -> None:
+    plain_pod(cohort, tenant, "pod", 1)
+
+    def edit(patch: Object) -> None:
+        tenant.user().patch("Pod", "pod", tenant.namespace, patch, dry_run=True)
+
+    edit({"metadata": {"labels": {"team": "blue"}}})
+    with refused("a Pod keeps its kueue.x-k8s.io/queue-name label"):
+        edit({"metadata": {"labels": {QUEUE_LABEL: None}}})
+    with refused("only Kueue unsuspends a queued Pod"):
+        edit({"spec": {"schedulingGates": None}})
+
+
+def test_an_owner_reference_exempts_the_owners_operator_and_no_tenant(
+    lab: Lab, cohort: Cohort, tenant: Tenant
+) -> None:
+    """The owner is of a kind that the lab lacks, so the garbage collector leaves the Job alone."""
+    owner = {"apiVersion": "kubeflow.org/v1", "kind": "TFJob", "name": "parent", "uid": "u"}
+    job = cohort.submit(tenant, "job", patch={"metadata": {"ownerReferences": [owner]}})
+    with refused("only Kueue unsuspends"):
+        try_patch(tenant.user(), job, UNSUSPEND)
+
+    rule = {"apiGroups": ["kubeflow.org"], "resources": ["tfjobs/status"], "verbs": ["update"]}
+    lab.api.create(manifest(RBAC, "Role", "operator", tenant.namespace, rules=[rule]))
+    bound = binding(
+        "operator", tenant.namespace, "operator", {"kind": "User", "name": f"{tenant.name}-user"}
+    )
+    lab.api.create(merged(bound, {"roleRef": {"kind": "Role"}}))
+    wait_for(
+        "the binding to apply", lambda: "tfjobs/status" in rights(tenant.user(), job.namespace)
+    )
+    assert try_patch(tenant.user(), job, UNSUSPEND)["spec"]["suspend"] is False
+
+
 def test_a_tenant_can_otherwise_edit_its_jobs(cohort: Cohort) -> None:
     tenant = cohort.tenant("team", 1, check=False)
     running, waiting = cohort.submit(tenant, "running"), cohort.submit(tenant, "waiting", 2)
@@ -304,10 +340,12 @@ def test_an_exempt_user_can_unsuspend(lab: Lab, cohort: Cohort, tenant: Tenant) 
         install([])
 
 
-@pytest.mark.parametrize("name", ["reclaimd-agents", "reclaimd-jobs", "reclaimd-receipts"])
+@pytest.mark.parametrize("name", ["agents", "grace", "jobs", "receipts"])
 def test_the_policies_pass_type_checking(lab: Lab, name: str) -> None:
     status = wait_for(
         "the policy to be checked",
-        lambda: [lab.api.get("ValidatingAdmissionPolicy", name)["status"]["typeChecking"]],
+        lambda: [
+            lab.api.get("ValidatingAdmissionPolicy", f"reclaimd-{name}")["status"]["typeChecking"]
+        ],
     )
     assert status == [{}]

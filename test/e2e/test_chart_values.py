@@ -1,5 +1,7 @@
 """What the chart makes of its values, and which it refuses."""
 
+import re
+
 import pytest
 from chart import helm_template, render, restrict
 
@@ -28,6 +30,22 @@ def test_the_pods_meet_the_restricted_standard_and_take_the_usual_values(
     assert dig(spec, "containers.0.securityContext.readOnlyRootFilesystem")
 
 
+@pytest.mark.parametrize(
+    ("setting", "served", "fixed"),
+    [("auto", False, True), ("auto", True, False), (True, False, False), (False, True, True)],
+)
+def test_on_openshift_no_pod_names_a_user_or_a_group(
+    setting: object, served: bool, fixed: bool
+) -> None:
+    """restricted-v2 asks that, on top of the restricted standard."""
+    archive = {"enabled": True, "claimName": "archive"}
+    values = {"openShift": setting, "archive": archive, "canary": {"enabled": True}}
+    text = helm_template(values, *["--api-versions=security.openshift.io/v1"] * served).stdout
+
+    assert text.count("runAsNonRoot") == 3
+    assert len(re.findall(r"runAsUser|runAsGroup|fsGroup\b", text)) == (6 if fixed else 0)
+
+
 @pytest.mark.parametrize("canaries", [False, True])
 def test_only_canaries_bring_the_rights_to_patch_nodes_and_create_pods(canaries: bool) -> None:
     values = {"canary": {"enabled": True}} if canaries else {}
@@ -42,9 +60,9 @@ def test_only_canaries_bring_the_rights_to_patch_nodes_and_create_pods(canaries:
     assert (("patch", "nodes") in granted, ("create", "pods") in granted) == (canaries, canaries)
 
 
-@pytest.mark.parametrize("off", ["agents", "jobs", "receipts"])
+@pytest.mark.parametrize("off", ["agents", "grace", "jobs", "receipts"])
 def test_each_policy_can_be_switched_off(off: str) -> None:
-    left = [f"reclaimd-{name}" for name in ("agents", "jobs", "receipts") if name != off]
+    left = [f"reclaimd-{name}" for name in ("agents", "grace", "jobs", "receipts") if name != off]
     values = {"admissionPolicies": {off: {"enabled": False}}}
     for kind in ("ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"):
         assert [obj["metadata"]["name"] for obj in render(values, kind)] == left

@@ -149,7 +149,7 @@ def test_a_pod_deleted_with_a_days_grace_gets_only_the_grace_it_was_admitted_wit
     loan = run(cohort, borrower, "loan", 8, command=STUBBORN, grace=3)
     replaces = {"spec": {"backoffLimit": 1}}
     borrower.user().patch("Job", loan.name, borrower.namespace, replaces)
-    borrower.user().delete("Pod", loan.history()[0].pod, borrower.namespace, grace=86400)
+    cohort.api.delete("Pod", loan.history()[0].pod, borrower.namespace, grace=86400)
     loan.wait_for_event("sigterm")
     claim = cohort.submit(owner, "claim", 8)
 

@@ -9,6 +9,7 @@ from contract import enforce, lend, wait_for_mode
 from plugin import annotations, answer, apply_patches, findings, reader, reclaim, shell
 
 from lab import (
+    CHART,
     GPU,
     NAMESPACE,
     Cohort,
@@ -185,6 +186,10 @@ def test_agents_without_rights_get_a_binding(
     apply_patches(lab, cohort)
     wait_for("the finding to go", lambda: not findings(lab, cohort, "AgentRights"))
 
+    # Even on a dry run, helm refuses to make what someone else has made.
+    listed = ("--reuse-values", f"--set=tenantNamespaces={{{borrower.namespace}}}")
+    lab.helm("upgrade", "reclaimd", str(CHART), "-n", NAMESPACE, *listed, "--dry-run=server")
+
 
 def test_queue_settings_that_only_cost_something_are_warnings(lab: Lab, cohort: Cohort) -> None:
     racked = cohort.add_flavor("racked", levels=["example.com/rack"])
@@ -338,6 +343,7 @@ def test_it_says_what_the_users_rights_kept_it_from_checking(
         "kueue",
         f"serviceaccount/{NAMESPACE}/reclaimd",
         "validatingadmissionpolicy/reclaimd-agents",
+        "validatingadmissionpolicy/reclaimd-grace",
         "validatingadmissionpolicy/reclaimd-jobs",
         "validatingadmissionpolicy/reclaimd-receipts",
     }

@@ -23,3 +23,10 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- define "reclaimd.isClusterAdmin" -}}
 authorizer.group('*').resource('*').check('*').allowed()
 {{- end }}
+
+{{/* Not empty on OpenShift, which gives each namespace its own user IDs and refuses any other. */}}
+{{- define "reclaimd.openShift" -}}
+{{- $stated := toString .Values.openShift }}
+{{- $found := .Capabilities.APIVersions.Has "security.openshift.io/v1" }}
+{{- if or (eq $stated "true") (and (ne $stated "false") $found) }}true{{ end }}
+{{- end }}

@@ -25,8 +25,10 @@ spec:
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
+        {{- if not (include "reclaimd.openShift" .) }}
         runAsUser: 65532
         runAsGroup: 65532
+        {{- end }}
         seccompProfile:
           type: RuntimeDefault
       containers:

@@ -3,6 +3,9 @@
 {{- range $spec.containers }}
 {{- $_ := set . "image" (.image | default (include "reclaimd.image" $)) }}
 {{- end }}
+{{- if and (include "reclaimd.openShift" .) (eq (dig "securityContext" "runAsUser" 0 $spec | int) 65532) }}
+{{- $_ := unset $spec.securityContext "runAsUser" }}
+{{- end }}
 {{- $_ := set $spec "priorityClassName" "reclaimd-canary" }}
 {{- $_ := set $spec "imagePullSecrets" ($spec.imagePullSecrets | default .Values.imagePullSecrets) -}}
 apiVersion: v1

@@ -14,7 +14,8 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
-  name: reclaimd-agent
+  # One that doctor or an operator made is named after the role, and helm would not take it over.
+  name: reclaimd-tenant-agents
   namespace: {{ . | quote }}
   labels:
     {{- include "reclaimd.labels" $ | nindent 4 }}

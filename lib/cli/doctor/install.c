@@ -276,10 +276,12 @@ void cli_check_installation(struct cli_doctor *doctor)
     check_stored_receipts(doctor);
     check_admission_policy(doctor, "agents",
                            "a pod can report checkpoints for other pods, and change their notices");
+    check_admission_policy(doctor, "grace",
+                           "a borrower can delete its pod with a grace that outlasts any promise");
     check_admission_policy(doctor, "receipts",
                            "a namespace that is deleted can take its bill with it");
     check_kueue_deployment(
         doctor, check_admission_policy(doctor, "jobs",
-                                       "a tenant can unsuspend a held Job or take it out of its "
+                                       "a tenant can unsuspend a held job or take it out of its "
                                        "queue, and run on an owner's GPUs"));
 }
