@@ -80,21 +80,50 @@ static void add_operation(json_t *patch, const char *operation, json_t *path, js
                                            "path", path, "value", value));
 }
 
-static void set_lending_limit(json_t *patch, const struct fleet_quota *quota, const char *limit)
+static void set_limit(json_t *patch, const struct fleet_quota *quota, bool is_cap,
+                      const char *limit)
 {
     add_operation(patch, "add",
-                  json_sprintf("/spec/resourceGroups/%d/flavors/%d/resources/%d/lendingLimit",
-                               quota->group, quota->flavor_index, quota->resource_index),
+                  json_sprintf("/spec/resourceGroups/%d/flavors/%d/resources/%d/%s", quota->group,
+                               quota->flavor_index, quota->resource_index,
+                               is_cap ? "borrowingLimit" : "lendingLimit"),
                   jsonx_text(limit));
 }
 
 static const struct plan_limit *limit_for(const struct plan_write *write,
-                                          const struct fleet_quota *quota)
+                                          const struct fleet_quota *quota, bool is_cap)
 {
     LIST_EACH(limit, &write->limits)
-        if (limit->quota == quota)
+        if (limit->quota == quota && limit->is_cap == is_cap)
             return limit;
     return NULL;
+}
+
+/* Adds the fences, or the caps, to the patch. Returns their entries for the annotation. */
+static json_t *set_limits(json_t *patch, const struct plan_write *write, bool is_cap)
+{
+    json_t *entries = json_array();
+
+    LIST_EACH(quota, &((const struct fleet_queue *)write->object)->quotas) {
+        const struct plan_limit *limit = limit_for(write, quota, is_cap);
+        const char *was = is_cap ? quota->borrowing_text : quota->lending_text;
+
+        if (limit) {
+            struct quantity_text fenced = quantity_format(limit->fenced_to);
+
+            set_limit(patch, quota, is_cap, fenced.text);
+            json_array_append_new(entries, json_pack("{s:s, s:s, s:s, s:s?}", "flavor",
+                                                     quota->flavor, "resource", quota->resource,
+                                                     "fenced", fenced.text, "was", was));
+        } else if (is_cap ? quota->capped : quota->fenced_to != FLEET_NO_LIMIT) {
+            /* Kueue refuses a lendingLimit above a quota that was cut meanwhile. */
+            set_limit(patch, quota, is_cap,
+                      !is_cap && quota->lending_limit > quota->nominal
+                          ? quantity_format(quota->nominal).text
+                          : was);
+        }
+    }
+    return entries;
 }
 
 /* Kueue rewrites a queue's status at each admission, so a fence that carried `resourceVersion`
@@ -102,40 +131,24 @@ static const struct plan_limit *limit_for(const struct plan_write *write,
 static json_t *encode_fence(const struct encoding *encoding)
 {
     const struct fleet_queue *queue = (const struct fleet_queue *)encoding->write->object;
-    json_auto_t *limits = json_array(),
-                *path = json_string("/metadata/annotations/reclaimd.io~1fenced");
+    json_auto_t *path = json_string("/metadata/annotations/reclaimd.io~1fenced");
     json_t *patch = json_array();
 
     encoding->request->verb = KUBE_JSON_PATCH;
     add_operation(patch, "test", json_string("/metadata/uid"), json_string(queue->object.uid));
     add_operation(patch, "test", json_string("/metadata/generation"),
                   json_integer(queue->generation));
-    LIST_EACH(quota, &queue->quotas) {
-        const struct plan_limit *limit = limit_for(encoding->write, quota);
 
-        if (limit) {
-            struct quantity_text fenced = quantity_format(limit->fenced_to);
-
-            set_lending_limit(patch, quota, fenced.text);
-            json_array_append_new(limits,
-                                  json_pack("{s:s, s:s, s:s, s:s?}", "flavor", quota->flavor,
-                                            "resource", quota->resource, "fenced", fenced.text,
-                                            "was", quota->lending_text));
-        } else if (quota->fenced_to != FLEET_NO_LIMIT) {
-            /* Kueue refuses a limit above a quota that was cut meanwhile. */
-            set_lending_limit(patch, quota,
-                              quota->lending_limit > quota->nominal
-                                  ? quantity_format(quota->nominal).text
-                                  : quota->lending_text);
-        }
-    }
+    json_auto_t *fences = set_limits(patch, encoding->write, false),
+                *caps = set_limits(patch, encoding->write, true);
     if (!queue->has_annotations) {
         add_operation(patch, "test", json_string("/metadata/annotations"), json_null());
         add_operation(patch, "add", json_string("/metadata/annotations"), json_object());
     }
-    if (json_array_size(limits))
+    if (encoding->write->limits.count)
         add_operation(patch, "add", json_incref(path),
-                      as_text(json_pack("{s:O}", "limits", limits)));
+                      as_text(json_pack("{s:O, s:O*}", "limits", fences, "borrowingLimits",
+                                        json_array_size(caps) ? caps : NULL)));
     else if (queue->has_fence)
         add_operation(patch, NULL, json_incref(path), NULL);
     return patch;
@@ -302,6 +315,29 @@ static json_t *encode_recipes(const struct encoding *encoding)
                      annotated(as_decided(write->object), FLEET_STATE_RECIPES, as_text(all)));
 }
 
+static json_t *encode_history(const struct encoding *encoding)
+{
+    const struct fleet_history *history = &encoding->write->history;
+    json_auto_t *cohorts = json_object(), *queues = json_object(), *recalls = json_array();
+
+    LIST_EACH(use, &history->uses)
+        json_object_set_new(use->is_cohort ? cohorts : queues, use->name,
+                            json_pack("[I, I]", (json_int_t)use->past, (json_int_t)use->present));
+    LIST_EACH(handover, &history->handovers)
+        json_array_append_new(recalls,
+                              json_pack("{s:s, s:s, s:o, s:s}", "from", handover->from, "to",
+                                        handover->to, "time", jsonx_instant(handover->time),
+                                        "keeps", quantity_format(handover->keeps).text));
+
+    json_t *text =
+        history->time
+            ? as_text(json_pack("{s:o, s:O, s:O, s:O}", "time", jsonx_instant(history->time),
+                                "cohorts", cohorts, "queues", queues, "recalls", recalls))
+            : NULL;
+    return json_pack("{s:o}", "metadata",
+                     annotated(as_decided(encoding->write->object), FLEET_STATE_HISTORY, text));
+}
+
 /* A cohort's pause outlives its policy, so retiring one keeps the ConfigMap. */
 static json_t *encode_state(const struct encoding *encoding)
 {
@@ -390,6 +426,7 @@ static const struct {
     [PLAN_RECLAIM_RECEIPT] = {"reclaim_receipt", FLEET_RECLAIM_RECEIPT, encode_reclaim_receipt},
     [PLAN_PAUSE] = {"pause", FLEET_STATE, encode_pause},
     [PLAN_RECIPES] = {"recipes", FLEET_STATE, encode_recipes},
+    [PLAN_HISTORY] = {"past_use", FLEET_STATE, encode_history},
     [PLAN_STORE_POLICY] = {"store_policy", FLEET_STATE, encode_state},
     [PLAN_VERDICT] = {"verdict", FLEET_SOURCE, encode_verdict},
     [PLAN_ORPHAN] = {"orphan", FLEET_STATE, encode_orphan},

@@ -187,6 +187,8 @@ void fleet_decode_state(const struct fleet_decoder *decoder)
     state->orphaned_at = read_annotated_time(json, FLEET_STATE_ORPHANED_AT);
     state->status = arena_strdup(decoder->arena, fleet_annotation(json, FLEET_STATUS));
     state->recipes = read_recipes(decoder);
+    state->history =
+        fleet_read_history(decoder->arena, fleet_annotation(json, FLEET_STATE_HISTORY));
     fleet_read_drills(state, json);
     if (text) {
         state->policy = policy_parse(text, strlen(text), &verdict);

@@ -10,22 +10,37 @@ static const char *spelling(struct arena *arena, const json_t *quantity)
     return arena_strdup(arena, json_string_value(quantity));
 }
 
-/* A limit that is no longer what the fence set was changed by an operator, and is theirs. */
-static void read_lending_limit(struct arena *arena, struct fleet_quota *quota, const json_t *limit,
-                               const json_t *fence)
+/* The entry that has put `limit` in the place of the operator's, or NULL. A limit that is no longer
+ * what reclaimd set was changed by an operator, and is theirs. */
+static const json_t *entry_for(const struct fleet_quota *quota, const json_t *limit,
+                               const json_t *entries)
 {
-    quota->fenced_to = FLEET_NO_LIMIT;
-    JSON_EACH(entry, jsonx_at(fence, "limits")) {
+    JSON_EACH(entry, entries)
         if (limit && text_equal(jsonx_string(entry, "flavor"), quota->flavor) &&
             text_equal(jsonx_string(entry, "resource"), quota->resource) &&
-            fleet_read_quantity(jsonx_at(entry, "fenced"), -1) == fleet_read_quantity(limit, -2)) {
-            quota->fenced_to = fleet_read_quantity(limit, 0);
-            limit = jsonx_at(entry, "was");
-            break;
-        }
-    }
-    quota->lending_limit = fleet_read_quantity(limit, FLEET_NO_LIMIT);
-    quota->lending_text = spelling(arena, limit);
+            fleet_read_quantity(jsonx_at(entry, "fenced"), -1) == fleet_read_quantity(limit, -2))
+            return entry;
+    return NULL;
+}
+
+static void read_limits(struct arena *arena, struct fleet_quota *quota, const json_t *resource,
+                        const json_t *fence)
+{
+    const json_t *lending = jsonx_at(resource, "lendingLimit"),
+                 *borrowing = jsonx_at(resource, "borrowingLimit");
+    const json_t *fenced = entry_for(quota, lending, jsonx_at(fence, "limits")),
+                 *capped = entry_for(quota, borrowing, jsonx_at(fence, "borrowingLimits"));
+
+    quota->fenced_to = fenced ? fleet_read_quantity(lending, 0) : FLEET_NO_LIMIT;
+    lending = fenced ? jsonx_at(fenced, "was") : lending;
+    quota->lending_limit = fleet_read_quantity(lending, FLEET_NO_LIMIT);
+    quota->lending_text = spelling(arena, lending);
+
+    quota->capped = capped;
+    quota->capped_to = capped ? fleet_read_quantity(borrowing, 0) : 0;
+    borrowing = capped ? jsonx_at(capped, "was") : borrowing;
+    quota->borrowing_limit = fleet_read_quantity(borrowing, FLEET_NO_LIMIT);
+    quota->borrowing_text = spelling(arena, borrowing);
 }
 
 static fleet_quotas read_quotas(const struct fleet_decoder *decoder, const char *fence_text)
@@ -43,12 +58,9 @@ static fleet_quotas read_quotas(const struct fleet_decoder *decoder, const char 
                     .flavor_index = (int)flavor_index,
                     .resource_index = (int)resource_index,
                     .nominal = fleet_read_quantity(jsonx_at(resource, "nominalQuota"), 0),
-                    .borrowing_limit =
-                        fleet_read_quantity(jsonx_at(resource, "borrowingLimit"), FLEET_NO_LIMIT),
                 };
 
-                read_lending_limit(decoder->arena, &quota, jsonx_at(resource, "lendingLimit"),
-                                   fence);
+                read_limits(decoder->arena, &quota, resource, fence);
                 if (quota.flavor && quota.resource)
                     ARENA_ADD(decoder->arena, &quotas, quota);
             }
@@ -94,6 +106,7 @@ void fleet_decode_queue(const struct fleet_decoder *decoder)
 
     queue->parent = fleet_read_text(decoder->arena, spec, is_cohort ? "parentName" : "cohortName");
     queue->quotas = read_quotas(decoder, fence);
+    queue->weight = fleet_read_quantity(jsonx_at(spec, "fairSharing.weight"), QUANTITY_UNIT);
     queue->generation = jsonx_integer(decoder->json, "metadata.generation", 0);
     queue->has_annotations = jsonx_at(decoder->json, "metadata.annotations");
     queue->has_fence = fence;

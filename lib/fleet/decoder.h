@@ -48,6 +48,9 @@ bool fleet_declares_checkpoint(const json_t *pod);
 void fleet_read_recipe(struct fleet_workload *workload, const json_t *template);
 void fleet_read_drills(struct fleet_state *state, const json_t *config_map);
 
+/* `text` is the annotation FLEET_STATE_HISTORY, or NULL. */
+struct fleet_history fleet_read_history(struct arena *arena, const char *text);
+
 /* Both are NULL for most pods. */
 const struct fleet_fault *fleet_read_fault(struct arena *arena, const json_t *pod);
 const struct fleet_probe *fleet_read_probe(struct arena *arena, const json_t *pod);

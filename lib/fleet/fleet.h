@@ -11,6 +11,7 @@ struct fleet_notes {
     const char *no_claim_reason; /* a constant; set once it was seen waiting and was no claim */
     instant_ms claim_since;
     instant_ms room_since;    /* since when Kueue could have admitted it, and has not */
+    instant_ms turn_since;    /* likewise, for a borrower that others are kept out for */
     instant_ms ended_at;      /* when its run was first seen to be over */
     instant_ms watched_since; /* no pod of it has vanished unseen since then */
     uint64_t metered;         /* a hash of its pods, as its receipt last accounted for them */

@@ -32,6 +32,7 @@
 #define FLEET_STATE_ORPHANED_AT "reclaimd.io/orphaned-at"
 #define FLEET_STATE_PAUSED "reclaimd.io/paused"
 #define FLEET_STATE_RESUMED_AT "reclaimd.io/resumed-at"
+#define FLEET_STATE_HISTORY "reclaimd.io/past-use"
 #define FLEET_STATE_RECIPES "reclaimd.io/recipes"
 #define FLEET_STATE_DRILL_PREFIX "drill.reclaimd.io/" /* one annotation a request, by a pilot */
 

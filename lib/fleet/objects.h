@@ -146,6 +146,10 @@ struct fleet_quota {
     quantity_milli lending_limit; /* the operator's, even while it is fenced */
     const char *lending_text;     /* as the operator spelled it; NULL without one */
     quantity_milli fenced_to;     /* the limit that a fence has put in its place, if one has */
+    /* Likewise `borrowing_limit` is the operator's, even while fair sharing has capped it. */
+    const char *borrowing_text;
+    bool capped;
+    quantity_milli capped_to;
 };
 typedef LIST(struct fleet_quota) fleet_quotas; /* in Kueue's order of preference */
 
@@ -154,6 +158,7 @@ struct fleet_queue {
     struct fleet_object object;
     const char *parent;
     fleet_quotas quotas;
+    quantity_milli weight; /* in fair sharing */
     int64_t generation;
     bool has_annotations;
     bool has_fence; /* the annotation, even if the limits were changed since */
@@ -372,6 +377,30 @@ struct fleet_drill {
     const char *pilot, *ns, *job, *uid;
 };
 
+#define FLEET_WHOLE 1000000 /* all that could be lent */
+
+/* What a ClusterQueue or a Cohort borrows of its dominant resource, in parts of FLEET_WHOLE. */
+struct fleet_use {
+    const char *name;
+    bool is_cohort;
+    int64_t past;    /* the average until the history's `time`, weighted by the half-life */
+    int64_t present; /* from then on */
+};
+
+/* Loans of one ClusterQueue were recalled for a borrower of another. */
+struct fleet_handover {
+    const char *from, *to;
+    instant_ms time;
+    quantity_milli keeps; /* the units that `to` had then, and that `from` may not take back */
+};
+
+/* What fair sharing remembers. All zeroes is nothing. */
+struct fleet_history {
+    instant_ms time;
+    LIST(struct fleet_use) uses;
+    LIST(struct fleet_handover) handovers;
+};
+
 struct fleet_state {
     struct fleet_object object;
     const char *cohort;
@@ -382,6 +411,7 @@ struct fleet_state {
     const char *paused; /* why, if it is */
     instant_ms resumed_at;
     fleet_recipes recipes;
+    struct fleet_history history;
     LIST(struct fleet_drill) drills;
     instant_ms orphaned_at; /* since when its policy has had no ConfigMap */
     const char *status;     /* meanwhile */

@@ -7,7 +7,7 @@
 #include "fleet/fleet.h"
 
 enum plan_action {
-    PLAN_FENCE, /* sets every fence of a ClusterQueue, and restores the other limits */
+    PLAN_FENCE, /* sets every fence and cap of a ClusterQueue, and restores the other limits */
     PLAN_HOLD,
     PLAN_RELEASE, /* ends a hold */
     PLAN_ANSWER,  /* sets the admission check to Ready */
@@ -20,6 +20,7 @@ enum plan_action {
     PLAN_RECLAIM_RECEIPT,
     PLAN_PAUSE,
     PLAN_RECIPES,
+    PLAN_HISTORY,      /* stores what fair sharing remembers */
     PLAN_STORE_POLICY, /* or, without a source, takes the cohort's policy out of force */
     PLAN_VERDICT,
     PLAN_ORPHAN, /* the state of a policy that has lost its ConfigMap bears its status */
@@ -49,6 +50,7 @@ typedef LIST(struct plan_event) plan_events;
 struct plan_limit {
     const struct fleet_quota *quota;
     quantity_milli fenced_to;
+    bool is_cap; /* of its borrowingLimit, and no fence of its lendingLimit */
 };
 
 /* With no `id`, the notice is withdrawn. */
@@ -70,6 +72,14 @@ struct plan_exposure {
     quantity_milli quantity;
 };
 
+/* A tenant under fairSharing. Both fractions are of what the cohort lends, from 0 to 1. */
+struct plan_share {
+    const char *queue;
+    double weight;
+    double share; /* past use included */
+    double due;   /* by the weights of those that borrow now, or wait to */
+};
+
 /* A setting that keeps a cohort from being enforced. */
 struct plan_problem {
     enum { PLAN_QUEUE_RECLAIMS, PLAN_QUEUE_UNGATED, PLAN_NO_QUEUES } kind;
@@ -87,6 +97,7 @@ struct plan_report {
     LIST(struct plan_problem) problems;
     LIST(struct plan_exposure) exposures;
     uint64_t standing;                 /* changes whenever any of the above does */
+    LIST(struct plan_share) shares;    /* of the tenants that have either */
     LIST(const char *) wanted_flavors; /* by claims that are being served */
     size_t loans, claims, late_claims, victims, holds, fences;
 };
@@ -110,6 +121,7 @@ struct plan_write {
         const struct reclaim_receipt *recall;
         const char *pause_reason;
         fleet_recipes recipes;
+        struct fleet_history history;
         struct plan_canary canary;
         struct {
             enum fleet_test test;

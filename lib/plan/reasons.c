@@ -29,6 +29,10 @@ static const struct {
                              OWNER_RECLAIM,
                              "other work in its queue is due sooner, and needs the same quota",
                              "nothing is needed: it is queued again once that work has its quota"},
+    [REASON_OUT_OF_TURN] = {.name = "OutOfTurn",
+                            OWNER_TENANT,
+                            "by the fair shares, what it would take goes to another borrower first",
+                            "nothing is needed: it is queued again when there is room for it"},
     [REASON_SLOW_LOAN] =
         {.name = "SlowLoanLeaving",
          OWNER_RECLAIM,
@@ -119,6 +123,17 @@ static const struct {
 
     [REASON_QUEUED] = {.name = "Queued", OWNER_QUOTA, "it waits for Kueue to give it quota"},
     [REASON_QUEUED_TO_BORROW] = {.name = "Queued", OWNER_TENANT, "it waits for capacity to borrow"},
+    [REASON_FAIR_SHARE] = {.name = "FairShare",
+                           OWNER_TENANT,
+                           "it waits on shares: no more loans can be recalled for it, and what "
+                           "comes free goes to the tenant with the lowest share"},
+    [REASON_NEXT_TO_BORROW] = {.name = "NextToBorrow",
+                               OWNER_TENANT,
+                               "by the fair shares it is next, so what comes free is kept for it"},
+    [REASON_MAKING_ROOM] = {.name = "MakingRoom",
+                            OWNER_RECLAIM,
+                            "its tenant has less than its fair share, so loans are being recalled "
+                            "for it"},
     [REASON_RECALLING] = {.name = "Recalling",
                           OWNER_RECLAIM,
                           "its capacity was lent, and is being recalled"},

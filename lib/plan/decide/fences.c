@@ -104,7 +104,7 @@ static void write_fences(const struct cohort *cohort, struct fences *fences,
         differs |= limit != quota->fenced_to;
         fences->are_up &= limit == FLEET_NO_LIMIT || quota->fenced_to != FLEET_NO_LIMIT;
         if (limit != FLEET_NO_LIMIT)
-            ARENA_ADD(cohort->arena, &wanted.limits, {quota, limit});
+            ARENA_ADD(cohort->arena, &wanted.limits, {quota, limit, false});
     }
     if (!differs && tenant->queue->has_fence == (wanted.limits.count > 0))
         return;

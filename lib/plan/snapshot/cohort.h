@@ -88,8 +88,10 @@ struct cohort {
 
     /* What the steps have returned so far. Only plan.c sets these. */
     const struct ownership *ownership;
+    const struct shares *shares; /* NULL without fairSharing */
     const struct claims *claims;
     const struct selection *selection;
+    const struct turns *turns;
     const struct fences *fences;
 
     /* The two ledgers. Each step adds what it has decided, so that later steps count it. */

@@ -62,6 +62,7 @@ struct job {
     const struct terms *terms;       /* quota/fit.h */
     const struct claim *claim;       /* decide/claims.h; only if reclaimd could work for it */
     const struct victim *victim;     /* rules/eviction_rules.h; only if it must leave */
+    const struct borrower *borrower; /* decide/turns.h; only if it waits under fairSharing */
     const struct decision *decision; /* only if the gate has judged it */
 };
 

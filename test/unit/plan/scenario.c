@@ -191,7 +191,7 @@ static void trace_write(struct world *world, struct world_job *job, const struct
 {
     static const char *const actions[] = {
         "fence",      "hold",    "release", "answer", "tell pod", "tell agent", "untrack",
-        "delete pod", "suspend", "start",   "recall", "pause",    "recipes"};
+        "delete pod", "suspend", "start",   "recall", "pause",    "recipes",    "history"};
 
     printf("%8.3f %-10s %s", (double)(world->now - WORLD_EPOCH) / SECOND_MS, actions[write->action],
            write->name);
