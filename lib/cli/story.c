@@ -152,6 +152,7 @@ static void tell_recall(struct story *story, const struct reclaim_receipt *recal
         [CAUSE_BOOKING] = "the capacity is booked",
         [CAUSE_EXPOSURE] = "the cohort has too little capacity for its promises",
         [CAUSE_DRILL] = "its checkpoints are being tested",
+        [CAUSE_PRIORITY] = "more urgent work of its own queue needs the capacity",
         [CAUSE_FAIR_SHARE] = "another tenant is due its share of what is lent",
         [CAUSE_MAINTENANCE] = "its node is being drained",
         [CAUSE_OPERATOR] = "the operator asked for it",

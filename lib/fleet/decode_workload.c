@@ -260,6 +260,16 @@ static void read_status(const struct fleet_decoder *decoder, struct fleet_worklo
     read_conditions(decoder, workload);
 }
 
+/* Kueue ignores one that is not a whole number of 32 bits. */
+static int64_t read_boost(const json_t *workload)
+{
+    const char *text = fleet_annotation(workload, "kueue.x-k8s.io/priority-boost") ?: "";
+    char *end;
+    long long boost = strtoll(text, &end, 10);
+
+    return *end || *text <= ' ' || boost < INT32_MIN || boost > INT32_MAX ? 0 : boost;
+}
+
 void fleet_decode_workload(const struct fleet_decoder *decoder)
 {
     struct fleet_workload *workload = (struct fleet_workload *)decoder->object;
@@ -268,7 +278,8 @@ void fleet_decode_workload(const struct fleet_decoder *decoder)
     read_job(decoder, workload);
     read_status(decoder, workload);
     workload->local_queue = fleet_read_text(decoder->arena, spec, "queueName");
-    workload->priority = jsonx_integer(spec, "priority", 0);
+    workload->priority = GREATER(LESSER(jsonx_integer(spec, "priority", 0), INT32_MAX), INT32_MIN) +
+                         read_boost(decoder->json);
     workload->active = jsonx_bool(spec, "active", true);
     workload->spared = fleet_annotation(decoder->json, FLEET_SPARED);
     workload->hold = read_hold(decoder);

@@ -40,11 +40,17 @@ static void read_yield(const struct policy_field *field, struct policy_yield *yi
 static void read_price(const struct policy_field *field, json_t *seen, struct policy_class *class)
 {
     struct policy_field flavor = policy_field_get(field, "flavor");
+    struct policy_field borrowed = policy_field_get(field, "borrowedPerHour");
     struct policy_price *price = ARENA_ADD(field->reader->arena, &class->prices, {0});
 
     price->resource = policy_value_name(POLICY_FIELD(field, "resource"), POLICY_NAME_QUALIFIED);
     price->flavor = policy_value_name(&flavor, POLICY_NAME_OBJECT);
     policy_value_price(POLICY_FIELD(field, "perHour"), &price->per_hour_micro);
+    price->borrowed_per_hour_micro = price->per_hour_micro;
+    policy_value_price(&borrowed, &price->borrowed_per_hour_micro);
+    if (borrowed.node && !policy_bursts(class))
+        policy_field_refuse(&borrowed, "only a class with both promise and yield has two prices; "
+                                       "remove it, and state the one price as perHour");
     if (!price->resource || (flavor.node && !price->flavor))
         return;
     AUTO_FREE char *subject =
@@ -77,10 +83,6 @@ static void read_promise_or_yield(const struct policy_field *field, struct polic
     class->yields = policy_field_open(&yield, POLICY_SHAPE_YIELD);
     if (class->yields)
         read_yield(&yield, &class->yield);
-    if (class->promises && class->yields)
-        policy_field_refuse(yield.line < promise.line ? &promise : &yield,
-                            "a class cannot have both promise and yield; remove one, or make two "
-                            "classes");
 }
 
 static void read_canary(const struct policy_field *field, struct policy_class *class)

@@ -65,10 +65,14 @@ static json_t *prices_to_json(const struct policy_class *class)
 
     for (size_t i = 0; i < class->prices.count; i++) {
         const struct policy_price *price = &class->prices.items[i];
+        json_t *borrowed = price->borrowed_per_hour_micro == price->per_hour_micro
+                               ? NULL
+                               : json_string(decimal_format(price->borrowed_per_hour_micro).text);
 
-        json_array_append_new(array, json_pack("{s:s,s:s*,s:s}", "resource", price->resource,
+        json_array_append_new(array, json_pack("{s:s,s:s*,s:s,s:o*}", "resource", price->resource,
                                                "flavor", price->flavor, "perHour",
-                                               decimal_format(price->per_hour_micro).text));
+                                               decimal_format(price->per_hour_micro).text,
+                                               "borrowedPerHour", borrowed));
     }
     return array;
 }

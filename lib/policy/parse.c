@@ -38,6 +38,8 @@ static void read_settings(const struct policy_field *root, struct policy *policy
     policy->on_exposure =
         policy_value_choice(POLICY_FIELD(root, "onExposure"), &policy_choice_on_exposure);
     policy_value_amounts(POLICY_FIELD(root, "maxRecalledPerHour"), &policy->max_recalled_per_hour);
+    policy->displaces =
+        policy_value_choice(POLICY_FIELD(root, "withinClusterQueue"), &policy_choice_within);
     policy->shares_fairly = policy_field_open(&fair_sharing, POLICY_SHAPE_FAIR_SHARING);
     policy_value_duration(POLICY_FIELD(&fair_sharing, "halfLife"), &policy->half_life);
 }

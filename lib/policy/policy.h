@@ -50,8 +50,9 @@ struct policy_yield {
 
 struct policy_price {
     const char *resource;
-    const char *flavor;     /* NULL for any */
-    int64_t per_hour_micro; /* millionths of the currency, for one unit */
+    const char *flavor;              /* NULL for any */
+    int64_t per_hour_micro;          /* millionths of the currency, for one unit */
+    int64_t borrowed_per_hour_micro; /* the same, unless the class states another */
 };
 
 /* A class is also the terms that a receipt records, so it stands on its own. */
@@ -82,6 +83,7 @@ struct policy_tenant {
     const char *account;
     LIST(const struct policy_class *) classes; /* the first is the default; may be empty */
     LIST(struct policy_booking) bookings;
+    bool displaces; /* its own withinClusterQueue, or else the policy's */
 };
 
 /* Gives a class to the Slurm jobs that have all that it states. */
@@ -102,6 +104,7 @@ struct policy {
     duration_ms preexisting_notice;
     enum policy_on_exposure on_exposure;
     policy_amounts max_recalled_per_hour;
+    bool displaces; /* withinClusterQueue is LowerPriority */
     bool shares_fairly;
     duration_ms half_life;               /* of past use; with 0, only what is borrowed now counts */
     LIST(struct policy_class *) classes; /* never empty */
@@ -132,6 +135,12 @@ bool policy_class_lists_flavor(const struct policy_class *class, const char *fla
 static inline duration_ms policy_horizon(const struct policy_class *class)
 {
     return class->promise.start_within - class->promise.start_allowance;
+}
+
+/* Whether its work is firm within its tenant's quota, and borrows above it. `class` may be NULL. */
+static inline bool policy_bursts(const struct policy_class *class)
+{
+    return class && class->promises && class->yields;
 }
 
 /* `class` may be NULL. */

@@ -4,7 +4,8 @@ const struct policy_shape policy_shapes[POLICY_SHAPE_COUNT] = {
     [POLICY_SHAPE_ROOT] = {"at the top level",
                            {"apiVersion", "kind", "cohort", "classes", "mode", "resources",
                             "currency", "defaultClass", "preexisting", "onExposure",
-                            "maxRecalledPerHour", "fairSharing", "tenants", "slurm"},
+                            "maxRecalledPerHour", "fairSharing", "withinClusterQueue", "tenants",
+                            "slurm"},
                            {POLICY_API_VERSION, POLICY_KIND, "NAME", "[{name: standard}]"}},
     [POLICY_SHAPE_CLASS] = {"in a class",
                             {"name", "flavors", "topology", "sharing", "promise", "yield", "prices",
@@ -18,10 +19,11 @@ const struct policy_shape policy_shapes[POLICY_SHAPE_COUNT] = {
                             {"notice", "minRuntime", "checkpoint", "untested", "restartPaidBy"},
                             {"5m"}},
     [POLICY_SHAPE_PRICE] = {"in an item of a class's prices",
-                            {"resource", "perHour", "flavor"},
+                            {"resource", "perHour", "flavor", "borrowedPerHour"},
                             {POLICY_DEFAULT_RESOURCE, "3.20"}},
     [POLICY_SHAPE_TENANT] = {"in a tenant",
-                             {"clusterQueue", "account", "classes", "bookings"},
+                             {"clusterQueue", "account", "classes", "bookings",
+                              "withinClusterQueue"},
                              {"NAME"}},
     [POLICY_SHAPE_BOOKING] = {"in an item of a tenant's bookings",
                               {"name", "at", "resources", "wait", "flavor"},
@@ -67,5 +69,7 @@ const struct policy_choice policy_choice_sharing = {{
     [POLICY_SHARING_NONE] = "none",
     [POLICY_SHARING_TIME_SLICED] = "time-sliced",
 }};
+
+const struct policy_choice policy_choice_within = {{"Never", "LowerPriority"}};
 
 const struct policy_choice policy_choice_canary = {{"node", "pair"}};

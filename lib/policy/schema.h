@@ -37,4 +37,4 @@ struct policy_choice {
 
 extern const struct policy_choice policy_choice_mode, policy_choice_on_exposure,
     policy_choice_checkpoint, policy_choice_untested, policy_choice_payer, policy_choice_sharing,
-    policy_choice_canary;
+    policy_choice_within, policy_choice_canary;

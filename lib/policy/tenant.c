@@ -47,10 +47,13 @@ static void read_tenant(const struct policy_field *field, const struct policy_ca
                         json_t *seen, struct policy_tenant *tenant)
 {
     struct policy_field queue = policy_field_get(field, "clusterQueue");
+    struct policy_field within = policy_field_get(field, "withinClusterQueue");
 
     tenant->cluster_queue = policy_value_name(&queue, POLICY_NAME_OBJECT);
     policy_field_unique(&queue, seen, "tenant", tenant->cluster_queue);
     tenant->account = policy_value_name(POLICY_FIELD(field, "account"), POLICY_NAME_FREE);
+    if (within.node)
+        tenant->displaces = policy_value_choice(&within, &policy_choice_within);
     read_classes(POLICY_FIELD(field, "classes"), catalog, tenant);
     read_bookings(POLICY_FIELD(field, "bookings"), tenant);
 }
@@ -65,6 +68,8 @@ void policy_tenants_read(const struct policy_field *tenants, const struct policy
         struct policy_field item = policy_field_at(tenants, i);
 
         if (policy_field_open(&item, POLICY_SHAPE_TENANT))
-            read_tenant(&item, catalog, seen, ARENA_ADD(&policy->arena, &policy->tenants, {0}));
+            read_tenant(
+                &item, catalog, seen,
+                ARENA_ADD(&policy->arena, &policy->tenants, {.displaces = policy->displaces}));
     }
 }

@@ -19,8 +19,8 @@ NAMES(receipt_sources, "Unknown", "ResourceClaim", "NVML", "Environment");
 NAMES(receipt_ends, "Succeeded", "Failed", "Recalled", "Evicted", "Deleted");
 NAMES(receipt_phases, "Planned", "Warned", "Checkpointed", "Evicted", "Released", "Resumed",
       "Settled", "Withdrawn");
-NAMES(receipt_causes, "OwnerReturn", "Booking", "Exposure", "Drill", "FairShare", "Maintenance",
-      "Operator", "External");
+NAMES(receipt_causes, "OwnerReturn", "Booking", "Exposure", "Drill", "Priority", "FairShare",
+      "Maintenance", "Operator", "External");
 NAMES(receipt_saveds, "Valid", "Invalid", "Missing", "NotRequired");
 NAMES(receipt_accounts, "OwnAccount", "OtherAccount");
 NAMES(receipt_payers, "Borrower", "Provider");

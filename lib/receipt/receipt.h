@@ -67,6 +67,7 @@ enum receipt_cause {
     CAUSE_BOOKING,
     CAUSE_EXPOSURE,
     CAUSE_DRILL,
+    CAUSE_PRIORITY,
     CAUSE_FAIR_SHARE,
     CAUSE_MAINTENANCE,
     CAUSE_OPERATOR,
@@ -154,7 +155,9 @@ struct receipt_run {
     int64_t billed_seconds;
     instant_ms last_saved_at;
     enum receipt_ownership ownership;
-    receipt_amounts usage; /* of the policy's resources alone */
+    instant_ms promoted_at;        /* when a loan became firm */
+    const char *borrowed_per_hour; /* its `per_hour` until then */
+    receipt_amounts usage;         /* of the policy's resources alone */
     instant_ms billed_from, free_until, metered_at, released_at;
     receipt_readings readings;
 };
@@ -222,6 +225,7 @@ struct start_receipt {
     enum receipt_verdict verdict;
     const char *reason, *message; /* why it is waiting now */
     instant_ms submitted_at, claimed_at;
+    instant_ms overtaken_at; /* when its tenant's more urgent work last stopped its clock */
     const char *no_claim_reason;
     const char *lapse; /* how its tenant kept it from starting for a while */
     LIST(struct receipt_outage) outages;

@@ -39,7 +39,8 @@ static bool lists_equal(const struct policy_class *a, const struct policy_class 
         const struct policy_price *x = &a->prices.items[i], *y = &b->prices.items[i];
 
         if (!text_equal(x->resource, y->resource) || !text_equal(x->flavor, y->flavor) ||
-            x->per_hour_micro != y->per_hour_micro)
+            x->per_hour_micro != y->per_hour_micro ||
+            x->borrowed_per_hour_micro != y->borrowed_per_hour_micro)
             return false;
     }
     return true;

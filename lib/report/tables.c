@@ -58,6 +58,7 @@ static const struct by_class by_class[] = {
               COLUMN(COUNT, "Booking", "recalls.causes.booking"),
               COLUMN(COUNT, "Exposure", "recalls.causes.exposure"),
               COLUMN(COUNT, "Drill", "recalls.causes.drill"),
+              COLUMN(COUNT, "Priority", "recalls.causes.priority"),
               COLUMN(COUNT, "Fair share", "recalls.causes.fairShare"),
               COLUMN(COUNT, "Maintenance", "recalls.causes.maintenance"),
               COLUMN(COUNT, "Operator", "recalls.causes.operator"),

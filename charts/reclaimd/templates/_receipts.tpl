@@ -94,6 +94,7 @@ terms:
           resource: {type: string}
           flavor: {type: string}
           perHour: {type: string}
+          borrowedPerHour: {type: string}
     currency: {type: string}
 {{- end }}
 

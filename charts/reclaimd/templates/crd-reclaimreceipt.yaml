@@ -69,7 +69,7 @@ spec:
                 cause:
                   description: Why it was recalled. External means that Kueue preempted it.
                   type: string
-                  enum: [OwnerReturn, Booking, Exposure, Drill, FairShare, Maintenance, Operator, External]
+                  enum: [OwnerReturn, Booking, Exposure, Drill, Priority, FairShare, Maintenance, Operator, External]
                 message:
                   description: The latest step, as a sentence.
                   type: string

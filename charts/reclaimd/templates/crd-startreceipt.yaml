@@ -67,6 +67,7 @@ spec:
                   type: string
                 submittedAt: {{ include "reclaimd.time" "When it was submitted." }}
                 claimedAt: {{ include "reclaimd.time" "When it first fitted what its tenant owns. The promise runs from here." }}
+                overtakenAt: {{ include "reclaimd.time" "When its tenant's more urgent work last stopped its clock." }}
                 noClaimReason:
                   description: Why it was no claim between submittedAt and claimedAt.
                   type: string
@@ -199,12 +200,14 @@ spec:
                         enum: [Succeeded, Failed, Recalled, Evicted, Deleted]
                       lastSavedAt: {{ include "reclaimd.time" "A recent valid checkpoint, where lost work is credited." }}
                       ownership: {type: string, enum: [Owned, Borrowed], description: When it was admitted.}
+                      promotedAt: {{ include "reclaimd.time" "When it had come to fit its tenant's quota, and became firm." }}
                       usage:
                         description: Its quota of the policy's resources.
                         {{- include "reclaimd.receipt.amounts" . | nindent 24 }}
                       class: {type: string, description: The class that it ran in.}
                       currency: {type: string}
                       perHour: {{ include "reclaimd.money" "The price of all its quota for an hour." }}
+                      borrowedPerHour: {{ include "reclaimd.money" "The same before it was promoted." }}
                       billedFrom: {{ include "reclaimd.time" "From when its pods are charged. Absent while they are free." }}
                       freeUntil: {{ include "reclaimd.time" "What had accrued by then is not charged, since the run was a drill." }}
                       meteredAt: {{ include "reclaimd.time" "When the readings were last brought up to date." }}

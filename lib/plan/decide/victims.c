@@ -5,15 +5,13 @@
  */
 #include "plan/decide/victims.h"
 
+#include "plan/rules/victim_order.h"
 #include "plan/snapshot/quota_tree.h"
 
 /* Recallable work. It is a victim while it is marked. */
 struct candidate {
     struct victim victim; /* has a `cause` from the start only if it is never spared */
     bool marked;
-    /* Its job's, copied out since a large fleet's jobs fit no cache. */
-    instant_ms since;
-    uint64_t uid_prefix;
 };
 
 struct choice {
@@ -61,10 +59,8 @@ static bool find_candidates(struct choice *choice)
         if (!is_recallable(cohort, job))
             continue;
         struct candidate *candidate = &choice->by_job[job->index];
-        *candidate =
-            (struct candidate){{job, cause_of_its_own(cohort, job), .gone_at = job->terms->gone_at},
-                               .since = job->since,
-                               .uid_prefix = job->uid_prefix};
+        *candidate = (struct candidate){
+            {job, cause_of_its_own(cohort, job), .gone_at = job->terms->gone_at}, false};
         if (candidate->victim.cause || cost_stage_of(job) != COST_UNTOUCHED)
             mark(choice, candidate);
         any |= candidate->marked;
@@ -103,20 +99,10 @@ static quantity_milli find_shortfall(const struct choice *choice)
     return GREATER(total, QUANTITY_UNIT);
 }
 
-static int compare_sparing_order(const void *first, const void *second)
-{
-    const struct candidate *a = *(struct candidate *const *)first,
-                           *b = *(struct candidate *const *)second;
-
-    ORDER_BY(cost_compare(&b->victim.cost, &a->victim.cost), 0);
-    ORDER_BY(a->since, b->since);
-    ORDER_BY(a->uid_prefix, b->uid_prefix);
-    return strcmp(a->victim.job->key, b->victim.job->key);
-}
-
 static void mark_and_rank_all(struct choice *choice)
 {
     quantity_milli shortfall = find_shortfall(choice);
+    victim_order order = {0};
 
     for (size_t i = 0; i < choice->cohort->jobs.count; i++) {
         struct candidate *candidate = &choice->by_job[i];
@@ -125,9 +111,11 @@ static void mark_and_rank_all(struct choice *choice)
             continue;
         candidate->victim.cost = cost_of(choice->cohort, candidate->victim.job, shortfall);
         mark(choice, candidate);
-        ARENA_ADD(choice->cohort->arena, &choice->ranked, candidate);
+        ARENA_ADD(choice->cohort->arena, &order, &candidate->victim);
     }
-    LIST_SORT(&choice->ranked, compare_sparing_order);
+    victim_order_sort(choice->cohort, &order);
+    LIST_EACH(victim, &order)
+        ARENA_ADD(choice->cohort->arena, &choice->ranked, (struct candidate *)*victim);
 }
 
 static void spare_in_order(struct choice *choice)

@@ -16,6 +16,7 @@ struct cost {
     double harm;  /* the time that is lost, for each unit that is of use to the claims */
     int age;      /* of the run, in coarse steps */
     quantity_milli units;
+    int turn;    /* how many of its tenant's lower priorities go before it */
     double loss; /* time by units, from which `harm` comes */
 };
 
@@ -34,6 +35,7 @@ static inline int cost_compare(const struct cost *a, const struct cost *b)
     ORDER_BY(a->harm, b->harm);
     ORDER_BY(a->age, b->age);
     ORDER_BY(a->units, b->units);
+    ORDER_BY(a->turn, b->turn);
     return 0;
 }
 
@@ -52,4 +54,5 @@ static inline void cost_add(struct cost *set, const struct cost *job)
     set->harm = set->loss += job->loss;
     set->age = GREATER(set->age, job->age);
     set->units += job->units;
+    set->turn += job->turn;
 }

@@ -168,3 +168,39 @@ STAGE_TEST(a_node_is_cleared_of_the_cheaper_class_just_as_quota_is)
     assert_clears_second_node((struct world_spec){.gpus = 1, .class_name = "dear"}, S,
                               (struct world_spec){.gpus = 4, .class_name = "fast"});
 }
+
+/* Though it is the older, and with or without the dearer class. */
+STAGE_TEST_EACH(of_one_tenants_loans_that_of_lower_priority_goes, 2)
+{
+    two_owners();
+    struct world_job *low = SUBMIT(borrower, 8, .class_name = round ? "dear" : "fast");
+    struct world_job *high = SUBMIT(borrower, 8, .priority = 10);
+
+    assert_recalls(low, high);
+}
+
+STAGE_TEST(priority_never_counts_between_tenants)
+{
+    two_owners();
+    struct world_job *low = SUBMIT(borrower, 8), *high;
+
+    high = SUBMIT(other, 8, .class_name = "fast", .priority = 10);
+    world->queues[other].quotas[0].nominal = 0;
+    world->queues[0].quotas[0].nominal = 8;
+    world_touch(world, &world->queues[other].stamp);
+    world_touch(world, &world->queues[0].stamp);
+    assert_recalls(high, low);
+}
+
+/* One job on each node leaves the owner none, and its quota needs only half of one. */
+STAGE_TEST_EACH(a_node_is_cleared_of_a_tenants_least_urgent_work, 2)
+{
+    world_add_nodes(world, 2, 8, 0, 0);
+    two_owners();
+    struct world_job *first = SUBMIT(borrower, 1, .gpus = 5, .priority = round);
+    struct world_job *second = SUBMIT(borrower, 1, .gpus = 4 + 2 * round, .priority = !round);
+
+    SUBMIT(owner, 1, .gpus = 5);
+    ck_assert_int_eq(phase_of(round ? second : first), PHASE_WARNED);
+    ck_assert_int_eq(phase_of(round ? first : second), 0);
+}

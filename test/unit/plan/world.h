@@ -63,6 +63,7 @@ struct world_spec {
     int gpus;               /* a pod */
     int pods;               /* 0 means 1 */
     int flavor;
+    int priority;
     bool one_rack;
     bool huge_affinity; /* which every node meets */
     int optional_pods;  /* that it asks for too, though this Kueue never gives them */

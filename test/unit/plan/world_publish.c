@@ -169,6 +169,7 @@ static void publish_workload(const struct view *view, const struct world_job *jo
         .evicted = job->evicted,
         .finished = job->finished,
         .answer = job->answer,
+        .priority = job->spec.priority,
         .attempt = job->attempt,
         .grace = job->spec.grace,
         .execution_left = job->spec.limit ? job->spec.limit - job->executed : TIME_NEVER,

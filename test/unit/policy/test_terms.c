@@ -59,14 +59,14 @@ static struct policy_class *random_class(uint64_t *seed, struct arena *arena)
 {
     static const char *const names[] = {"null", "007", "true", "1e3", "a.b-c"};
     struct policy_class *class = ARENA_NEW(arena, struct policy_class, 1);
-    uint64_t kind = fixture_random(seed, 3);
+    uint64_t kind = fixture_random(seed, 4);
 
     class->name = names[fixture_random(seed, COUNT_OF(names))];
     class->topology = maybe(seed, "example.com/rack");
     class->currency = maybe(seed, "EUR");
     class->sharing = fixture_random(seed, 2);
-    class->promises = kind == 1;
-    class->yields = kind == 2;
+    class->promises = kind & 1;
+    class->yields = kind & 2;
     class->promise.late_credit_limit = TIME_NEVER;
     if (class->promises)
         randomize_promise(seed, &class->promise);
@@ -76,7 +76,9 @@ static struct policy_class *random_class(uint64_t *seed, struct arena *arena)
         ARENA_ADD(arena, &class->flavors, names[i - 1]);
     for (uint64_t i = fixture_random(seed, 4); i > 0; i--) {
         const char *flavor = maybe(seed, "h100");
-        ARENA_ADD(arena, &class->prices, {names[i], flavor, up_to(seed, INT64_MAX)});
+        int64_t price = up_to(seed, INT64_MAX);
+        ARENA_ADD(arena, &class->prices,
+                  {names[i], flavor, price, policy_bursts(class) ? up_to(seed, price) : price});
     }
     return class;
 }

@@ -3,8 +3,10 @@
 
 #define ARENA CLEANUP(arena_clear) struct arena arena = {0}
 
-static struct policy_price prices[] = {
-    {"gpu", NULL, 2000000}, {"gpu", "h100", 3200000}, {"cpu", NULL, 1}, {"gold", NULL, INT64_MAX}};
+static struct policy_price prices[] = {{"gpu", NULL, 2000000, 1000000},
+                                       {"gpu", "h100", 3200000, 1900000},
+                                       {"cpu", NULL, 1, 1},
+                                       {"gold", NULL, INT64_MAX, 0}};
 static const struct policy_class terms = {
     .promises = true,
     .promise = {.late_credit_percent = 100, .late_credit_limit = TIME_NEVER},
