@@ -5,14 +5,6 @@
 
 #include <unistd.h>
 
-static void on_device_scan(void *context)
-{
-    struct agent *agent = context;
-
-    if (agent->report_is_held || agent->phase >= PHASE_RUNNING)
-        agent_tell_api(agent);
-}
-
 static void hear(void *context, const struct agent_word *word)
 {
     struct agent *agent = context;
@@ -98,7 +90,8 @@ static void agent_clear(struct agent *agent)
     agent_worker_free(agent->publisher);
     agent_end_loop(&agent->notice_loop);
     agent_end_loop(&agent->routine_loop);
-    agent_device_scan_clear(&agent->device_scan);
+    agent_worker_free(agent->device_scan);
+    json_decref(agent->status.devices);
     agent_api_sync_free(agent->api);
     agent_job_clear(&agent->job);
     if (agent->loop) {
@@ -149,7 +142,7 @@ int agent_run(const struct agent_settings *settings)
     agent.exit_timer = mem_check(evtimer_new(agent.loop, agent_on_exit_timer, &agent));
     /* The devices that a sidecar sees, if any, are not the job's. */
     if (settings->command)
-        agent_device_scan_start(&agent.device_scan, agent.loop, on_device_scan, &agent);
+        agent_scan_devices(&agent);
     agent.api =
         agent_api_sync_new(agent.loop, settings->service_account_dir, agent_on_spec, &agent);
     agent.notice_file =

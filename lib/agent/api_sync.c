@@ -253,8 +253,7 @@ void agent_api_sync_free(struct agent_api_sync *api)
 {
     if (!api)
         return;
-    if (api->watch)
-        kube_watch_free(api->watch);
+    kube_watch_free(api->watch);
     kube_client_free(api->client);
     kube_config_free(api->config);
     event_free(api->retry);

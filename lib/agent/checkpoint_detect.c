@@ -25,19 +25,18 @@ struct agent_seen_file {
     UT_hash_handle hh;
 };
 
-static struct agent_seen_file *sight(struct agent_detector *detector, uint64_t mark,
-                                     duration_ms now)
+static struct agent_seen_file *see(struct agent_detector *detector, uint64_t mark, duration_ms now)
 {
-    struct agent_seen_file *sighting;
+    struct agent_seen_file *seen;
 
-    HASH_FIND_BYHASHVALUE(hh, detector->sightings, &mark, sizeof(mark), (unsigned)mark, sighting);
-    if (!sighting) {
-        sighting = mem_alloc(1, sizeof(*sighting));
-        *sighting = (struct agent_seen_file){.mark = mark, .first = now};
-        HASH_ADD_BYHASHVALUE(hh, detector->sightings, mark, sizeof(mark), (unsigned)mark, sighting);
+    HASH_FIND_BYHASHVALUE(hh, detector->seen_files, &mark, sizeof(mark), (unsigned)mark, seen);
+    if (!seen) {
+        seen = mem_alloc(1, sizeof(*seen));
+        *seen = (struct agent_seen_file){.mark = mark, .first = now};
+        HASH_ADD_BYHASHVALUE(hh, detector->seen_files, mark, sizeof(mark), (unsigned)mark, seen);
     }
-    sighting->last = now;
-    return sighting;
+    seen->last = now;
+    return seen;
 }
 
 static uint64_t content_mark(const struct checkpoint_file *file)
@@ -56,10 +55,10 @@ static void forget_vanished(struct agent_detector *detector, duration_ms now)
 {
     struct agent_seen_file *each, *next;
 
-    HASH_ITER(hh, detector->sightings, each, next) {
+    HASH_ITER(hh, detector->seen_files, each, next) {
         if (each->old || each->last == now)
             continue;
-        HASH_DEL(detector->sightings, each);
+        HASH_DEL(detector->seen_files, each);
         free(each);
     }
 }
@@ -67,9 +66,9 @@ static void forget_vanished(struct agent_detector *detector, duration_ms now)
 static void make_old(struct agent_detector *detector, const struct checkpoint_candidate *candidate)
 {
     LIST_EACH(file, &candidate->files) {
-        sight(detector, content_mark(file), 0)->old = true;
+        see(detector, content_mark(file), 0)->old = true;
         if (file->is_part)
-            sight(detector, path_mark(candidate, file), 0)->old = true;
+            see(detector, path_mark(candidate, file), 0)->old = true;
     }
 }
 
@@ -90,18 +89,18 @@ static struct novelty assess(struct agent_detector *detector,
     if (candidate->is_ignored)
         return novelty;
     LIST_EACH(file, &candidate->files) {
-        const struct agent_seen_file *sighting = sight(detector, content_mark(file), now);
+        const struct agent_seen_file *seen = see(detector, content_mark(file), now);
 
-        if (file->is_part && sighting->old) {
+        if (file->is_part && seen->old) {
             /* One of no known kind may be a config, written once. */
             if (checkpoint_kind_of(file->name) ||
                 (candidate->format && candidate->format->claims(file->name)))
                 novelty.old_file = file->name;
         } else if (file->is_part) {
             novelty.is_new = true;
-            novelty.seen_at = GREATER(novelty.seen_at, sighting->first);
-            novelty.overwritten |= sight(detector, path_mark(candidate, file), now)->old;
-            novelty.settled &= now - sighting->first >= AGENT_DETECTOR_SETTLE;
+            novelty.seen_at = GREATER(novelty.seen_at, seen->first);
+            novelty.overwritten |= see(detector, path_mark(candidate, file), now)->old;
+            novelty.settled &= now - seen->first >= AGENT_DETECTOR_SETTLE;
         }
     }
     novelty.settled |= detector->trusting || candidate->format == &checkpoint_manifest;
@@ -109,14 +108,14 @@ static struct novelty assess(struct agent_detector *detector,
 }
 
 /* A fingerprint of the files that are new, or 0 for none. */
-static uint64_t sight_all(struct agent_detector *detector, const struct checkpoint_listing *listing,
-                          duration_ms now)
+static uint64_t see_all(struct agent_detector *detector, const struct checkpoint_listing *listing,
+                        duration_ms now)
 {
     uint64_t news = 0;
 
     LIST_EACH(candidate, &listing->candidates)
         LIST_EACH(file, &candidate->files)
-            if (!sight(detector, content_mark(file), now)->old)
+            if (!see(detector, content_mark(file), now)->old)
                 news += hash_number(path_mark(candidate, file), content_mark(file)) | 1;
     return news;
 }
@@ -353,7 +352,7 @@ bool agent_detector_look(struct agent_detector *detector, duration_ms now)
 {
     AUTO_LISTING struct checkpoint_listing *listing =
         checkpoint_list(detector->folder, detector->pattern);
-    uint64_t news = sight_all(detector, listing, now);
+    uint64_t news = see_all(detector, listing, now);
     bool has_news = news && news != detector->rejected_news;
     bool seeks_proof = detector->under_notice && detector->reported.verdict == CHECKPOINT_VALID &&
                        !detector->reported.proof &&
@@ -395,10 +394,10 @@ bool agent_detector_take_word(struct agent_detector *detector, const char *path,
 
 void agent_detector_clear(struct agent_detector *detector)
 {
-    struct agent_seen_file *each = detector->sightings;
+    struct agent_seen_file *each = detector->seen_files;
 
     checkpoint_renames_free(detector->renames);
-    HASH_CLEAR(hh, detector->sightings);
+    HASH_CLEAR(hh, detector->seen_files);
     while (each) {
         AUTO_FREE struct agent_seen_file *done = each;
 

@@ -26,7 +26,7 @@ struct agent_detector {
     bool under_notice;    /* if so, it checks content, and reports Invalid as well as Valid */
     duration_ms deadline; /* of the notice; may be moved */
 
-    struct agent_seen_file *sightings;
+    struct agent_seen_file *seen_files;
     bool settling; /* the last look found one that is valid if it stays as it is */
     struct checkpoint_renames *renames;
     uint64_t rejected_news; /* the new files of the last look, if no checkpoint was among them */

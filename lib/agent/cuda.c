@@ -73,30 +73,30 @@ static const struct agent_driver_entry entries[] = {
     ENTRY(cuMemcpyHtoD_v2),    ENTRY(cuMemcpyDtoH_v2),     ENTRY(cuLaunchKernel),
 };
 
-struct trial {
+struct progress {
     char place[32]; /* "device 3: ", or empty */
     struct error *doing;
 };
 
-static bool succeeded(const struct trial *trial, unsigned code)
+static bool succeeded(const struct progress *progress, unsigned code)
 {
     const char *name = NULL, *text = NULL;
-    struct error call = *trial->doing;
+    struct error call = *progress->doing;
 
     if (!code)
         return true;
     cuda.cuGetErrorName(code, &name);
     cuda.cuGetErrorString(code, &text);
-    return error_set(trial->doing, "%s: %s (%u): %s", call.text, name ?: "error", code,
+    return error_set(progress->doing, "%s: %s (%u): %s", call.text, name ?: "error", code,
                      text ?: "the driver has no words for it");
 }
 
-#define CALL(trial, function, ...)                              \
-    (error_set((trial)->doing, "%s" #function, (trial)->place), \
-     succeeded(trial, cuda.function(__VA_ARGS__)))
+#define CALL(progress, function, ...)                                 \
+    (error_set((progress)->doing, "%s" #function, (progress)->place), \
+     succeeded(progress, cuda.function(__VA_ARGS__)))
 
 /* Destroying the context frees the rest. After a failure, the process's end does. */
-static bool launch(const struct trial *trial, int ordinal, uint32_t values[VALUES])
+static bool launch(const struct progress *progress, int ordinal, uint32_t values[VALUES])
 {
     int device;
     struct CUctx_st *context;
@@ -107,42 +107,43 @@ static bool launch(const struct trial *trial, int ordinal, uint32_t values[VALUE
     void *parameters[] = {&address, &factor};
     size_t size = VALUES * sizeof(*values);
 
-    return CALL(trial, cuDeviceGet, &device, ordinal) &&
-           CALL(trial, cuCtxCreate_v2, &context, 0, device) &&
-           CALL(trial, cuModuleLoadData, &module, ptx) &&
-           CALL(trial, cuModuleGetFunction, &kernel, module, "canary") &&
-           CALL(trial, cuMemAlloc_v2, &address, size) &&
-           CALL(trial, cuMemcpyHtoD_v2, address, values, size) &&
-           CALL(trial, cuLaunchKernel, kernel, BLOCKS, 1, 1, THREADS, 1, 1, 0, NULL, parameters,
+    return CALL(progress, cuDeviceGet, &device, ordinal) &&
+           CALL(progress, cuCtxCreate_v2, &context, 0, device) &&
+           CALL(progress, cuModuleLoadData, &module, ptx) &&
+           CALL(progress, cuModuleGetFunction, &kernel, module, "canary") &&
+           CALL(progress, cuMemAlloc_v2, &address, size) &&
+           CALL(progress, cuMemcpyHtoD_v2, address, values, size) &&
+           CALL(progress, cuLaunchKernel, kernel, BLOCKS, 1, 1, THREADS, 1, 1, 0, NULL, parameters,
                 NULL) &&
-           CALL(trial, cuCtxSynchronize) && CALL(trial, cuMemcpyDtoH_v2, values, address, size) &&
-           CALL(trial, cuCtxDestroy_v2, context);
+           CALL(progress, cuCtxSynchronize) &&
+           CALL(progress, cuMemcpyDtoH_v2, values, address, size) &&
+           CALL(progress, cuCtxDestroy_v2, context);
 }
 
-static bool prove_device(struct trial *trial, int ordinal)
+static bool prove_device(struct progress *progress, int ordinal)
 {
     /* No answer that an earlier canary left in the device's memory is right for this one. */
     uint32_t first = (uint32_t)time_now() + (uint32_t)ordinal;
     AUTO_FREE uint32_t *values = mem_alloc(VALUES, sizeof(*values));
 
-    snprintf(trial->place, sizeof(trial->place), "device %d: ", ordinal);
+    snprintf(progress->place, sizeof(progress->place), "device %d: ", ordinal);
     for (uint32_t i = 0; i < VALUES; i++)
         values[i] = first + i;
-    if (!launch(trial, ordinal, values))
+    if (!launch(progress, ordinal, values))
         return false;
     for (uint32_t i = 0; i < VALUES; i++) {
         uint32_t right = (first + i) * FACTOR + i;
 
         if (values[i] != right)
-            return error_set(trial->doing, "%swrong answer: thread %u computed %u, not %u",
-                             trial->place, i, values[i], right);
+            return error_set(progress->doing, "%swrong answer: thread %u computed %u, not %u",
+                             progress->place, i, values[i], right);
     }
     return true;
 }
 
 bool agent_cuda_prove(struct error *doing)
 {
-    struct trial trial = {.doing = doing};
+    struct progress progress = {.doing = doing};
     int count = 0, version = 0;
 
     error_set(doing, "dlopen");
@@ -151,13 +152,13 @@ bool agent_cuda_prove(struct error *doing)
     /* The driver asks for its compiler by name, and would miss it in a folder that only we search.
      */
     agent_driver_load("libnvidia-ptxjitcompiler.so.1", NULL, 0, NULL);
-    if (!CALL(&trial, cuInit, 0) || !CALL(&trial, cuDriverGetVersion, &version) ||
-        !CALL(&trial, cuDeviceGetCount, &count))
+    if (!CALL(&progress, cuInit, 0) || !CALL(&progress, cuDriverGetVersion, &version) ||
+        !CALL(&progress, cuDeviceGetCount, &count))
         return false;
     if (count < 1)
         return error_set(doing, "cuDeviceGetCount: no device is visible");
     for (int i = 0; i < count; i++)
-        if (!prove_device(&trial, i))
+        if (!prove_device(&progress, i))
             return false;
     error_set(doing, "a kernel ran on %d device%s, with CUDA %d.%d", count, count == 1 ? "" : "s",
               version / 1000, version % 1000 / 10);

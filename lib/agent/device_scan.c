@@ -1,8 +1,7 @@
-#include "agent/device_scan.h"
-
+/* Finds the container's devices once, in a worker that has a time limit. */
 #include "agent/driver.h"
 #include "agent/nvml.h"
-#include "agent/worker.h"
+#include "agent/state.h"
 
 /* Without persistence mode, NVML has to wake each GPU. */
 #define PATIENCE (15 * SECOND_MS)
@@ -18,28 +17,22 @@ static void ask_nvml(void *context UNUSED, int channel)
 
 static void on_news(void *context, const void *seen)
 {
-    struct agent_device_scan *device_scan = context;
+    struct agent *agent = context;
 
-    agent_device_scan_clear(device_scan);
-    device_scan->devices = agent_devices_own(getenv(AGENT_VISIBLE_DEVICES), seen);
-    device_scan->on_done(device_scan->context);
+    agent_worker_free(TAKE(agent->device_scan));
+    json_decref(agent->status.devices);
+    agent->status.devices = agent_devices_own(getenv(AGENT_VISIBLE_DEVICES), seen);
+    if (agent->report_is_held || agent->phase >= PHASE_RUNNING)
+        agent_tell_api(agent);
 }
 
-void agent_device_scan_start(struct agent_device_scan *device_scan, struct event_base *loop,
-                             void (*on_done)(void *context), void *context)
+void agent_scan_devices(struct agent *agent)
 {
     const char *visible = getenv(AGENT_VISIBLE_DEVICES);
-    struct agent_worker_options options = {ask_nvml, on_news, device_scan, PATIENCE,
+    struct agent_worker_options options = {ask_nvml, on_news, agent, PATIENCE,
                                            sizeof(struct agent_devices)};
 
-    *device_scan =
-        (struct agent_device_scan){agent_devices_own(visible, NULL), NULL, on_done, context};
+    agent->status.devices = agent_devices_own(visible, NULL);
     if (agent_devices_are_allotted(visible))
-        device_scan->worker = agent_worker_start(loop, &options);
-}
-
-void agent_device_scan_clear(struct agent_device_scan *device_scan)
-{
-    agent_worker_free(TAKE(device_scan->worker));
-    json_decref(TAKE(device_scan->devices));
+        agent->device_scan = agent_worker_start(agent->loop, &options);
 }

@@ -161,13 +161,6 @@ static void note_told(struct agent *agent)
     agent->exit_state.saved |= !keeps_checkpoints(agent); /* there is no telling */
 }
 
-static void on_signalled(void *context)
-{
-    struct agent *agent = context;
-
-    agent_exit_state_signal(&agent->exit_state);
-}
-
 /* Takes the next step that nothing holds up. The order is what makes an answer trustworthy: the
  * checkpoint loop sees the folder, then the file is written, and only then is the job started or
  * signalled.
@@ -186,7 +179,7 @@ void agent_advance(struct agent *agent)
     if (agent->phase == PHASE_RUNNING && under_notice(agent) && agent->settings->signal &&
         !agent->publisher && !agent->signaller && !agent->stop_signal)
         agent->signaller =
-            agent_signaller_start(agent->loop, agent->settings, &agent->job, on_signalled, agent);
+            agent_signaller_start(agent->loop, agent->settings, &agent->job, &agent->exit_state);
 }
 
 /* The job's end. */

@@ -1,5 +1,7 @@
 #include "agent/peer.h"
 
+#include "http/probes.h"
+
 #include <errno.h>
 #include <netdb.h>
 #include <stdint.h>
@@ -29,17 +31,14 @@ DEFINE_CLEANUP(struct addrinfo *, free_addresses)
 
 bool agent_address_parse(const char *text, struct agent_address *address, struct error *error)
 {
-    const char *colon = strrchr(text, ':');
-    const char *digits = colon ? colon + 1 : "";
-    long port = strspn(digits, "0123456789") == strlen(digits) ? strtol(digits, NULL, 10) : 0;
-    size_t length = colon ? (size_t)(colon - text) : 0;
-    bool bracketed = length > 2 && text[0] == '[' && text[length - 1] == ']';
+    unsigned short port;
+    AUTO_FREE char *host = http_split_address(text, &port);
 
-    if (port < 1 || port > UINT16_MAX || length >= sizeof(address->host))
+    if (!host || strlen(host) >= sizeof(address->host))
         return error_set(error, "\"%s\" is not HOST:PORT, with a port from 1 to 65535", text);
-    snprintf(address->host, sizeof(address->host), "%.*s", (int)length - (bracketed ? 2 : 0),
-             text + bracketed);
-    snprintf(address->port, sizeof(address->port), "%hu", (uint16_t)port);
+    /* With no host it listens on IPv6 too, which "0.0.0.0" would not. */
+    snprintf(address->host, sizeof(address->host), "%s", strrchr(text, ':') == text ? "" : host);
+    snprintf(address->port, sizeof(address->port), "%hu", port);
     return true;
 }
 

@@ -10,8 +10,7 @@
 struct agent_signaller {
     const struct agent_settings *settings;
     const struct agent_job *job;
-    void (*on_sent)(void *context);
-    void *context;
+    struct agent_exit_state *exit_state;
     struct event *timer;
     bool has_sent, has_warned;
     /* Once it has sent, the targets of that moment that had no handler. A process that the job
@@ -71,7 +70,7 @@ static void send_round(struct agent_signaller *signaller, bool handled_only)
     free(signaller->waiting.items);
     signaller->waiting = waiting;
     if (sent && !signaller->has_sent)
-        signaller->on_sent(signaller->context);
+        agent_exit_state_signal(signaller->exit_state);
     signaller->has_sent |= sent;
 }
 
@@ -93,14 +92,13 @@ static void on_timer(evutil_socket_t fd UNUSED, short what UNUSED, void *context
 struct agent_signaller *agent_signaller_start(struct event_base *loop,
                                               const struct agent_settings *settings,
                                               const struct agent_job *job,
-                                              void (*on_sent)(void *context), void *context)
+                                              struct agent_exit_state *exit_state)
 {
     struct agent_signaller *signaller = mem_alloc(1, sizeof(*signaller));
 
     signaller->settings = settings;
     signaller->job = job;
-    signaller->on_sent = on_sent;
-    signaller->context = context;
+    signaller->exit_state = exit_state;
     signaller->timer = mem_check(evtimer_new(loop, on_timer, signaller));
     http_timer_set(signaller->timer, 0);
     return signaller;

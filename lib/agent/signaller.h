@@ -7,16 +7,17 @@
  */
 #pragma once
 
+#include "agent/exit_state.h"
 #include "agent/job.h"
 #include "agent/settings.h"
 
 struct event_base;
 struct agent_signaller;
 
-/* `settings` must name a signal. `on_sent` is called at the first. Free the signaller as soon as
+/* `settings` must name a signal. `exit_state` hears of the first. Free the signaller as soon as
  * the job is reaped. */
 struct agent_signaller *agent_signaller_start(struct event_base *loop,
                                               const struct agent_settings *settings,
                                               const struct agent_job *job,
-                                              void (*on_sent)(void *context), void *context);
+                                              struct agent_exit_state *exit_state);
 void agent_signaller_free(struct agent_signaller *signaller);

@@ -6,11 +6,9 @@
 void agent_tell_api(struct agent *agent)
 {
     agent->report_is_held =
-        agent->device_scan.worker && !under_notice(agent) && agent->phase < PHASE_LAST_LOOK;
-    if (agent->report_is_held)
-        return;
-    agent->status.devices = agent->device_scan.devices;
-    agent_api_sync_report(agent->api, agent_status_patch(&agent->status, agent->notice.id));
+        agent->device_scan && !under_notice(agent) && agent->phase < PHASE_LAST_LOOK;
+    if (!agent->report_is_held)
+        agent_api_sync_report(agent->api, agent_status_patch(&agent->status, agent->notice.id));
 }
 
 /* A sidecar cannot tell when the job starts again, so its file follows the newest checkpoint. */

@@ -4,7 +4,6 @@
 
 #include "agent/api_sync.h"
 #include "agent/checkpoint_loop.h"
-#include "agent/device_scan.h"
 #include "agent/exit_state.h"
 #include "agent/signaller.h"
 #include "agent/status.h"
@@ -35,8 +34,8 @@ struct agent {
     struct event_base *loop;
     struct agent_api_sync *api;
     struct agent_status status;
-    struct agent_device_scan device_scan;
-    bool report_is_held; /* for the device scan */
+    struct agent_worker *device_scan; /* NULL once the status has its final devices */
+    bool report_is_held;              /* for the device scan */
 
     enum phase phase;
     struct agent_job job;
@@ -115,6 +114,9 @@ struct agent_report agent_stuck(const struct agent *agent, duration_ms silence);
 
 /* When the notice ends, by time_monotonic(). */
 duration_ms agent_notice_deadline(const struct agent *agent);
+
+/* device_scan.c */
+void agent_scan_devices(struct agent *agent);
 
 /* shutdown.c */
 

@@ -26,7 +26,7 @@ enum agent_exit { AGENT_EXIT_NONE, AGENT_EXIT_STOPPED, AGENT_EXIT_UNFINISHED };
 /* All zeroes says nothing. */
 struct agent_status {
     instant_ms started_at;
-    json_t *devices;                /* borrowed; see agent/devices.h */
+    json_t *devices;                /* owned; see agent/devices.h */
     struct checkpoint resumed_from; /* counts only if Valid */
     struct agent_resumption resumption;
     enum agent_exit exit;

@@ -45,11 +45,11 @@ static bool spawn(struct agent_worker *worker)
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return false;
 
-    AUTO_CLOSE int tsurvivors = ends[1];
+    AUTO_CLOSE int childs_end = ends[1];
     worker->channel = ends[0];
     worker->pid = fork();
     if (worker->pid == 0)
-        run_child(&worker->options, tsurvivors);
+        run_child(&worker->options, childs_end);
     return worker->pid > 0;
 }
 

@@ -14,17 +14,8 @@
 
 enum option { ENDPOINT, REGION, ADDRESSING, OPTIONS };
 
-struct options {
-    char *values[OPTIONS];
-};
-
-static void options_clear(struct options *options)
-{
-    for (size_t i = 0; i < OPTIONS; i++)
-        free(options->values[i]);
-}
-
-static bool read_options(char *query, struct options *options, struct error *error)
+static bool read_options(char *query, const char *options[OPTIONS], struct arena *arena,
+                         struct error *error)
 {
     static const char *const names[OPTIONS] = {"endpoint", "region", "addressing"};
 
@@ -35,9 +26,11 @@ static bool read_options(char *query, struct options *options, struct error *err
         if (index < 0)
             return error_set(
                 error, "\"%s\" is no option; there are endpoint, region and addressing", name);
-        if (!value || !*value || options->values[index])
+        if (!value || !*value || options[index])
             return error_set(error, "give %s one value", name);
-        options->values[index] = mem_check(evhttp_uridecode(value, 0, NULL));
+
+        AUTO_FREE char *decoded = mem_check(evhttp_uridecode(value, 0, NULL));
+        options[index] = arena_strdup(arena, decoded);
     }
     return true;
 }
@@ -49,40 +42,32 @@ static bool is_plain(const char *text)
 
 static bool read_prefix(char *path, struct archive_bucket *bucket, struct error *error)
 {
-    bucket->prefix = mem_strdup("");
+    bucket->prefix = "";
     for (const char *part; (part = strsep(&path, "/")) && (*part || path);) {
-        AUTO_FREE char *before = TAKE(bucket->prefix);
-
         if (!is_plain(part))
             return error_set(error, "a prefix has only letters, digits, '.', '_' and '-' between "
                                     "single slashes");
-        bucket->prefix = mem_printf("%s%s/", before, part);
+        bucket->prefix = arena_printf(&bucket->arena, "%s%s/", bucket->prefix, part);
     }
     return true;
 }
 
-static char *choose_endpoint(const struct options *options)
-{
-    return mem_strdup(options->values[ENDPOINT])
-               ?: archive_aws_setting("AWS_ENDPOINT_URL_S3", NULL)
-               ?: archive_aws_setting("AWS_ENDPOINT_URL", "endpoint_url");
-}
-
 /* Other servers seldom have a name for each bucket, and AWS's certificate covers none with a dot.
  */
-static bool build_url(const struct options *options, const char *name,
-                      struct archive_bucket *bucket, struct error *error)
+static bool build_url(const char *options[OPTIONS], const char *name, struct archive_bucket *bucket,
+                      struct error *error)
 {
-    AUTO_FREE char *endpoint = choose_endpoint(options);
-    const char *addressing = options->values[ADDRESSING]
+    struct arena *arena = &bucket->arena;
+    const char *endpoint = options[ENDPOINT] ?: archive_aws_setting("AWS_ENDPOINT_URL_S3", NULL, arena) ?: archive_aws_setting("AWS_ENDPOINT_URL", "endpoint_url", arena);
+    const char *addressing = options[ADDRESSING]
                                  ?: endpoint || strchr(name, '.') ? "path"
                                                                   : "virtual";
 
     if (!endpoint)
-        endpoint = mem_printf("https://s3.%s.amazonaws.com%s", bucket->region,
-                              text_starts_with(bucket->region, "cn-") ? ".cn" : "");
+        endpoint = arena_printf(arena, "https://s3.%s.amazonaws.com%s", bucket->region,
+                                text_starts_with(bucket->region, "cn-") ? ".cn" : "");
     if (text_ends_with(endpoint, "/"))
-        endpoint[strlen(endpoint) - 1] = '\0';
+        endpoint = arena_printf(arena, "%.*s", (int)strlen(endpoint) - 1, endpoint);
 
     AUTO_FREE char *authority = http_url_authority(endpoint);
     if (!(text_starts_with(endpoint, "https://") || text_starts_with(endpoint, "http://")) ||
@@ -91,22 +76,26 @@ static bool build_url(const struct options *options, const char *name,
 
     const char *host = strstr(endpoint, "://") + strlen("://");
     if (text_equal(addressing, "path"))
-        bucket->url = mem_printf("%s/%s/", endpoint, name);
+        bucket->url = arena_printf(arena, "%s/%s/", endpoint, name);
     else if (text_equal(addressing, "virtual"))
-        bucket->url = mem_printf("%.*s%s.%s/", (int)(host - endpoint), endpoint, name, host);
+        bucket->url =
+            arena_printf(arena, "%.*s%s.%s/", (int)(host - endpoint), endpoint, name, host);
     return bucket->url || error_set(error, "addressing is path or virtual, not \"%s\"", addressing);
 }
 
 static bool read_authorities(struct archive_bucket *bucket, struct error *error)
 {
-    AUTO_FREE char *path = archive_aws_setting("AWS_CA_BUNDLE", "ca_bundle");
+    const char *path = archive_aws_setting("AWS_CA_BUNDLE", "ca_bundle", &bucket->arena);
+    AUTO_FREE char *pem = path ? file_read(path, MOST_CA_BYTES, NULL, error) : NULL;
 
-    return !path || (bucket->ca_pem = file_read(path, MOST_CA_BYTES, NULL, error));
+    bucket->ca_pem = arena_strdup(&bucket->arena, pem);
+    return pem || !path;
 }
 
 bool archive_bucket_parse(const char *location, struct archive_bucket *bucket, struct error *error)
 {
-    CLEANUP(options_clear) struct options options = {0};
+    struct arena *arena = &bucket->arena;
+    const char *options[OPTIONS] = {0};
     AUTO_FREE char *copy = mem_strdup(location + strlen("s3://"));
     char *query = copy, *path = strsep(&query, "?");
     const char *name = strsep(&path, "/");
@@ -114,22 +103,10 @@ bool archive_bucket_parse(const char *location, struct archive_bucket *bucket, s
     *bucket = (struct archive_bucket){0};
     if (!is_plain(name))
         return error_set(error, "a bucket's name has only letters, digits, '.', '_' and '-'");
-    if (!read_options(query, &options, error) || !read_prefix(path, bucket, error))
+    if (!read_options(query, options, arena, error) || !read_prefix(path, bucket, error))
         return false;
-    bucket->region = TAKE(options.values[REGION])
-                         ?: archive_aws_setting("AWS_REGION", NULL)
-                         ?: archive_aws_setting("AWS_DEFAULT_REGION", "region")
-                         ?: mem_strdup("us-east-1");
+    bucket->region = options[REGION] ?: archive_aws_setting("AWS_REGION", NULL, arena) ?: archive_aws_setting("AWS_DEFAULT_REGION", "region", arena) ?: "us-east-1";
     if (!is_plain(bucket->region))
         return error_set(error, "\"%s\" is no region", bucket->region);
-    return build_url(&options, name, bucket, error) && read_authorities(bucket, error);
-}
-
-void archive_bucket_clear(struct archive_bucket *bucket)
-{
-    free(bucket->url);
-    free(bucket->prefix);
-    free(bucket->region);
-    free(bucket->ca_pem);
-    *bucket = (struct archive_bucket){0};
+    return build_url(options, name, bucket, error) && read_authorities(bucket, error);
 }

@@ -199,7 +199,7 @@ bool archive_walk_segment(const struct archive_walk *walk, const char *path,
                          "it has format %" PRId64 ", and needs a later version to read", format);
         return true;
     }
-    if (walk->on_segment && !walk->on_segment(walk->context, path, name, header, intact))
+    if (walk->on_segment && !walk->on_segment(walk, path, name, header, intact))
         return false;
     if (first && !header) {
         archive_complain(walk, place, "this is no segment's header");

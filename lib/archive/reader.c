@@ -98,10 +98,10 @@ static void on_problem(void *context, const char *problem)
         handlers->on_problem(handlers->context, problem);
 }
 
-static bool on_segment(void *context, const char *path UNUSED,
+static bool on_segment(const struct archive_walk *walk, const char *path UNUSED,
                        const struct archive_name *name UNUSED, const json_t *header, bool intact)
 {
-    const struct archive_reader *reader = context;
+    const struct archive_reader *reader = walk->context;
     instant_ms sealed_at = intact ? jsonx_time(header, "spec.sealedAt") : TIME_UNSET;
 
     return !reader->knows_quota || !sealed_at || sealed_at >= reader->handlers.since - LOOK_BACK_MS;

@@ -101,9 +101,10 @@ static bool is_passing(const struct http_response *response)
 static bool exchange(struct s3 *self, const char *url, const char *data, size_t size,
                      struct http_response *response, struct error *error)
 {
-    CLEANUP(archive_aws_credentials_clear) struct archive_aws_credentials credentials = {0};
+    CLEANUP(arena_clear) struct arena arena = {0};
+    struct archive_aws_credentials credentials;
 
-    if (!archive_aws_credentials_load(&credentials, error))
+    if (!archive_aws_credentials_load(&credentials, &arena, error))
         return false;
 
     AUTO_FREE char *scope = mem_printf("aws:amz:%s:s3", self->bucket.region);
@@ -228,7 +229,7 @@ static void clear(struct archive_store *store)
 
     http_client_free(self->client);
     event_base_free(self->loop);
-    archive_bucket_clear(&self->bucket);
+    arena_clear(&self->bucket.arena);
 }
 
 struct archive_store *archive_s3_open(const char *url, struct error *error)
@@ -238,7 +239,7 @@ struct archive_store *archive_s3_open(const char *url, struct error *error)
 
     length -= length > strlen("s3://") && url[length - 1] == '/';
     if (!archive_bucket_parse(url, &bucket, error)) {
-        archive_bucket_clear(&bucket);
+        arena_clear(&bucket.arena);
         error_wrap(error, "%.*s", (int)length, url);
         return NULL;
     }

@@ -67,10 +67,10 @@ static void on_record(void *context, struct archive_place place, json_t *record)
              "was also sealed with other content; the later version counts");
 }
 
-static bool on_segment(void *context, const char *path, const struct archive_name *name,
-                       const json_t *header, bool intact)
+static bool on_segment(const struct archive_walk *walk, const char *path,
+                       const struct archive_name *name, const json_t *header, bool intact)
 {
-    struct archive_audit *audit = context;
+    struct archive_audit *audit = walk->context;
 
     audit->reading = ARCHIVE_IN_SEGMENT;
     audit->segments++;

@@ -10,6 +10,7 @@
 #include <string.h>
 
 struct chain {
+    struct archive_walk inner; /* `walk`, with on_segment() below; first, so that it leads here */
     const struct archive_walk *walk;
     struct archive_store *store;
     archive_names names;
@@ -51,14 +52,14 @@ static void miss(struct chain *chain, const struct archive_name *name, const cha
                          "this segment is missing: %s", how);
 }
 
-static bool on_segment(void *context, const char *path, const struct archive_name *name,
-                       const json_t *header, bool intact)
+static bool on_segment(const struct archive_walk *inner, const char *path,
+                       const struct archive_name *name, const json_t *header, bool intact)
 {
-    struct chain *chain = context;
+    struct chain *chain = (struct chain *)inner;
     const struct archive_walk *walk = chain->walk;
     struct archive_name previous;
 
-    if (walk->on_segment && !walk->on_segment(walk->context, path, name, header, intact))
+    if (walk->on_segment && !walk->on_segment(walk, path, name, header, intact))
         return false;
     JSON_EACH(each, intact ? jsonx_at(header, "spec.previous") : NULL)
         if (archive_name_parse(json_string_value(each), &previous) &&
@@ -68,25 +69,9 @@ static bool on_segment(void *context, const char *path, const struct archive_nam
     return true;
 }
 
-static void on_record(void *context, struct archive_place place, json_t *record)
-{
-    const struct archive_walk *walk = ((struct chain *)context)->walk;
-
-    walk->on_record(walk->context, place, record);
-}
-
-static void on_problem(void *context, const char *problem)
-{
-    const struct archive_walk *walk = ((struct chain *)context)->walk;
-
-    if (walk->on_problem)
-        walk->on_problem(walk->context, problem);
-}
-
 static bool visit(struct chain *chain, const struct archive_name *name, struct error *error)
 {
     AUTO_FREE char *path = mem_printf("%s/%s", archive_store_location(chain->store), name->text);
-    struct archive_walk inner = {on_record, on_problem, on_segment, chain, 0};
     AUTO_FREE char *data = NULL;
     size_t size;
     enum archive_got got = archive_store_get(chain->store, name, &data, &size, error);
@@ -94,7 +79,7 @@ static bool visit(struct chain *chain, const struct archive_name *name, struct e
     if (got == ARCHIVE_NOT_THERE)
         miss(chain, name, "it is listed, but not there");
     else if (got == ARCHIVE_GOT)
-        chain->ended = !archive_walk_segment(&inner, path, name, data, size);
+        chain->ended = !archive_walk_segment(&chain->inner, path, name, data, size);
     return got != ARCHIVE_GET_FAILED;
 }
 
@@ -115,8 +100,10 @@ static void check_gap(const struct chain *chain, size_t index)
 
 static bool walk_store(const struct archive_walk *walk, const char *location, struct error *error)
 {
-    CLEANUP(chain_clear) struct chain chain = {walk, .store = archive_store_open(location, error)};
+    CLEANUP(chain_clear)
+    struct chain chain = {*walk, walk, .store = archive_store_open(location, error)};
 
+    chain.inner.on_segment = on_segment;
     if (!chain.store || !list_settled(&chain, error))
         return false;
     /* A wrong folder or prefix must not pass for a month in which nothing ran. */

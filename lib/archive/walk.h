@@ -17,8 +17,8 @@ struct archive_walk {
     void (*on_problem)(void *context, const char *problem); /* optional */
     /* Optional. Comes before a segment's records; false ends the walk. `header` is NULL if it is
      * unreadable, and `intact` says whether the bytes match the name. */
-    bool (*on_segment)(void *context, const char *path, const struct archive_name *name,
-                       const json_t *header, bool intact);
+    bool (*on_segment)(const struct archive_walk *walk, const char *path,
+                       const struct archive_name *name, const json_t *header, bool intact);
     void *context;
     int64_t first; /* segments before this one are neither read nor missed */
 };

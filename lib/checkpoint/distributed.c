@@ -1,6 +1,7 @@
 /* torch.distributed.checkpoint: each rank writes __RANK_N.distcp, which is torch.save archives end
  * to end. Then .metadata is written, a pickle that gives each archive's file, offset and length.
  * Ranks that do not coordinate write a __RANK.metadata each. */
+#include "base/arena.h"
 #include "base/compare.h"
 #include "base/text.h"
 #include "checkpoint/kind.h"
@@ -33,19 +34,14 @@ struct shard {
 
 struct metadata {
     struct shard *shards;
+    struct arena arena;
     bool too_many, malformed;
 };
 
 static void metadata_clear(struct metadata *metadata)
 {
-    struct shard *shard = metadata->shards;
-
     HASH_CLEAR(hh, metadata->shards);
-    while (shard) {
-        AUTO_FREE struct shard *done = shard;
-
-        shard = done->hh.next;
-    }
+    arena_clear(&metadata->arena);
 }
 
 static const void *recognise(void *context, const char *text)
@@ -62,7 +58,7 @@ static const void *recognise(void *context, const char *text)
     HASH_FIND_STR(metadata->shards, text, shard);
     metadata->too_many |= !shard && HASH_COUNT(metadata->shards) == MAX_SHARDS;
     if (!shard && !metadata->too_many) {
-        shard = mem_alloc(1, sizeof(*shard) + length + 1);
+        shard = arena_alloc(&metadata->arena, 1, sizeof(*shard) + length + 1);
         memcpy(shard->name, text, length + 1);
         HASH_ADD_STR(metadata->shards, name, shard);
     }
@@ -152,15 +148,13 @@ static bool check_shard(struct checkpoint_verification *verification, const char
     return true;
 }
 
-static bool verify_metadata(struct checkpoint_verification *verification, const char *name)
+static bool verify_metadata(struct checkpoint_verification *verification, const char *name,
+                            FILE *file, int64_t size, int64_t *step UNUSED)
 {
-    int64_t size, items = 0;
+    int64_t items = 0;
     CLEANUP(metadata_clear) struct metadata metadata = {0};
     struct checkpoint_pickle_reader reader = {recognise, on_items, &metadata};
-    AUTO_FILE FILE *file = checkpoint_verification_open(verification, name, &size);
 
-    if (!file)
-        return false;
     if (!checkpoint_pickle_scan(file, size, &reader, &verification->result->reason))
         return checkpoint_verification_blame(verification, name);
     if (metadata.too_many)
@@ -190,13 +184,9 @@ static bool exists_beside(const struct checkpoint_verification *verification, co
     return access(path, F_OK) == 0;
 }
 
-static bool verify_file(struct checkpoint_verification *verification, const char *name,
-                        int64_t *step UNUSED)
+bool checkpoint_shard_require_metadata(struct checkpoint_verification *verification,
+                                       const char *name)
 {
-    if (!text_ends_with(name, SHARD_ENDING))
-        return verify_metadata(verification, name);
-
-    /* A shard is checked along with the metadata that names it. */
     const char *base = basename(name);
     AUTO_FREE char *own = mem_printf("__%ld" METADATA, strtol(base + strspn(base, "_"), NULL, 10));
     AUTO_FREE char *shared = checkpoint_name_beside(name, METADATA);
@@ -231,5 +221,5 @@ const struct checkpoint_kind checkpoint_shards = {
     .state = CHECKPOINT_WEIGHTS,
     .claims = claims,
     .read_header = read_header,
-    .verify = verify_file,
+    .verify = verify_metadata,
 };

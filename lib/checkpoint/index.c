@@ -32,15 +32,10 @@ static bool take_shard(void *context, const char *shard, struct error *error)
     return file || checkpoint_verification_blame(index->verification, path);
 }
 
-static bool verify_file(struct checkpoint_verification *verification, const char *name,
-                        int64_t *step UNUSED)
+static bool verify_file(struct checkpoint_verification *verification, const char *name, FILE *file,
+                        int64_t size UNUSED, int64_t *step UNUSED)
 {
-    int64_t size;
     struct index index = {.verification = verification, .name = name};
-    AUTO_FILE FILE *file = checkpoint_verification_open(verification, name, &size);
-
-    if (!file)
-        return false;
 
     bool sound =
         checkpoint_scan_json(file, "weight_map", take_shard, &index, &verification->result->reason);

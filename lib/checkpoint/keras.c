@@ -15,14 +15,10 @@ static bool claims_archive(const char *name)
 }
 
 static bool verify_archive(struct checkpoint_verification *verification, const char *name,
-                           int64_t *step UNUSED)
+                           FILE *file, int64_t size, int64_t *step UNUSED)
 {
-    int64_t size;
     struct checkpoint_zip zip;
-    AUTO_FILE FILE *file = checkpoint_verification_open(verification, name, &size);
 
-    if (!file)
-        return false;
     if (!checkpoint_zip_check(fileno(file), size, verification->hash, &zip,
                               &verification->result->reason))
         return checkpoint_verification_blame(verification, name);
@@ -51,19 +47,15 @@ static bool claims_hdf5(const char *name)
 
 /* The superblock has flags that are set while the file is open for writing, and the address of the
  * file's end. Where they are depends on its version. */
-static bool verify_hdf5(struct checkpoint_verification *verification, const char *name,
-                        int64_t *step UNUSED)
+static bool verify_hdf5(struct checkpoint_verification *verification, const char *name, FILE *file,
+                        int64_t size, int64_t *step UNUSED)
 {
     static const struct {
         size_t width, flags, end;
     } places[] = {{13, 20, 40}, {13, 20, 44}, {9, 11, 28}, {9, 11, 28}};
     unsigned char block[52];
     uint64_t end;
-    int64_t size;
-    AUTO_FILE FILE *file = checkpoint_verification_open(verification, name, &size);
 
-    if (!file)
-        return false;
     if (fread(block, sizeof(block), 1, file) != 1)
         return checkpoint_verification_fail(verification, name,
                                             "truncated: it has only %" PRId64 " bytes", size);

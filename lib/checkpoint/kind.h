@@ -18,11 +18,16 @@ struct checkpoint_kind {
      * be told. May be NULL. */
     bool (*read_header)(FILE *file, int64_t size, struct checkpoint_header *header);
     /* Checks the structure. Sets `step` if the file states one, unless it is NULL. */
-    bool (*verify)(struct checkpoint_verification *verification, const char *name, int64_t *step);
+    bool (*verify)(struct checkpoint_verification *verification, const char *name, FILE *file,
+                   int64_t size, int64_t *step);
 };
 
 extern const struct checkpoint_kind checkpoint_safetensors, checkpoint_torch, checkpoint_keras,
     checkpoint_hdf5, checkpoint_index, checkpoint_shards;
+
+/* A .distcp file is checked and counted along with the metadata that names it. */
+bool checkpoint_shard_require_metadata(struct checkpoint_verification *verification,
+                                       const char *name);
 
 /* The structure of one safetensors file. The error does not name it. */
 bool checkpoint_safetensors_check(FILE *file, int64_t size, struct error *error);

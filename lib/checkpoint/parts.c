@@ -1,5 +1,6 @@
 #include "checkpoint/parts.h"
 
+#include "base/text.h"
 #include "checkpoint/folder.h"
 
 #include <inttypes.h>
@@ -27,19 +28,6 @@ bool checkpoint_is_known_file(const char *name)
     return checkpoint_kind_of(name);
 }
 
-static bool verify_other(struct checkpoint_verification *verification, const char *name)
-{
-    int64_t size;
-    AUTO_FILE FILE *file = checkpoint_verification_open(verification, name, &size);
-
-    if (!file)
-        return false;
-
-    AUTO_FREE char *line = mem_printf("%s %" PRId64 "\n", name, size);
-    EVP_DigestUpdate(verification->hash, line, strlen(line));
-    return true;
-}
-
 /* If each shard's successor is there, all are. */
 static bool require_next_shard(struct checkpoint_verification *verification, const char *name)
 {
@@ -53,9 +41,22 @@ static bool verify_file(struct checkpoint_verification *verification, const char
                         int64_t *step)
 {
     const struct checkpoint_kind *kind = checkpoint_kind_of(name);
+    int64_t size;
 
-    return kind ? kind->verify(verification, name, step) && require_next_shard(verification, name)
-                : verify_other(verification, name);
+    if (text_ends_with(name, ".distcp"))
+        return checkpoint_shard_require_metadata(verification, name) &&
+               require_next_shard(verification, name);
+
+    AUTO_FILE FILE *file = checkpoint_verification_open(verification, name, &size);
+    if (!file)
+        return false;
+    if (kind)
+        return kind->verify(verification, name, file, size, step) &&
+               require_next_shard(verification, name);
+
+    AUTO_FREE char *line = mem_printf("%s %" PRId64 "\n", name, size);
+    EVP_DigestUpdate(verification->hash, line, strlen(line));
+    return true;
 }
 
 bool checkpoint_verify_parts(struct checkpoint_verification *verification)

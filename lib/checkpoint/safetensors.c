@@ -278,16 +278,12 @@ static bool read_header(FILE *file, int64_t size, struct checkpoint_header *foun
     return check_file(file, size, NULL, found, NULL) || found->state;
 }
 
-static bool verify_file(struct checkpoint_verification *verification, const char *name,
-                        int64_t *step)
+static bool verify_file(struct checkpoint_verification *verification, const char *name, FILE *file,
+                        int64_t size, int64_t *step)
 {
-    int64_t size;
     struct checkpoint_header found = {.step = CHECKPOINT_NO_STEP};
-    AUTO_FILE FILE *file = checkpoint_verification_open(verification, name, &size);
 
     verification->lacks_sums = true;
-    if (!file)
-        return false;
     if (!check_file(file, size, verification->hash, &found, &verification->result->reason))
         return checkpoint_verification_blame(verification, name);
     if (step && found.step != CHECKPOINT_NO_STEP)

@@ -107,7 +107,7 @@ void checkpoint_shape_read(struct checkpoint_candidate *candidate)
         candidate->step = candidate->position.stated_step;
 }
 
-struct sighting {
+struct held_file {
     uint64_t key;
     size_t holder; /* 0 for the candidate, and then each save before it */
     const struct checkpoint_file *file;
@@ -115,7 +115,7 @@ struct sighting {
 
 static int by_key(const void *left, const void *right)
 {
-    const struct sighting *a = left, *b = right;
+    const struct held_file *a = left, *b = right;
 
     ORDER_BY(a->key, b->key);
     ORDER_BY(a->holder, b->holder);
@@ -140,7 +140,7 @@ static void miss(struct checkpoint_candidate *candidate, const struct checkpoint
 void checkpoint_shape_compare(struct checkpoint_candidate *candidate,
                               const struct checkpoint_candidate *earlier, size_t count)
 {
-    AUTO_LIST LIST(struct sighting) all = {0};
+    AUTO_LIST LIST(struct held_file) all = {0};
 
     if (candidate->format == &checkpoint_manifest)
         return;
@@ -152,24 +152,24 @@ void checkpoint_shape_compare(struct checkpoint_candidate *candidate,
         /* A part that cannot be checked has at least not been written while it is empty. */
         LIST_EACH(file, &each->files)
             if (file->size || !file->is_part || checkpoint_kind_of(file->name))
-                LIST_ADD(&all, (struct sighting){file->key, holder, file});
+                LIST_ADD(&all, (struct held_file){file->key, holder, file});
     }
     LIST_SORT(&all, by_key);
     for (size_t first = 0, end = 0; first < all.count; first = end) {
-        const struct sighting *sighting = &all.items[first];
+        const struct held_file *held_file = &all.items[first];
         size_t holders = 0;
 
-        for (; end < all.count && all.items[end].key == sighting->key; end++)
+        for (; end < all.count && all.items[end].key == held_file->key; end++)
             holders += end == first || all.items[end].holder != all.items[end - 1].holder;
-        if (sighting->holder && 2 * holders >= count) {
-            const struct checkpoint_format *format = earlier[sighting->holder - 1].format;
+        if (held_file->holder && 2 * holders >= count) {
+            const struct checkpoint_format *format = earlier[held_file->holder - 1].format;
             /* Two full saves in a row without it: the job may have stopped saving it. */
-            bool was_dropped = sighting->holder > 1 && level_of(candidate->state) == FULL &&
+            bool was_dropped = held_file->holder > 1 && level_of(candidate->state) == FULL &&
                                level_of(earlier->state) == FULL;
 
-            miss(candidate, sighting->file,
+            miss(candidate, held_file->file,
                  format && (!candidate->format || candidate->format == format) &&
-                     text_equal(format->marker, sighting->file->name),
+                     text_equal(format->marker, held_file->file->name),
                  was_dropped);
         }
     }

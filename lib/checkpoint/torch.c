@@ -89,15 +89,11 @@ static bool read_header(FILE *file, int64_t size, struct checkpoint_header *foun
     return true;
 }
 
-static bool verify_file(struct checkpoint_verification *verification, const char *name,
-                        int64_t *step)
+static bool verify_file(struct checkpoint_verification *verification, const char *name, FILE *file,
+                        int64_t size, int64_t *step)
 {
-    int64_t size;
     struct checkpoint_zip zip;
-    AUTO_FILE FILE *file = checkpoint_verification_open(verification, name, &size);
 
-    if (!file)
-        return false;
     if (getc(file) == PICKLE_START) {
         /* Where something else vouches for the checkpoint, this is just another file. */
         verification->lacks_sums = true;

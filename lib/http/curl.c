@@ -1,13 +1,17 @@
-/* The transport on libcurl. */
+/* The transport on libcurl, whose multi interface it drives from a libevent loop. */
 #include "base/text.h"
-#include "http/curl_driver.h"
 #include "http/curl_transfer.h"
+#include "http/timer.h"
 #include "http/transport.h"
 
 #include <stdlib.h>
 
+#define POOLED_CONNECTIONS 64L
+
 struct http_transport {
-    struct http_driver driver;
+    struct event_base *loop;
+    CURLM *multi;
+    struct event *timer;
 };
 
 struct http_flight {
@@ -118,7 +122,7 @@ struct http_flight *http_flight_start(struct http_transport *transport, struct h
     struct http_flight *flight = mem_alloc(1, sizeof(*flight));
 
     flight->call = call;
-    flight->multi = transport->driver.multi;
+    flight->multi = transport->multi;
     flight->repeatable = !request->method || text_equal(request->method, "GET");
     http_transfer_open(&flight->transfer, request);
     set_callbacks(flight);
@@ -135,16 +139,78 @@ void http_flight_free(struct http_flight *flight)
     free(flight);
 }
 
+/* The timer comes here too: its descriptor, -1, is libcurl's CURL_SOCKET_TIMEOUT. */
+static void on_ready(evutil_socket_t fd, short what, void *context)
+{
+    const struct http_transport *transport = context;
+    int ready = (what & EV_READ ? CURL_CSELECT_IN : 0) | (what & EV_WRITE ? CURL_CSELECT_OUT : 0);
+    int count;
+
+    curl_multi_socket_action(transport->multi, fd, ready, &count);
+    for (const CURLMsg *message; (message = curl_multi_info_read(transport->multi, &count));) {
+        CURL *easy = message->easy_handle;
+        CURLcode code = message->data.result;
+
+        curl_multi_remove_handle(transport->multi, easy);
+        take_end(easy, code);
+    }
+}
+
+static int watch_socket(CURL *easy UNUSED, curl_socket_t fd, int wanted, void *context, void *old)
+{
+    struct http_transport *transport = context;
+
+    if (old)
+        event_free(old);
+    if (wanted == CURL_POLL_REMOVE)
+        return 0;
+    int what = (wanted & CURL_POLL_IN ? EV_READ : 0) | (wanted & CURL_POLL_OUT ? EV_WRITE : 0);
+    struct event *event =
+        mem_check(event_new(transport->loop, fd, (short)(what | EV_PERSIST), on_ready, transport));
+    event_add(event, NULL);
+    curl_multi_assign(transport->multi, fd, event);
+    return 0;
+}
+
+static int set_timer(CURLM *multi UNUSED, long delay_ms, void *context)
+{
+    struct http_transport *transport = context;
+
+    if (delay_ms < 0)
+        evtimer_del(transport->timer);
+    else
+        http_timer_set(transport->timer, delay_ms);
+    return 0;
+}
+
+/* Debian's libcurl loads GnuTLS for protocols that are never used here. This hook of GnuTLS keeps
+ * it from spending a megabyte on setting itself up before anything asks it to. */
+int http_skip_gnutls_setup(void) __asm__("_gnutls_global_init_skip");
+int http_skip_gnutls_setup(void)
+{
+    return 1;
+}
+
 struct http_transport *http_transport_new(struct event_base *loop)
 {
     struct http_transport *transport = mem_alloc(1, sizeof(*transport));
 
-    http_driver_open(&transport->driver, loop, take_end);
+    curl_global_init(CURL_GLOBAL_DEFAULT);
+    transport->loop = loop;
+    transport->multi = mem_check(curl_multi_init());
+    transport->timer = mem_check(evtimer_new(loop, on_ready, transport));
+    curl_multi_setopt(transport->multi, CURLMOPT_MAXCONNECTS, POOLED_CONNECTIONS);
+    curl_multi_setopt(transport->multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
+    curl_multi_setopt(transport->multi, CURLMOPT_SOCKETDATA, transport);
+    curl_multi_setopt(transport->multi, CURLMOPT_TIMERFUNCTION, set_timer);
+    curl_multi_setopt(transport->multi, CURLMOPT_TIMERDATA, transport);
     return transport;
 }
 
 void http_transport_free(struct http_transport *transport)
 {
-    http_driver_close(&transport->driver);
+    curl_multi_cleanup(transport->multi);
+    event_free(transport->timer);
+    curl_global_cleanup();
     free(transport);
 }

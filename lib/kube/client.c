@@ -22,14 +22,10 @@ struct kube_client {
 struct kube_call {
     struct kube_call *prev, *next;
     struct kube_client *client;
-    const char *method;
-    const char *content_type;
+    struct kube_exchange exchange; /* its path and body are no longer valid */
     char *url;
     char *body;
     duration_ms deadline; /* monotonic */
-    void (*on_data)(void *context, const char *data, size_t size);
-    kube_done *on_done;
-    void *context;
 
     struct http_call *transfer;
     unsigned generation; /* of the credentials that it was sent with */
@@ -42,8 +38,8 @@ struct kube_call {
 
 static void finish(struct kube_call *call, const struct kube_result *result)
 {
-    kube_done *on_done = call->on_done;
-    void *context = call->context;
+    kube_done *on_done = call->exchange.on_done;
+    void *context = call->exchange.context;
 
     kube_cancel(call);
     on_done(context, result);
@@ -68,21 +64,21 @@ static void on_piece(void *context, const char *data, size_t size)
 {
     struct kube_call *call = context;
 
-    call->on_data(call->context, data, size);
+    call->exchange.on_data(call->exchange.context, data, size);
 }
 
 static void on_response(void *context, const struct http_response *response)
 {
     struct kube_call *call = context;
     struct kube_client *client = call->client;
-    enum kube_exchange_type type = call->on_data  ? KUBE_EXCHANGE_STREAM
-                                   : call->method ? KUBE_EXCHANGE_WRITE
-                                                  : KUBE_EXCHANGE_READ;
+    enum kube_exchange_type type = call->exchange.on_data  ? KUBE_EXCHANGE_STREAM
+                                   : call->exchange.method ? KUBE_EXCHANGE_WRITE
+                                                           : KUBE_EXCHANGE_READ;
     struct kube_result result;
 
     call->transfer = NULL;
     if (response->failure == HTTP_FAILED_TLS)
-        kube_credentials_doubt_files(client->credentials);
+        kube_credentials_expire_files(client->credentials);
     if (response->status == 401)
         kube_credentials_refused(client->credentials, call->generation);
     if (response->status == 401 && !call->repeated) {
@@ -100,20 +96,20 @@ static void transmit(struct kube_call *call)
     struct kube_client *client = call->client;
     struct kube_login login = kube_credentials_login(client->credentials);
     AUTO_FREE char *agent = mem_printf("User-Agent: %s/%s", client->program, RECLAIMD_VERSION);
-    AUTO_FREE char *type = mem_printf("Content-Type: %s", call->content_type ?: "");
+    AUTO_FREE char *type = mem_printf("Content-Type: %s", call->exchange.content_type ?: "");
     AUTO_FREE char *bearer =
         login.token ? mem_printf("Authorization: Bearer %s", login.token) : NULL;
     /* libcurl leaves out a header with no value. */
     const char *const headers[] = {"Accept: application/json", agent, type, bearer, NULL};
     struct http_request request = {
-        .method = call->method,
+        .method = call->exchange.method,
         .url = call->url,
         .headers = headers,
         .body = call->body,
         .body_size = call->body ? strlen(call->body) : 0,
         .route = login.route,
         .timeout = GREATER(call->deadline - time_monotonic(), 1),
-        .on_data = call->on_data ? on_piece : NULL,
+        .on_data = call->exchange.on_data ? on_piece : NULL,
         .on_done = on_response,
         .context = call,
     };
@@ -158,13 +154,12 @@ static void on_plugin_ended(void *context, const struct error *failure)
     }
 }
 
-static struct kube_call *add_call(struct kube_client *client, kube_done *on_done, void *context)
+static struct kube_call *add_call(struct kube_client *client, const struct kube_exchange *exchange)
 {
     struct kube_call *call = mem_alloc(1, sizeof(*call));
 
     call->client = client;
-    call->on_done = on_done;
-    call->context = context;
+    call->exchange = *exchange;
     call->give_up = mem_check(evtimer_new(client->loop, on_give_up, call));
     call->unsent_outcome = KUBE_RETRYABLE;
     DL_APPEND(client->calls, call);
@@ -174,14 +169,11 @@ static struct kube_call *add_call(struct kube_client *client, kube_done *on_done
 struct kube_call *kube_exchange_start(struct kube_client *client,
                                       const struct kube_exchange *exchange)
 {
-    struct kube_call *call = add_call(client, exchange->on_done, exchange->context);
+    struct kube_call *call = add_call(client, exchange);
 
-    call->method = exchange->method;
-    call->content_type = exchange->content_type;
     call->url = mem_printf("%s%s", client->config->server, exchange->path);
     call->body = exchange->body ? mem_check(json_dumps(exchange->body, JSON_COMPACT)) : NULL;
     call->deadline = time_monotonic() + exchange->timeout;
-    call->on_data = exchange->on_data;
     attempt(call);
     return call;
 }
@@ -189,7 +181,8 @@ struct kube_call *kube_exchange_start(struct kube_client *client,
 struct kube_call *kube_exchange_refuse(struct kube_client *client, const char *why,
                                        kube_done *on_done, void *context)
 {
-    struct kube_call *call = add_call(client, on_done, context);
+    struct kube_call *call =
+        add_call(client, &(struct kube_exchange){.on_done = on_done, .context = context});
 
     call->unsent_outcome = KUBE_INVALID;
     give_up_after(call, 0, why);

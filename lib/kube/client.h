@@ -14,7 +14,7 @@ struct kube_client;
 struct kube_call;
 
 struct kube_client_options {
-    const char *program;        /* the User-Agent and the default field manager; not copied */
+    const char *program;        /* the User-Agent and the field manager; not copied */
     duration_ms reread_every;   /* token and certificate files; 0 means a minute */
     duration_ms plugin_timeout; /* 0 means two minutes */
 };
@@ -47,9 +47,7 @@ struct kube_request {
     const char *subresource; /* such as "status"; optional */
     const json_t *body;      /* for a create, an update or a patch */
     duration_ms timeout;     /* 0 means 30 s */
-
-    const char *field_manager; /* NULL means the client's program */
-    bool force;                /* KUBE_APPLY: take fields from other managers */
+    bool force;              /* KUBE_APPLY: take fields from other managers */
 
     /* KUBE_DELETE, all optional. Other verbs carry their preconditions in the body. */
     const char *uid;

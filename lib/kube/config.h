@@ -13,7 +13,7 @@
 
 /* A credential plugin. */
 struct kube_plugin {
-    LIST(const char *) arguments;   /* the command first; none if there is no plugin */
+    LIST(const char *) arguments;   /* an argv, with its NULL; none if there is no plugin */
     LIST(const char *) environment; /* NAME=value, on top of ours */
     const char *api_version;
     const char *install_hint;

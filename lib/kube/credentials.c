@@ -95,14 +95,14 @@ struct kube_login kube_credentials_login(const struct kube_credentials *credenti
     return (struct kube_login){route, grant->token ?: credentials->token, credentials->generation};
 }
 
-void kube_credentials_doubt_files(struct kube_credentials *credentials)
+void kube_credentials_expire_files(struct kube_credentials *credentials)
 {
     credentials->files_due = 0;
 }
 
 void kube_credentials_refused(struct kube_credentials *credentials, unsigned generation)
 {
-    kube_credentials_doubt_files(credentials);
+    kube_credentials_expire_files(credentials);
     if (generation == credentials->generation)
         credentials->grant.expires = TIME_UNSET;
 }

@@ -36,7 +36,7 @@ enum kube_credentials_state kube_credentials_refresh(struct kube_credentials *cr
 struct kube_login kube_credentials_login(const struct kube_credentials *credentials);
 
 /* Makes the files due. */
-void kube_credentials_doubt_files(struct kube_credentials *credentials);
+void kube_credentials_expire_files(struct kube_credentials *credentials);
 
 /* Makes the files due, and the plugin too unless it has answered since `generation`. */
 void kube_credentials_refused(struct kube_credentials *credentials, unsigned generation);

@@ -19,13 +19,8 @@ enum role { STANDING, LEADING, RELEASING, RETIRED };
 /* All times are monotonic. */
 struct kube_lease {
     struct kube_client *client;
-    char *ns, *name, *identity;
-    duration_ms duration, renew_deadline, retry;
-    void (*on_acquired)(void *context);
-    void (*on_lost)(void *context);
+    struct kube_lease_options options; /* with the defaults filled in */
     void (*on_released)(void *context);
-    void *context;
-    struct kube_clock *clock;
 
     enum role role;
     struct event *next_round;
@@ -49,7 +44,7 @@ static const char *holder_of(const struct kube_lease *lease)
 
 static bool is_ours(const struct kube_lease *lease)
 {
-    return text_equal(holder_of(lease), lease->identity);
+    return text_equal(holder_of(lease), lease->options.identity);
 }
 
 static bool may_take(const struct kube_lease *lease)
@@ -71,11 +66,11 @@ static void observe(struct kube_lease *lease, json_t *record)
 static void hear(struct kube_lease *lease, const struct kube_result *result)
 {
     lease->call = NULL;
-    if (!lease->clock)
+    if (!lease->options.clock)
         return;
-    kube_clock_hear(lease->clock, result->date, lease->round_began);
+    kube_clock_hear(lease->options.clock, result->date, lease->round_began);
     if (lease->role == STANDING)
-        kube_clock_keep(lease->clock, true);
+        kube_clock_keep(lease->options.clock, true);
 }
 
 static void halt(struct kube_lease *lease, enum role role)
@@ -90,11 +85,12 @@ static void halt(struct kube_lease *lease, enum role role)
 /* The callback may free the lease, so nothing may follow this. */
 static void retire(struct kube_lease *lease)
 {
-    void (*callback)(void *) = lease->role == RELEASING ? lease->on_released : lease->on_lost;
+    void (*callback)(void *) =
+        lease->role == RELEASING ? lease->on_released : lease->options.on_lost;
 
     halt(lease, RETIRED);
     if (callback)
-        callback(lease->context);
+        callback(lease->options.context);
 }
 
 static void on_deadline(evutil_socket_t fd UNUSED, short what UNUSED, void *lease)
@@ -104,12 +100,13 @@ static void on_deadline(evutil_socket_t fd UNUSED, short what UNUSED, void *leas
 
 static void wait_for_next_round(struct kube_lease *lease, duration_ms retry_after)
 {
-    duration_ms period = lease->role == STANDING ? kube_jitter(lease->retry, lease->retry * 6 / 5)
-                         : lease->role == RELEASING ? lease->retry / 10
-                                                    : lease->retry;
+    duration_ms retry = lease->options.retry;
+    duration_ms period = lease->role == STANDING    ? kube_jitter(retry, retry * 6 / 5)
+                         : lease->role == RELEASING ? retry / 10
+                                                    : retry;
     duration_ms delay = lease->round_began + period - time_monotonic();
 
-    http_timer_set(lease->next_round, GREATER(delay, LESSER(retry_after, lease->duration)));
+    http_timer_set(lease->next_round, GREATER(delay, LESSER(retry_after, lease->options.duration)));
 }
 
 static void stumble(struct kube_lease *lease, const struct kube_result *result)
@@ -117,8 +114,8 @@ static void stumble(struct kube_lease *lease, const struct kube_result *result)
     bool outrun = result->outcome == KUBE_CONFLICT || result->outcome == KUBE_ALREADY_EXISTS;
 
     if (!outrun && kube_log_throttle_is_new(&lease->throttle, result->error.text))
-        log_warn("cannot read or write the Lease; retrying", "namespace", lease->ns, "name",
-                 lease->name, "error", result->error.text);
+        log_warn("cannot read or write the Lease; retrying", "namespace", lease->options.ns, "name",
+                 lease->options.name, "error", result->error.text);
     lease->record_is_current = false;
     wait_for_next_round(lease, result->retry_after);
 }
@@ -126,7 +123,8 @@ static void stumble(struct kube_lease *lease, const struct kube_result *result)
 static void settle(struct kube_lease *lease)
 {
     if (kube_log_throttle_end(&lease->throttle))
-        log_info("reached the Lease again", "namespace", lease->ns, "name", lease->name);
+        log_info("reached the Lease again", "namespace", lease->options.ns, "name",
+                 lease->options.name);
     wait_for_next_round(lease, 0);
 }
 
@@ -137,11 +135,11 @@ static void lead(struct kube_lease *lease)
 
     lease->role = LEADING;
     lease->record_is_current = true;
-    lease->leads_until = lease->round_began + lease->renew_deadline;
+    lease->leads_until = lease->round_began + lease->options.renew_deadline;
     http_timer_set(lease->deadline, lease->leads_until - time_monotonic());
     settle(lease);
-    if (acquired && lease->on_acquired)
-        lease->on_acquired(lease->context);
+    if (acquired && lease->options.on_acquired)
+        lease->options.on_acquired(lease->options.context);
 }
 
 static bool has_lapsed(const struct kube_lease *lease)
@@ -171,10 +169,10 @@ static void send_request(struct kube_lease *lease, enum kube_verb verb, const js
     struct kube_request request = {
         .verb = verb,
         .kind = &kube_lease_kind,
-        .ns = lease->ns,
-        .name = lease->name,
+        .ns = lease->options.ns,
+        .name = lease->options.name,
         .body = body,
-        .timeout = lease->renew_deadline / 2, /* one stalled request must not cost the Lease */
+        .timeout = lease->options.renew_deadline / 2, /* one stall must not cost the Lease */
     };
 
     lease->call = kube_send(lease->client, &request, on_done, lease);
@@ -185,13 +183,13 @@ static json_t *next_spec(const struct kube_lease *lease)
     struct time_text now = time_format_micro(time_now());
     const char *since = is_ours(lease) ? jsonx_string(lease->record, "spec.acquireTime") : NULL;
     json_int_t transitions = jsonx_integer(lease->record, "spec.leaseTransitions", 0);
-    json_int_t seconds = (lease->duration + SECOND_MS - 1) / SECOND_MS;
+    json_int_t seconds = (lease->options.duration + SECOND_MS - 1) / SECOND_MS;
     bool releasing = lease->role == RELEASING;
 
     if (lease->record && !is_ours(lease) && transitions < INT32_MAX)
         transitions++;
     return json_pack("{s:o, s:I, s:s, s:s, s:I}", "holderIdentity",
-                     jsonx_text(releasing ? "" : lease->identity), "leaseDurationSeconds",
+                     jsonx_text(releasing ? "" : lease->options.identity), "leaseDurationSeconds",
                      releasing ? 1 : seconds, "acquireTime", since ?: now.text, "renewTime",
                      now.text, "leaseTransitions", transitions);
 }
@@ -200,7 +198,7 @@ static json_t *next_spec(const struct kube_lease *lease)
 static void write_record(struct kube_lease *lease, enum kube_verb verb)
 {
     json_t *metadata = verb == KUBE_UPDATE ? json_incref(jsonx_at(lease->record, "metadata"))
-                                           : json_pack("{s:s}", "name", lease->name);
+                                           : json_pack("{s:s}", "name", lease->options.name);
     json_auto_t *body =
         json_pack("{s:s, s:s, s:o, s:o}", "apiVersion", kube_lease_kind.api_version, "kind",
                   kube_lease_kind.name, "metadata", metadata, "spec", next_spec(lease));
@@ -253,19 +251,13 @@ struct kube_lease *kube_lease_new(struct event_base *loop, const struct kube_con
 
     *lease = (struct kube_lease){
         .client = kube_client_new(loop, config, &options->client),
-        .ns = mem_strdup(options->ns),
-        .name = mem_strdup(options->name),
-        .identity = mem_strdup(options->identity),
-        .duration = options->duration ?: DEFAULT_DURATION,
-        .renew_deadline = options->renew_deadline ?: DEFAULT_RENEW_DEADLINE,
-        .retry = options->retry ?: DEFAULT_RETRY,
-        .on_acquired = options->on_acquired,
-        .on_lost = options->on_lost,
-        .context = options->context,
-        .clock = options->clock,
+        .options = *options,
         .next_round = mem_check(evtimer_new(loop, begin_round, lease)),
         .deadline = mem_check(evtimer_new(loop, on_deadline, lease)),
     };
+    lease->options.duration = options->duration ?: DEFAULT_DURATION;
+    lease->options.renew_deadline = options->renew_deadline ?: DEFAULT_RENEW_DEADLINE;
+    lease->options.retry = options->retry ?: DEFAULT_RETRY;
     http_timer_set(lease->next_round, 0);
     return lease;
 }
@@ -278,9 +270,6 @@ void kube_lease_free(struct kube_lease *lease)
     event_free(lease->next_round);
     event_free(lease->deadline);
     json_decref(lease->record);
-    free(lease->ns);
-    free(lease->name);
-    free(lease->identity);
     free(lease);
 }
 

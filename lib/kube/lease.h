@@ -13,7 +13,7 @@ extern const struct kube_kind kube_lease_kind;
 
 struct kube_lease;
 
-/* Strings are copied. Keep retry < renew_deadline < duration. */
+/* Strings must outlive the lease. Keep retry < renew_deadline < duration. */
 struct kube_lease_options {
     const char *ns;
     const char *name;

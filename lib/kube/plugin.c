@@ -41,7 +41,7 @@ static void set_variable(string_list *environment, const char *setting)
     LIST_ADD(environment, setting);
 }
 
-/* The caller frees these two arrays, but not their strings. */
+/* The caller frees the array, but not its strings. */
 static char **environment_of(const struct kube_plugin *plugin, char *info)
 {
     string_list environment = {0};
@@ -53,14 +53,6 @@ static char **environment_of(const struct kube_plugin *plugin, char *info)
     set_variable(&environment, info);
     LIST_ADD(&environment, NULL);
     return (char **)environment.items;
-}
-
-static char **arguments_of(const struct kube_plugin *plugin)
-{
-    size_t count = plugin->arguments.count;
-
-    return memcpy(mem_alloc(count + 1, sizeof(char *)), plugin->arguments.items,
-                  count * sizeof(char *));
 }
 
 /* Returns 0 or an errno. */
@@ -86,13 +78,12 @@ static int spawn(struct kube_plugin_run *run, char **arguments, char **environme
 static bool launch(struct kube_plugin_run *run, const char *request, struct error *error)
 {
     AUTO_FREE char *info = mem_printf("KUBERNETES_EXEC_INFO=%s", request);
-    AUTO_FREE char **arguments = arguments_of(run->plugin);
     AUTO_FREE char **environment = environment_of(run->plugin, info);
 
     run->output = memfd_create("credential", MFD_CLOEXEC);
     if (run->output < 0)
         return error_errno(error, "cannot make room for its output");
-    int failure = spawn(run, arguments, environment);
+    int failure = spawn(run, (char **)run->plugin->arguments.items, environment);
     if (failure)
         return error_set(error, "cannot run it: %s; %s", strerror(failure),
                          run->plugin->install_hint ?: "install it, or correct exec.command");

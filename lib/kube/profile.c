@@ -157,6 +157,7 @@ static bool read_command(struct kube_config *config, const struct kube_entry *ex
         ARENA_ADD(&config->arena, &config->plugin.arguments,
                   arena_strdup(&config->arena, argument->text));
     }
+    ARENA_ADD(&config->arena, &config->plugin.arguments, NULL);
     return true;
 }
 

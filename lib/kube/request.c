@@ -54,7 +54,7 @@ static char *path_of(const struct kube_request *request, const char *program)
         request->subresource ? mem_printf("%s/%s", object, request->subresource) : TAKE(object);
 
     if (takes_body(request->verb)) {
-        http_url_add_query(&path, "fieldManager", request->field_manager ?: program);
+        http_url_add_query(&path, "fieldManager", program);
         http_url_add_query(&path, "fieldValidation", "Strict");
     }
     if (request->verb == KUBE_APPLY && request->force)

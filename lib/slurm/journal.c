@@ -15,16 +15,6 @@
 /* So restating takes about a fifth of the ledger at most. The first sample counts as a snapshot. */
 #define GROWTH_PER_SNAPSHOT 4
 
-struct slurm_journal {
-    char *folder;
-    int lock, file;
-    struct slurm_state *state;
-    int64_t segment;
-    size_t segment_bytes, snapshot_bytes, bytes;
-    instant_ms sampled_at;
-    struct http_buffer unwritten;
-};
-
 static void seal_batch(struct slurm_state *state, instant_ms time)
 {
     uLong sum = crc32_z(0, (const Bytef *)state->changes.data, state->changes.size);
@@ -129,16 +119,6 @@ void slurm_journal_close(struct slurm_journal *journal)
     free(journal->unwritten.data);
     free(journal->folder);
     free(journal);
-}
-
-instant_ms slurm_journal_sampled_at(const struct slurm_journal *journal)
-{
-    return journal->sampled_at;
-}
-
-size_t slurm_journal_unwritten_bytes(const struct slurm_journal *journal)
-{
-    return journal->unwritten.size;
 }
 
 void slurm_journal_commit(struct slurm_journal *journal, instant_ms time)

@@ -58,8 +58,12 @@ char *slurm_ledger_segment_path(const char *folder, int64_t number)
     return mem_printf("%s/%0*lld" SUFFIX, folder, DIGITS, (long long)number);
 }
 
-static bool complain(const struct slurm_replay *replay, const char *problem, struct error *error)
+PRINTF(3, 4)
+static bool complain(const struct slurm_replay *replay, struct error *error, const char *format,
+                     ...)
 {
+    AUTO_FREE char *problem = MEM_FORMAT(format);
+
     if (!replay->on_problem)
         return error_set(error, "%s", problem);
     replay->on_problem(replay->context, problem);
@@ -113,13 +117,10 @@ static bool read_batches(struct reading *reading, FILE *file, struct error *erro
     for (ssize_t size; (size = getline(&text, &capacity, file)) > 0;) {
         reading->line++;
         replay->bytes += (size_t)size;
-        if (spoiled_at) {
-            AUTO_FREE char *problem = mem_printf("%s: the batch that ends on line %zu is damaged",
-                                                 reading->path, spoiled_at);
-            if (!complain(replay, problem, error))
-                return false;
-            spoiled_at = 0;
-        }
+        if (spoiled_at && !complain(replay, error, "%s: the batch that ends on line %zu is damaged",
+                                    reading->path, spoiled_at))
+            return false;
+        spoiled_at = 0;
         if (!text_starts_with(text, COMMIT) || text[size - 1] != '\n') {
             http_buffer_add(&reading->batch, text, (size_t)size);
             continue;
@@ -155,8 +156,7 @@ static bool read_segment(struct reading *reading, struct error *error)
         return was_read;
 
     /* A segment is renamed into place with its first batch. */
-    AUTO_FREE char *problem = mem_printf("%s: its first batch is damaged", reading->path);
-    return complain(replay, problem, error);
+    return complain(replay, error, "%s: its first batch is damaged", reading->path);
 }
 
 /* A segment is left only after a commit, so one that is followed by another has no torn end. */
@@ -164,13 +164,11 @@ static bool check_succession(const char *folder, const struct slurm_replay *repl
                              struct error *error)
 {
     AUTO_FREE char *path = slurm_ledger_segment_path(folder, next - 1);
-    AUTO_FREE char *problem = NULL;
 
     if (next != replay->last_segment + 1)
-        problem = mem_printf("%s is missing", path);
-    else if (replay->bytes != replay->committed_bytes)
-        problem = mem_printf("%s: its last batch is damaged", path);
-    return !problem || complain(replay, problem, error);
+        return complain(replay, error, "%s is missing", path);
+    return replay->bytes == replay->committed_bytes ||
+           complain(replay, error, "%s: its last batch is damaged", path);
 }
 
 instant_ms slurm_ledger_pulse(const char *folder)

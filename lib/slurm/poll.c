@@ -35,7 +35,6 @@ static void forget(struct slurm_poll *poll)
 {
     slurm_stream_free(TAKE(poll->stream));
     slurm_sample_clear(&poll->sample);
-    slurm_token_clear(&poll->token);
 }
 
 void slurm_poll_free(struct slurm_poll *poll)
@@ -159,7 +158,7 @@ void slurm_poll_start(struct slurm_poll *poll)
 
     poll->sample.time = time_now();
     poll->list = SLURM_JOB;
-    if (slurm_token_read(poll->options.token_path, &poll->token, &error))
+    if (slurm_token_read(poll->options.token_path, &poll->token, &poll->sample.arena, &error))
         request(poll);
     else
         finish(poll, error.text);

@@ -13,7 +13,8 @@
 #define BLANK " \t\r\n\"'" TEXT_BOM
 #define ALPHABET "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_.=+/"
 
-bool slurm_token_read(const char *path, struct slurm_token *token, struct error *error)
+bool slurm_token_read(const char *path, struct slurm_token *token, struct arena *arena,
+                      struct error *error)
 {
     AUTO_FREE char *content = file_read(path, MOST_BYTES, NULL, error);
 
@@ -27,19 +28,13 @@ bool slurm_token_read(const char *path, struct slurm_token *token, struct error 
     if (!length || start[length + strspn(start + length, BLANK)])
         return error_set(error, "%s does not hold one token; write `scontrol token`'s output to it",
                          path);
-    token->text = mem_strndup(start, length);
+    token->text = arena_printf(arena, "%.*s", (int)length, start);
 
     json_auto_t *claims = jwt_claims(token->text);
     const char *user = jsonx_string(claims, "sun") ?: jsonx_string(claims, "username");
     int64_t expiry = jsonx_integer(claims, "exp", 0);
-    token->user = user ? text_printable(user, 256) : NULL;
+    AUTO_FREE char *printable = user ? text_printable(user, 256) : NULL;
+    token->user = arena_strdup(arena, printable);
     token->expires_at = expiry > 0 && expiry <= UINT32_MAX ? expiry * SECOND_MS : TIME_UNSET;
     return true;
-}
-
-void slurm_token_clear(struct slurm_token *token)
-{
-    free(token->text);
-    free(token->user);
-    *token = (struct slurm_token){0};
 }

@@ -150,11 +150,6 @@ struct slurm_trial slurm_trial_of(struct slurm_scene *scene, const struct slurm_
     return trial;
 }
 
-bool slurm_trial_is_foreign(const struct slurm_trial *trial, const struct slurm_sighting *other)
-{
-    return !text_equal(other->job.tenant, trial->lead->job.tenant);
-}
-
 bool slurm_trial_used(const struct slurm_trial *trial, slurm_positions nodes)
 {
     LIST_EACH(at, &nodes)

@@ -76,8 +76,6 @@ bool slurm_trial_fits(struct slurm_trial *trial, unsigned without);
 /* Whether the last try, which succeeded, used any of these nodes. */
 bool slurm_trial_used(const struct slurm_trial *trial, slurm_positions nodes);
 
-bool slurm_trial_is_foreign(const struct slurm_trial *trial, const struct slurm_sighting *other);
-
 /* When a job would end under the limit that it had at a time. */
 instant_ms slurm_due_to_end(const struct slurm_job *job, instant_ms as_of);
 

@@ -5,7 +5,8 @@
 static bool is_left_out(const struct slurm_trial *trial, const struct slurm_sighting *other,
                         unsigned without)
 {
-    return other && (without & SLURM_OTHER_TENANTS) && slurm_trial_is_foreign(trial, other);
+    return other && (without & SLURM_OTHER_TENANTS) &&
+           !text_equal(other->job.tenant, trial->lead->job.tenant);
 }
 
 static void set_up(struct slurm_trial *trial, unsigned without)

@@ -54,7 +54,7 @@ static void flush(struct watch *watch)
     report(&watch->ledger_trouble, is_written ? NULL : error.text,
            "cannot write the ledger, and keeps its samples in memory",
            "the ledger is written again");
-    watch->health.unwritten_bytes = slurm_journal_unwritten_bytes(watch->journal);
+    watch->health.unwritten_bytes = watch->journal->unwritten.size;
 }
 
 static void take(struct watch *watch, struct slurm_sample *sample)
@@ -142,7 +142,7 @@ static bool set_up(struct watch *watch, struct error *error)
         return false;
     watch->audit = (struct slurm_audit){
         &watch->state, watch->inputs.policy, &watch->inputs.topology,
-        .sampled_at = slurm_journal_sampled_at(watch->journal), .most_effort = SLURM_USUAL_EFFORT};
+        .sampled_at = watch->journal->sampled_at, .most_effort = SLURM_USUAL_EFFORT};
     watch->gap = mem_strdup("the watcher was not running");
     watch->probes = (struct http_probes){write_readiness, write_metrics, watch};
     poll.on_done = on_polled;

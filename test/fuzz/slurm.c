@@ -79,12 +79,13 @@ FUZZ_TREE(slurm_replies)
 FUZZ(slurm_files)
 {
     CLEANUP(slurm_topology_clear) struct slurm_topology topology = {0};
-    CLEANUP(slurm_token_clear) struct slurm_token token = {0};
+    CLEANUP(arena_clear) struct arena arena = {0};
+    struct slurm_token token;
     struct error error;
 
     slurm_topology_parse(text, &topology, &error);
     slurm_names_count_tasks(text);
-    slurm_token_read(fuzz_write("token", text, size), &token, &error);
+    slurm_token_read(fuzz_write("token", text, size), &token, &arena, &error);
 }
 
 /* Corrects the checksum of each commit, unless that is 0, so that its batch gets read. */

@@ -18,7 +18,7 @@ static const struct {
 
 TEST_EACH(a_location_and_the_environment_say_where_requests_go, COUNT_OF(places))
 {
-    CLEANUP(archive_bucket_clear) struct archive_bucket bucket = {0};
+    struct archive_bucket bucket;
     struct error error = {0};
 
     clearenv();
@@ -27,6 +27,7 @@ TEST_EACH(a_location_and_the_environment_say_where_requests_go, COUNT_OF(places)
     ck_assert_msg(archive_bucket_parse(places[round].location, &bucket, &error), "%s", error.text);
     ck_assert_str_eq(bucket.url, places[round].url);
     ck_assert_str_eq(bucket.prefix, places[round].prefix);
+    arena_clear(&bucket.arena);
 }
 
 static const char *const mistakes[][2] = {
@@ -55,10 +56,10 @@ TEST_EACH(a_malformed_location_is_refused_with_its_cause, COUNT_OF(mistakes))
 
 static const char *credentials_of(struct rig *rig)
 {
-    CLEANUP(archive_aws_credentials_clear) struct archive_aws_credentials found = {0};
+    struct archive_aws_credentials found;
     struct error error;
 
-    if (!archive_aws_credentials_load(&found, &error))
+    if (!archive_aws_credentials_load(&found, &rig->arena, &error))
         return SAY(rig, "%s", error.text);
     return SAY(rig, "%s %s %s", found.key_id, found.secret, found.token ?: "-");
 }
@@ -85,8 +86,7 @@ TEST(credentials_come_whole_from_the_first_place_that_has_any)
                     "aws_secret_access_key = b==\r\naws_session_token=t\r\n"),
            1);
     ck_assert_str_eq(credentials_of(rig), "a b== t");
-    AUTO_FREE char *region = archive_aws_setting("AWS_DEFAULT_REGION", "region");
-    ck_assert_str_eq(region, "r");
+    ck_assert_str_eq(archive_aws_setting("AWS_DEFAULT_REGION", "region", &rig->arena), "r");
 
     setenv("AWS_ACCESS_KEY_ID", "e\n", 1);
     assert_contains(credentials_of(rig), "there are no credentials");

@@ -33,7 +33,7 @@ static void restart(size_t segment_bytes)
     slurm_state_clear(&rig.state);
     journal = slurm_journal_open(folder, &rig.state, segment_bytes, &error);
     ck_assert_msg(journal, "%s", error.text);
-    rig.audit.sampled_at = slurm_journal_sampled_at(journal);
+    rig.audit.sampled_at = journal->sampled_at;
 }
 
 static void begin(size_t segment_bytes)
