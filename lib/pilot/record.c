@@ -45,15 +45,15 @@ static const char *owner_of(const json_t *object)
     return jsonx_string(jsonx_first(object, "metadata.ownerReferences"), "uid");
 }
 
-void pilot_observe_job(struct pilot_record *record, const struct pilot_sight *sight)
+void pilot_observe_job(struct pilot_record *record, const struct pilot_event *event)
 {
-    struct pilot_job *job = pilot_record_find(record, jsonx_string(sight->object, "metadata.uid"));
+    struct pilot_job *job = pilot_record_find(record, jsonx_string(event->object, "metadata.uid"));
 
     if (!job)
         return;
-    job->vanished = sight->deleted;
-    job->failed |= jsonx_condition_true(sight->object, "Failed") != NULL;
-    job->finished |= job->failed || jsonx_condition_true(sight->object, "Complete");
+    job->vanished = event->deleted;
+    job->failed |= jsonx_condition_true(event->object, "Failed") != NULL;
+    job->finished |= job->failed || jsonx_condition_true(event->object, "Complete");
 }
 
 static struct pilot_pod *find_pod(const struct pilot_job *job, const char *uid)
@@ -114,9 +114,9 @@ static struct pilot_pod *add_pod(struct pilot_record *record, struct pilot_job *
     return pod;
 }
 
-void pilot_observe_pod(struct pilot_record *record, const struct pilot_sight *sight)
+void pilot_observe_pod(struct pilot_record *record, const struct pilot_event *event)
 {
-    const json_t *object = sight->object;
+    const json_t *object = event->object;
     struct pilot_job *job = pilot_record_find(record, owner_of(object));
 
     if (!job)
@@ -126,22 +126,22 @@ void pilot_observe_pod(struct pilot_record *record, const struct pilot_sight *si
     const char *phase = jsonx_string(object, "status.phase");
 
     pod->node = pod->node ?: arena_strdup(&record->arena, jsonx_string(object, "spec.nodeName"));
-    pod->gone = sight->deleted;
+    pod->gone = event->deleted;
     pod->ended = pod->gone || text_equal(phase, "Succeeded") || text_equal(phase, "Failed");
     read_containers(pod, job->entry->figure, jsonx_at(object, "status"));
     if (pod->ended && !pod->until)
-        pod->until = sight->now;
+        pod->until = event->now;
 }
 
-void pilot_observe_agent(struct pilot_record *record, const struct pilot_sight *sight)
+void pilot_observe_agent(struct pilot_record *record, const struct pilot_event *event)
 {
     struct arena *arena = &record->arena;
-    const json_t *ids = jsonx_at(sight->object, "status.devices.ids");
-    const char *uid = owner_of(sight->object);
+    const json_t *ids = jsonx_at(event->object, "status.devices.ids");
+    const char *uid = owner_of(event->object);
     AUTO_FREE char *prefix = mem_printf(PILOT_JOB_PREFIX "%s-", record->id);
     struct pilot_pod *pod = NULL;
 
-    if (!ids || !text_starts_with(jsonx_string(sight->object, "metadata.name") ?: "", prefix))
+    if (!ids || !text_starts_with(jsonx_string(event->object, "metadata.name") ?: "", prefix))
         return;
     LIST_EACH(job, &record->jobs)
         pod = pod ?: find_pod(*job, uid);
@@ -152,22 +152,22 @@ void pilot_observe_agent(struct pilot_record *record, const struct pilot_sight *
             ARENA_ADD(arena, &pod->devices, arena_strdup(arena, json_string_value(id)));
 }
 
-void pilot_observe_start(struct pilot_record *record, const struct pilot_sight *sight)
+void pilot_observe_start(struct pilot_record *record, const struct pilot_event *event)
 {
-    struct pilot_job *job = pilot_record_find(record, jsonx_string(sight->object, "spec.job.uid"));
+    struct pilot_job *job = pilot_record_find(record, jsonx_string(event->object, "spec.job.uid"));
 
     if (job)
-        receipt_from_json(&receipt_start_schema, &job->start, sight->object, &record->arena);
+        receipt_from_json(&receipt_start_schema, &job->start, event->object, &record->arena);
 }
 
-void pilot_observe_recall(struct pilot_record *record, const struct pilot_sight *sight)
+void pilot_observe_recall(struct pilot_record *record, const struct pilot_event *event)
 {
-    struct pilot_job *job = pilot_record_find(record, jsonx_string(sight->object, "spec.job.uid"));
+    struct pilot_job *job = pilot_record_find(record, jsonx_string(event->object, "spec.job.uid"));
     struct reclaim_receipt seen = {0};
 
     if (!job)
         return;
-    receipt_from_json(&receipt_reclaim_schema, &seen, sight->object, &record->arena);
+    receipt_from_json(&receipt_reclaim_schema, &seen, event->object, &record->arena);
     LIST_EACH(recall, &job->recalls)
         if (recall->number == seen.number) {
             *recall = seen;

@@ -61,13 +61,13 @@ struct pilot_job *pilot_record_find(const struct pilot_record *record,
                                     const char *uid); /* or NULL */
 
 /* A watch's event. `deleted` objects are as they last were. */
-struct pilot_sight {
+struct pilot_event {
     const json_t *object;
     bool deleted;
     instant_ms now;
 };
 
-typedef void pilot_observer(struct pilot_record *record, const struct pilot_sight *sight);
+typedef void pilot_observer(struct pilot_record *record, const struct pilot_event *event);
 pilot_observer pilot_observe_job, pilot_observe_pod, pilot_observe_agent, pilot_observe_start,
     pilot_observe_recall;
 

@@ -34,7 +34,7 @@ struct pilot_watches {
 
 static void show(const struct record_watch *each, const json_t *object, bool deleted)
 {
-    each->observe(each->watches->record, &(struct pilot_sight){object, deleted, time_now()});
+    each->observe(each->watches->record, &(struct pilot_event){object, deleted, time_now()});
 }
 
 static void on_list_begun(void *context)

@@ -12,20 +12,20 @@
 
 static int compare_ids(const void *a, const void *b)
 {
-    ORDER_BY(((const struct slurm_sighting *)a)->job.id,
-             ((const struct slurm_sighting *)b)->job.id);
+    ORDER_BY(((const struct slurm_job_info *)a)->job.id,
+             ((const struct slurm_job_info *)b)->job.id);
     return 0;
 }
 
-static struct slurm_sighting *find(const struct slurm_sample *sample, int64_t id)
+static struct slurm_job_info *find(const struct slurm_sample *sample, int64_t id)
 {
     return sample->jobs.count
-               ? bsearch(&(struct slurm_sighting){.job.id = id}, sample->jobs.items,
+               ? bsearch(&(struct slurm_job_info){.job.id = id}, sample->jobs.items,
                          sample->jobs.count, sizeof(*sample->jobs.items), compare_ids)
                : NULL;
 }
 
-static bool is_lead(const struct slurm_sighting *seen)
+static bool is_lead(const struct slurm_job_info *seen)
 {
     return !seen->het_id || seen->het_id == seen->job.id;
 }
@@ -40,8 +40,8 @@ static void arrange(struct slurm_sample *sample)
             sample->jobs.items[kept++] = *seen;
     sample->jobs.count = kept;
     while (kept--) {
-        struct slurm_sighting *part = &sample->jobs.items[kept];
-        struct slurm_sighting *lead = is_lead(part) ? NULL : find(sample, part->het_id);
+        struct slurm_job_info *part = &sample->jobs.items[kept];
+        struct slurm_job_info *lead = is_lead(part) ? NULL : find(sample, part->het_id);
 
         if (lead && lead->het_id == lead->job.id) {
             part->next_part = lead->next_part;
@@ -93,7 +93,7 @@ static void retire_the_gone(struct slurm_pass *pass)
         json_object_set_new(unreadable, slurm_key_of(*id).text, json_true());
     SLURM_EACH(entry, pass->audit->state, SLURM_JOB) {
         const struct slurm_job *was = entry->record;
-        const struct slurm_sighting *seen = find(pass->sample, was->id);
+        const struct slurm_job_info *seen = find(pass->sample, was->id);
 
         if (seen ? is_another(was, &seen->job)
                  : is_complete(pass->sample) && !json_object_get(unreadable, entry->key)) {
@@ -126,7 +126,7 @@ static void continue_run(const struct slurm_job *was, struct slurm_job *is, stru
     is->passed_over = was->passed_over;
     if (is->phase == SLURM_RUNNING || (is->phase == SLURM_ENDED && is->nodes && !was->devices))
         return;
-    is->asks = was->asks;
+    is->requests = was->requests;
     is->gpu_type = arena_strdup(arena, was->gpu_type);
     is->nodes = arena_strdup(arena, was->nodes);
     is->devices = arena_strdup(arena, was->devices);
@@ -151,7 +151,7 @@ static void check_deadline(const struct slurm_job *was, const struct slurm_job *
 }
 
 /* Adds what only the ledger remembers. True if the job has started since the sample before. */
-static bool recall_job(const struct slurm_state *state, struct slurm_job *is, struct arena *arena)
+static bool merge_job(const struct slurm_state *state, struct slurm_job *is, struct arena *arena)
 {
     const struct slurm_job *was = slurm_state_get(state, SLURM_JOB, slurm_key_of(is->id).text);
     bool goes_on =
@@ -169,7 +169,7 @@ static bool recall_job(const struct slurm_state *state, struct slurm_job *is, st
 
 /* Slurm does not find a job eligible before its reservation begins. But it keeps an eligible time
  * that the job already had, or that its user gave with --begin. */
-static void await_reservation(const struct slurm_pass *pass, struct slurm_sighting *seen)
+static void await_reservation(const struct slurm_pass *pass, struct slurm_job_info *seen)
 {
     if (!seen->job.reservation || !text_equal(seen->reason, "Reservation"))
         return;
@@ -180,24 +180,24 @@ static void await_reservation(const struct slurm_pass *pass, struct slurm_sighti
         seen->eligible_at = TIME_UNSET;
 }
 
-static void recall_jobs(struct slurm_pass *pass, struct slurm_sample *sample)
+static void merge_jobs(struct slurm_pass *pass, struct slurm_sample *sample)
 {
-    AUTO_LIST LIST(struct slurm_sighting *) started = {0};
+    AUTO_LIST LIST(struct slurm_job_info *) started = {0};
 
     LIST_EACH(seen, &sample->jobs) {
         seen->job.tenant = slurm_terms_tenant(pass->audit->policy, seen);
         await_reservation(pass, seen);
-        if (recall_job(pass->audit->state, &seen->job, &sample->arena))
+        if (merge_job(pass->audit->state, &seen->job, &sample->arena))
             LIST_ADD(&started, seen);
     }
     LIST_EACH(each, &started) {
         (*each)->job.priority = (*each)->priority;
-        (*each)->job.passed_over = slurm_scene_passed_over(&pass->scene, *each);
+        (*each)->job.passed_over = slurm_cluster_passed_over(&pass->cluster, *each);
     }
 }
 
 /* A node's reason can be older than its outage, and can be edited during one. */
-static void recall_node(const struct slurm_pass *pass, struct slurm_node *is, struct arena *arena)
+static void merge_node(const struct slurm_pass *pass, struct slurm_node *is, struct arena *arena)
 {
     const struct slurm_node *was = slurm_state_get(pass->audit->state, SLURM_NODE, is->name);
     instant_ms now = pass->sample->time;
@@ -228,7 +228,7 @@ static void store_nodes(struct slurm_pass *pass, struct slurm_sample *sample)
     json_auto_t *listed = mem_check(json_object());
 
     LIST_EACH(node, &sample->nodes) {
-        recall_node(pass, node, &sample->arena);
+        merge_node(pass, node, &sample->arena);
         slurm_state_put(pass->audit->state, SLURM_NODE, node->name, node);
         json_object_set_new(listed, node->name, json_true());
     }
@@ -281,13 +281,13 @@ void slurm_audit_take(struct slurm_audit *audit, struct slurm_sample *sample, co
     store_nodes(&pass, sample);
     store_reservations(&pass, sample);
     retire_the_gone(&pass);
-    recall_jobs(&pass, sample);
+    merge_jobs(&pass, sample);
     for (int arrays_turn = 0; arrays_turn < 2; arrays_turn++)
         LIST_EACH(seen, &sample->jobs)
             if (is_lead(seen) && (seen->array_id == seen->job.id) == arrays_turn)
                 slurm_promise_follow(&pass, seen);
     LIST_EACH(seen, &sample->jobs)
         slurm_state_put(audit->state, SLURM_JOB, slurm_key_of(seen->job.id).text, &seen->job);
-    slurm_scene_clear(&pass.scene);
+    slurm_cluster_clear(&pass.cluster);
     audit->sampled_at = sample->time;
 }

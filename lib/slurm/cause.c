@@ -1,6 +1,6 @@
 #include "base/text.h"
+#include "slurm/dry_run.h"
 #include "slurm/reason.h"
-#include "slurm/trial.h"
 
 #define OUTAGES (SLURM_NEW_OUTAGE | SLURM_OLD_OUTAGE)
 #define RESERVATIONS (SLURM_NEW_RESERVATION | SLURM_OLD_RESERVATION)
@@ -42,13 +42,13 @@ static const struct {
                              "submit it without --nodelist and --exclude"},
 };
 
-struct suspect {
+struct hypothesis {
     unsigned factors;
     enum slurm_cause cause;
 };
 
 /* What rules a job out even on an idle cluster. */
-static const struct suspect standing[] = {
+static const struct hypothesis standing[] = {
     {SLURM_NODE_LISTS, SLURM_CAUSE_REQUEST},
     {OUTAGES, SLURM_CAUSE_NODE},
     {RESERVATIONS, SLURM_CAUSE_RESERVATION},
@@ -56,12 +56,12 @@ static const struct suspect standing[] = {
 };
 
 /* This holds of any job, so that asking for something that is not followed hides nothing. */
-static const struct suspect own_request[] = {
+static const struct hypothesis own_request[] = {
     {SLURM_NODE_LISTS, SLURM_CAUSE_REQUEST},
 };
 
 /* What Slurm's first estimate could not have known. */
-static const struct suspect surprises[] = {
+static const struct hypothesis surprises[] = {
     {SLURM_NEW_OUTAGE, SLURM_CAUSE_NODE},
     {SLURM_NEW_RESERVATION, SLURM_CAUSE_RESERVATION},
     {SLURM_RAISED, SLURM_CAUSE_RAISED},
@@ -73,139 +73,141 @@ static const struct suspect surprises[] = {
 };
 
 /* What it knew of already. A large cluster always has some, so they come last. */
-static const struct suspect background[] = {
+static const struct hypothesis background[] = {
     {OUTAGES, SLURM_CAUSE_NODE},
     {RESERVATIONS, SLURM_CAUSE_RESERVATION},
 };
 
-struct inquiry {
+struct diagnosis {
     struct slurm_promise *promise;
-    const struct slurm_sighting *lead;
+    const struct slurm_job_info *lead;
     struct arena *arena;
-    struct slurm_trial trial;
+    struct slurm_dry_run dry_run;
     const char *tenants_fault; /* why it is, if so */
 };
 
-#define NOTE(inquiry, ...)                           \
-    slurm_evidence_add(                              \
-        &(inquiry)->promise->miss, (inquiry)->arena, \
-        (struct slurm_fact){.message = arena_printf((inquiry)->arena, __VA_ARGS__)})
+#define NOTE(diagnosis, ...)                             \
+    slurm_evidence_add(                                  \
+        &(diagnosis)->promise->miss, (diagnosis)->arena, \
+        (struct slurm_fact){.message = arena_printf((diagnosis)->arena, __VA_ARGS__)})
 
-static bool decide(struct inquiry *inquiry, enum slurm_cause cause)
+static bool decide(struct diagnosis *diagnosis, enum slurm_cause cause)
 {
-    inquiry->promise->miss.cause = cause;
+    diagnosis->promise->miss.cause = cause;
     return true;
 }
 
-static void cite(struct inquiry *inquiry, unsigned factors, bool of_last_try)
+static void cite(struct diagnosis *diagnosis, unsigned factors, bool of_last_try)
 {
-    slurm_evidence_of(&inquiry->promise->miss, &inquiry->trial, factors, of_last_try);
+    slurm_evidence_of(&diagnosis->promise->miss, &diagnosis->dry_run, factors, of_last_try);
 }
 
-static bool blame_reason(struct inquiry *inquiry, const char *reason)
+static bool blame_reason(struct diagnosis *diagnosis, const char *reason)
 {
     enum slurm_obstacle obstacle = slurm_reason_obstacle(reason);
 
     if (obstacle == SLURM_COMPETING)
         return false;
-    NOTE(inquiry, "Slurm's reason was %s", reason);
+    NOTE(diagnosis, "Slurm's reason was %s", reason);
     if (obstacle == SLURM_OWN_LIMIT)
-        inquiry->tenants_fault = "the limit is on its own request, user or account";
-    return decide(inquiry,
+        diagnosis->tenants_fault = "the limit is on its own request, user or account";
+    return decide(diagnosis,
                   obstacle == SLURM_RESERVED ? SLURM_CAUSE_RESERVATION : SLURM_CAUSE_LIMIT);
 }
 
 /* By the samples on either side of the promise. */
-static bool blame_limit(struct inquiry *inquiry)
+static bool blame_limit(struct diagnosis *diagnosis)
 {
     const char *before = NULL;
 
-    LIST_EACH(reason, &inquiry->promise->reasons)
-        if (reason->time <= inquiry->promise->receipt.promised_start)
+    LIST_EACH(reason, &diagnosis->promise->reasons)
+        if (reason->time <= diagnosis->promise->receipt.promised_start)
             before = reason->text;
-    if (blame_reason(inquiry, before))
+    if (blame_reason(diagnosis, before))
         return true;
-    SLURM_EACH_PART(part, inquiry->lead)
-        if (blame_reason(inquiry, part->reason))
+    SLURM_EACH_PART(part, diagnosis->lead)
+        if (blame_reason(diagnosis, part->reason))
             return true;
     return false;
 }
 
-static void cite_request(struct inquiry *inquiry, enum slurm_cause cause)
+static void cite_request(struct diagnosis *diagnosis, enum slurm_cause cause)
 {
-    const struct slurm_job *job = &inquiry->lead->job;
-    const struct policy_class *terms = inquiry->promise->receipt.subject.terms;
+    const struct slurm_job *job = &diagnosis->lead->job;
+    const struct policy_class *terms = diagnosis->promise->receipt.subject.terms;
 
     if (cause == SLURM_CAUSE_REQUEST)
-        NOTE(inquiry, "it required \"%.200s\" and excluded \"%.200s\"", job->required_nodes ?: "",
+        NOTE(diagnosis, "it required \"%.200s\" and excluded \"%.200s\"", job->required_nodes ?: "",
              job->excluded_nodes ?: "");
     if (cause != SLURM_CAUSE_TOPOLOGY)
         return;
-    NOTE(inquiry,
+    NOTE(diagnosis,
          "%s %lld leaf switch%s, and the %lld nodes that it needed were free only across more",
          job->switches ? "it asked for" : "its class keeps it to",
-         (long long)inquiry->trial.switches, inquiry->trial.switches == 1 ? "" : "es",
-         (long long)job->asks.nodes);
+         (long long)diagnosis->dry_run.switches, diagnosis->dry_run.switches == 1 ? "" : "es",
+         (long long)job->requests.nodes);
     if (!terms || !terms->topology)
-        inquiry->tenants_fault = "its class promises no topology";
+        diagnosis->tenants_fault = "its class promises no topology";
 }
 
-/* Blames the first suspect without which, and without `also`, the job would have fitted. */
-static bool blame_first(struct inquiry *inquiry, const struct suspect *suspects, size_t count,
-                        unsigned also)
+/* Blames the first hypothesis without which, and without `also`, the job would have fitted. */
+static bool blame_first(struct diagnosis *diagnosis, const struct hypothesis *hypotheses,
+                        size_t count, unsigned also)
 {
-    struct slurm_trial *trial = &inquiry->trial;
-    unsigned present = trial->factors | SLURM_ARRIVED | (trial->switches ? SLURM_SWITCHES : 0);
+    struct slurm_dry_run *dry_run = &diagnosis->dry_run;
+    unsigned present = dry_run->factors | SLURM_ARRIVED | (dry_run->switches ? SLURM_SWITCHES : 0);
 
-    SLURM_EACH_PART(part, inquiry->lead)
+    SLURM_EACH_PART(part, diagnosis->lead)
         present |= part->job.required_nodes || part->job.excluded_nodes ? SLURM_NODE_LISTS : 0;
-    for (const struct suspect *suspect = suspects; suspect < suspects + count; suspect++) {
-        if (!(suspect->factors & present) || !slurm_trial_fits(trial, suspect->factors | also))
+    for (const struct hypothesis *hypothesis = hypotheses; hypothesis < hypotheses + count;
+         hypothesis++) {
+        if (!(hypothesis->factors & present) ||
+            !slurm_dry_run_fits(dry_run, hypothesis->factors | also))
             continue;
-        cite(inquiry, suspect->factors, true);
-        cite_request(inquiry, suspect->cause);
-        return decide(inquiry, suspect->cause);
+        cite(diagnosis, hypothesis->factors, true);
+        cite_request(diagnosis, hypothesis->cause);
+        return decide(diagnosis, hypothesis->cause);
     }
     return false;
 }
 
-#define BLAME_FIRST(inquiry, suspects, also) \
-    blame_first(inquiry, suspects, COUNT_OF(suspects), also)
+#define BLAME_FIRST(diagnosis, hypotheses, also) \
+    blame_first(diagnosis, hypotheses, COUNT_OF(hypotheses), also)
 
 /* An estimate that was first seen after the promise cannot be earlier than that. */
-static bool blame_estimate(struct inquiry *inquiry)
+static bool blame_estimate(struct diagnosis *diagnosis)
 {
-    const struct start_receipt *receipt = &inquiry->promise->receipt;
+    const struct start_receipt *receipt = &diagnosis->promise->receipt;
 
     LIST_EACH(estimate, &receipt->estimates) {
-        if (!estimate->expected_start || estimate->time < inquiry->promise->watched_at)
+        if (!estimate->expected_start || estimate->time < diagnosis->promise->watched_at)
             continue;
         if (estimate->time >= receipt->promised_start ||
             estimate->expected_start <= receipt->promised_start)
             return false;
-        NOTE(inquiry, "at %s Slurm expected it to start at %s, %s after the promise",
+        NOTE(diagnosis, "at %s Slurm expected it to start at %s, %s after the promise",
              time_format(estimate->time).text, time_format(estimate->expected_start).text,
              duration_format(estimate->expected_start - receipt->promised_start).text);
-        cite(inquiry, ~(unsigned)SLURM_BACKFILLED, false);
-        return decide(inquiry, SLURM_CAUSE_ESTIMATE);
+        cite(diagnosis, ~(unsigned)SLURM_BACKFILLED, false);
+        return decide(diagnosis, SLURM_CAUSE_ESTIMATE);
     }
     return false;
 }
 
 /* So that the small job which was seen running is not taken for the cause. */
-static void acquit_backfill(struct inquiry *inquiry, bool is_followed)
+static void rule_out_backfill(struct diagnosis *diagnosis, bool is_followed)
 {
-    struct slurm_trial *trial = &inquiry->trial;
+    struct slurm_dry_run *dry_run = &diagnosis->dry_run;
 
-    if (!is_followed || !(trial->factors & SLURM_BACKFILLED) ||
-        slurm_trial_fits(trial, SLURM_BACKFILLED))
+    if (!is_followed || !(dry_run->factors & SLURM_BACKFILLED) ||
+        slurm_dry_run_fits(dry_run, SLURM_BACKFILLED))
         return;
-    LIST_EACH(blocker, &trial->blockers)
+    LIST_EACH(blocker, &dry_run->blockers)
         if (blocker->factor == SLURM_BACKFILLED)
             slurm_evidence_add(
-                &inquiry->promise->miss, inquiry->arena,
+                &diagnosis->promise->miss, diagnosis->arena,
                 (struct slurm_fact){blocker->job->job.id,
-                                    .message = arena_printf(inquiry->arena,
+                                    .message = arena_printf(diagnosis->arena,
                                                             "job %lld was backfilled, but without "
                                                             "it the job would still have waited",
                                                             (long long)blocker->job->job.id)});
@@ -213,97 +215,99 @@ static void acquit_backfill(struct inquiry *inquiry, bool is_followed)
 
 /* On Kubernetes a promise covers only what fits its tenant's quota. This is the nearest to that,
  * and keeps a tenant from earning credits by flooding the queue. */
-static bool crowds_itself_out(struct slurm_trial *trial)
+static bool crowds_itself_out(struct slurm_dry_run *dry_run)
 {
     const unsigned all_but_work = OUTAGES | RESERVATIONS | SLURM_SWITCHES | SLURM_NODE_LISTS;
 
-    return !slurm_trial_fits(trial, all_but_work | SLURM_OTHER_TENANTS) &&
-           slurm_trial_fits(trial, all_but_work | SLURM_ALL_WORK);
+    return !slurm_dry_run_fits(dry_run, all_but_work | SLURM_OTHER_TENANTS) &&
+           slurm_dry_run_fits(dry_run, all_but_work | SLURM_ALL_WORK);
 }
 
-static void examine(struct inquiry *inquiry)
+static void examine(struct diagnosis *diagnosis)
 {
-    struct slurm_trial *trial = &inquiry->trial;
-    bool is_followed = true, had_room = slurm_trial_fits(trial, 0);
+    struct slurm_dry_run *dry_run = &diagnosis->dry_run;
+    bool is_followed = true, had_room = slurm_dry_run_fits(dry_run, 0);
 
-    SLURM_EACH_PART(part, inquiry->lead)
-        is_followed &= !part->is_intricate;
+    SLURM_EACH_PART(part, diagnosis->lead)
+        is_followed &= !part->has_untracked_needs;
 
-    bool decided = !had_room && (slurm_trial_fits(trial, SLURM_ALL_WORK)
-                                     ? BLAME_FIRST(inquiry, own_request, 0) ||
-                                           (is_followed && BLAME_FIRST(inquiry, surprises, 0))
-                                     : BLAME_FIRST(inquiry, standing, SLURM_ALL_WORK));
-    decided = decided || blame_estimate(inquiry) ||
-              (!had_room && is_followed && BLAME_FIRST(inquiry, background, 0));
+    bool decided = !had_room && (slurm_dry_run_fits(dry_run, SLURM_ALL_WORK)
+                                     ? BLAME_FIRST(diagnosis, own_request, 0) ||
+                                           (is_followed && BLAME_FIRST(diagnosis, surprises, 0))
+                                     : BLAME_FIRST(diagnosis, standing, SLURM_ALL_WORK));
+    decided = decided || blame_estimate(diagnosis) ||
+              (!had_room && is_followed && BLAME_FIRST(diagnosis, background, 0));
     if (!decided) {
-        NOTE(inquiry, "%s",
+        NOTE(diagnosis, "%s",
              !is_followed ? "it asks for licenses, devices or a layout whose use is not followed"
              : had_room   ? "there seemed to be room for it"
                           : "no one thing stood between it and enough nodes");
-        cite(inquiry, ~(unsigned)SLURM_BACKFILLED, false);
+        cite(diagnosis, ~(unsigned)SLURM_BACKFILLED, false);
     }
-    acquit_backfill(inquiry, is_followed);
+    rule_out_backfill(diagnosis, is_followed);
 }
 
 /* False, with nothing found, if the sample's effort runs out. */
-static bool examine_if_affordable(struct inquiry *inquiry, struct slurm_scene *scene)
+static bool examine_if_affordable(struct diagnosis *diagnosis, struct slurm_cluster *cluster)
 {
-    scene->effort += scene->sample->nodes.count + scene->sample->jobs.count;
-    if (slurm_scene_is_spent(scene))
+    cluster->effort += cluster->sample->nodes.count + cluster->sample->jobs.count;
+    if (slurm_cluster_is_spent(cluster))
         return false;
-    inquiry->trial = slurm_trial_of(scene, inquiry->promise, inquiry->lead, inquiry->arena);
-    examine(inquiry);
+    diagnosis->dry_run =
+        slurm_dry_run_of(cluster, diagnosis->promise, diagnosis->lead, diagnosis->arena);
+    examine(diagnosis);
 
-    bool is_crowded = crowds_itself_out(&inquiry->trial);
-    if (slurm_scene_is_spent(scene)) {
-        *inquiry = (struct inquiry){inquiry->promise, inquiry->lead, .arena = inquiry->arena};
-        inquiry->promise->miss = (struct slurm_miss){.cause = SLURM_CAUSE_UNKNOWN};
+    bool is_crowded = crowds_itself_out(&diagnosis->dry_run);
+    if (slurm_cluster_is_spent(cluster)) {
+        *diagnosis =
+            (struct diagnosis){diagnosis->promise, diagnosis->lead, .arena = diagnosis->arena};
+        diagnosis->promise->miss = (struct slurm_miss){.cause = SLURM_CAUSE_UNKNOWN};
         return false;
     }
-    scene->crowded_tenant = is_crowded ? inquiry->lead->job.tenant : NULL;
+    cluster->crowded_tenant = is_crowded ? diagnosis->lead->job.tenant : NULL;
     return true;
 }
 
 /* A poll that took minutes would cost the evidence for all other promises. */
-static void blame_cluster(struct inquiry *inquiry, struct slurm_scene *scene)
+static void blame_cluster(struct diagnosis *diagnosis, struct slurm_cluster *cluster)
 {
-    if (!examine_if_affordable(inquiry, scene)) {
-        NOTE(inquiry, "too many promises passed at once to examine each");
-        blame_estimate(inquiry);
+    if (!examine_if_affordable(diagnosis, cluster)) {
+        NOTE(diagnosis, "too many promises passed at once to examine each");
+        blame_estimate(diagnosis);
     }
-    if (text_equal(scene->crowded_tenant, inquiry->lead->job.tenant))
-        inquiry->tenants_fault = "its tenant's own jobs alone would have kept it waiting";
+    if (text_equal(cluster->crowded_tenant, diagnosis->lead->job.tenant))
+        diagnosis->tenants_fault = "its tenant's own jobs alone would have kept it waiting";
 }
 
 /* What a user did to the job itself may be what made it late, whatever else was in the way. */
-static const char *own_doing(const struct inquiry *inquiry)
+static const char *own_doing(const struct diagnosis *diagnosis)
 {
-    const struct slurm_promise *promise = inquiry->promise;
+    const struct slurm_promise *promise = diagnosis->promise;
     enum slurm_cause cause = promise->miss.cause;
 
-    if (inquiry->lead->job.nice > 0 && cause != SLURM_CAUSE_NODE &&
+    if (diagnosis->lead->job.nice > 0 && cause != SLURM_CAUSE_NODE &&
         cause != SLURM_CAUSE_RESERVATION)
         return "its user lowered its priority with --nice";
     return cause == SLURM_CAUSE_ESTIMATE || cause == SLURM_CAUSE_UNKNOWN ? promise->receipt.lapse
                                                                          : NULL;
 }
 
-void slurm_cause_find(struct slurm_promise *promise, const struct slurm_sighting *lead,
-                      struct slurm_scene *scene, bool was_watched, struct arena *arena)
+void slurm_cause_find(struct slurm_promise *promise, const struct slurm_job_info *lead,
+                      struct slurm_cluster *cluster, bool was_watched, struct arena *arena)
 {
-    struct inquiry inquiry = {promise, lead, .arena = arena};
+    struct diagnosis diagnosis = {promise, lead, .arena = arena};
 
     promise->miss = (struct slurm_miss){.cause = SLURM_CAUSE_UNKNOWN};
     if (!was_watched) {
-        NOTE(&inquiry, "no sample shows the cluster when the promise passed");
-        if (!blame_limit(&inquiry))
-            blame_estimate(&inquiry);
-    } else if (!blame_limit(&inquiry)) {
-        blame_cluster(&inquiry, scene);
+        NOTE(&diagnosis, "no sample shows the cluster when the promise passed");
+        if (!blame_limit(&diagnosis))
+            blame_estimate(&diagnosis);
+    } else if (!blame_limit(&diagnosis)) {
+        blame_cluster(&diagnosis, cluster);
     }
 
     enum slurm_cause cause = promise->miss.cause;
-    const char *fault = inquiry.tenants_fault ?: own_doing(&inquiry);
+    const char *fault = diagnosis.tenants_fault ?: own_doing(&diagnosis);
     promise->miss.revise = wordings[cause].revise;
     promise->receipt.failure = (struct receipt_failure){
         .stage = STAGE_PENDING,

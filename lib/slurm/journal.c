@@ -154,12 +154,13 @@ static bool append(struct slurm_journal *journal, struct error *error)
 
 bool slurm_journal_flush(struct slurm_journal *journal, struct error *error)
 {
-    AUTO_FREE char *path = mem_printf("%s/" SLURM_LEDGER_PULSE, journal->folder);
-    AUTO_FREE char *pulse = mem_printf("%s\n", time_format(journal->sampled_at).text);
+    AUTO_FREE char *path = mem_printf("%s/" SLURM_LEDGER_LAST_SAMPLE, journal->folder);
+    AUTO_FREE char *last_sample = mem_printf("%s\n", time_format(journal->sampled_at).text);
 
     if (journal->unwritten.size && !append(journal, error))
         return false;
-    if (journal->sampled_at && !slurm_durable_replace(path, pulse, strlen(pulse), error))
+    if (journal->sampled_at &&
+        !slurm_durable_replace(path, last_sample, strlen(last_sample), error))
         return false;
 
     size_t growth = journal->bytes - journal->snapshot_bytes;

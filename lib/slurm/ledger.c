@@ -171,9 +171,9 @@ static bool check_succession(const char *folder, const struct slurm_replay *repl
            complain(replay, error, "%s: its last batch is damaged", path);
 }
 
-instant_ms slurm_ledger_pulse(const char *folder)
+instant_ms slurm_ledger_last_sample(const char *folder)
 {
-    AUTO_FREE char *path = mem_printf("%s/" SLURM_LEDGER_PULSE, folder);
+    AUTO_FREE char *path = mem_printf("%s/" SLURM_LEDGER_LAST_SAMPLE, folder);
     AUTO_FREE char *text = file_read(path, sizeof(struct time_text), NULL, NULL);
     instant_ms time;
 
@@ -187,7 +187,7 @@ bool slurm_ledger_read(const char *folder, struct slurm_state *state, struct slu
                        struct error *error)
 {
     /* First, since it is written after the batches that it vouches for. */
-    instant_ms pulse = slurm_ledger_pulse(folder);
+    instant_ms last_sample = slurm_ledger_last_sample(folder);
     AUTO_LIST numbers segments = {0};
 
     if (!list_segments(folder, &segments, error))
@@ -208,6 +208,6 @@ bool slurm_ledger_read(const char *folder, struct slurm_state *state, struct slu
         if (!read_segment(&reading, error))
             return false;
     }
-    replay->sampled_at = GREATER(replay->sampled_at, pulse);
+    replay->sampled_at = GREATER(replay->sampled_at, last_sample);
     return true;
 }

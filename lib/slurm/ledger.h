@@ -34,5 +34,5 @@ int64_t slurm_ledger_last_segment(const char *folder, struct error *error);
 char *slurm_ledger_segment_path(const char *folder, int64_t number); /* for the caller to free */
 
 /* The one file that is replaced: it has the time of the latest sample. */
-#define SLURM_LEDGER_PULSE "last-sample"
-instant_ms slurm_ledger_pulse(const char *folder); /* or unset */
+#define SLURM_LEDGER_LAST_SAMPLE "last-sample"
+instant_ms slurm_ledger_last_sample(const char *folder); /* or unset */

@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "receipt/billing.h"
-#include "slurm/trial.h"
+#include "slurm/dry_run.h"
 
 /* Slurm's times are whole seconds. */
 #define GRAIN_MS SECOND_MS
@@ -20,7 +20,7 @@
 
 static void name(struct slurm_draft *draft)
 {
-    const struct slurm_sighting *lead = draft->lead;
+    const struct slurm_job_info *lead = draft->lead;
     struct slurm_promise *promise = &draft->promise;
     const char *text;
 
@@ -74,7 +74,7 @@ static void reach(struct slurm_draft *draft, enum receipt_stage stage, instant_m
  * task takes over what its array has been through. */
 static bool open_promise(struct slurm_draft *draft)
 {
-    const struct slurm_sighting *lead = draft->lead;
+    const struct slurm_job_info *lead = draft->lead;
     const struct slurm_audit *audit = draft->pass->audit;
     const struct slurm_job *was =
         slurm_state_get(audit->state, SLURM_JOB, slurm_key_of(lead->job.id).text);
@@ -102,7 +102,7 @@ static bool open_promise(struct slurm_draft *draft)
 }
 
 /* Components start together, so there is an estimate only if each has one. */
-static instant_ms estimate_of(const struct slurm_sighting *lead)
+static instant_ms estimate_of(const struct slurm_job_info *lead)
 {
     instant_ms latest = TIME_UNSET;
 
@@ -164,10 +164,10 @@ static void miss(struct slurm_draft *draft)
     struct start_receipt *receipt = &promise->receipt;
     struct slurm_pass *pass = draft->pass;
     bool was_watched = !pass->follows_gap && pass->audit->sampled_at &&
-                       receipt->promised_start >= pass->scene.since;
+                       receipt->promised_start >= pass->cluster.since;
 
     receipt->verdict = VERDICT_MISSED;
-    slurm_cause_find(promise, draft->lead, &pass->scene, was_watched, &draft->arena);
+    slurm_cause_find(promise, draft->lead, &pass->cluster, was_watched, &draft->arena);
     pass->audit->missed[promise->miss.cause]++;
     LOG_PROMISE(LOG_LEVEL_WARN, "a promise was missed", promise, "cause", receipt->failure.reason,
                 "revise", promise->miss.revise);
@@ -293,7 +293,7 @@ static void store(struct slurm_draft *draft, const char *key, bool is_final)
     arena_clear(&draft->arena);
 }
 
-void slurm_promise_follow(struct slurm_pass *pass, const struct slurm_sighting *lead)
+void slurm_promise_follow(struct slurm_pass *pass, const struct slurm_job_info *lead)
 {
     struct slurm_key key = slurm_key_of(lead->job.id);
     const struct slurm_promise *stored =

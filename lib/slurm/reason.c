@@ -31,7 +31,7 @@ enum slurm_obstacle slurm_reason_obstacle(const char *reason)
 
 /* Slurm keeps a reason until it next looks at the job, so a begin time is judged by the time. An
  * administrator's hold stops no clock, or a provider could hold its way out of a promise. */
-const char *slurm_reason_off_clock(const struct slurm_sighting *seen, instant_ms now)
+const char *slurm_reason_off_clock(const struct slurm_job_info *seen, instant_ms now)
 {
     static const char *const users_own[] = {"JobHeldUser", "Dependency", "DependencyNeverSatisfied",
                                             "JobArrayTaskLimit"};

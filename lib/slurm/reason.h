@@ -14,7 +14,7 @@ enum slurm_obstacle {
 enum slurm_obstacle slurm_reason_obstacle(const char *reason);
 
 /* Why a job that has not started is not on the clock at `now`, or NULL if it is. */
-const char *slurm_reason_off_clock(const struct slurm_sighting *seen, instant_ms now);
+const char *slurm_reason_off_clock(const struct slurm_job_info *seen, instant_ms now);
 
 /* That of a job which Slurm has not looked at yet, or which it gives no other reason for. */
 #define SLURM_NOT_ELIGIBLE "NotEligible"

@@ -42,8 +42,8 @@ struct slurm_job {
     enum slurm_phase phase;
     const char *end; /* Slurm's final state */
     instant_ms submitted_at, started_at, ended_at;
-    struct slurm_amounts asks;
-    int64_t least_nodes; /* as requested; for a waiting job, `asks` has Slurm's latest guess */
+    struct slurm_amounts requests;
+    int64_t least_nodes; /* as requested; for a waiting job, `requests` has Slurm's latest guess */
     const char *gpu_type, *features, *required_nodes, *excluded_nodes;
     int64_t nice, switches;
     slurm_limits limits; /* each change; never empty */

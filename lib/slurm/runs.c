@@ -12,10 +12,10 @@ receipt_amounts slurm_runs_usage(struct slurm_draft *draft)
     receipt_amounts usage = {0};
 
     SLURM_EACH_PART(part, draft->lead)
-        if (part->job.asks.gpus)
+        if (part->job.requests.gpus)
             ARENA_ADD(&draft->arena, &usage,
                       {part->job.gpu_type ?: SLURM_ANY_GPU, resource,
-                       QUANTITY_UNIT * part->job.asks.gpus * (draft->promise.tasks ?: 1), 0});
+                       QUANTITY_UNIT * part->job.requests.gpus * (draft->promise.tasks ?: 1), 0});
     return usage;
 }
 
@@ -135,7 +135,7 @@ static enum receipt_end end_of(const char *state)
                                                                             : END_FAILED;
 }
 
-instant_ms slurm_runs_ended_at(const struct slurm_sighting *lead)
+instant_ms slurm_runs_ended_at(const struct slurm_job_info *lead)
 {
     instant_ms latest = TIME_UNSET;
 

@@ -33,7 +33,7 @@ void slurm_sample_clear(struct slurm_sample *sample)
 static void add_job(void *context, const json_t *item)
 {
     struct slurm_sample *sample = context;
-    struct slurm_sighting seen = {0};
+    struct slurm_job_info seen = {0};
 
     if (slurm_wire_job(item, sample, &seen)) {
         LIST_ADD(&sample->jobs, seen);

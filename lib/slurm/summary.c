@@ -235,7 +235,7 @@ static json_t *conclude(struct tally *tally, instant_ms sampled_at)
 static instant_ms last_sample(const char *ledger, struct error *error)
 {
     CLEANUP(slurm_state_clear) struct slurm_state state = {0};
-    instant_ms time = slurm_ledger_pulse(ledger);
+    instant_ms time = slurm_ledger_last_sample(ledger);
     struct slurm_replay replay = {.first_segment = slurm_ledger_last_segment(ledger, NULL)};
 
     if (time || !slurm_ledger_read(ledger, &state, &replay, error))

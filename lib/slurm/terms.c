@@ -18,7 +18,7 @@ static bool lists_user(const struct policy_slurm_rule *rule, const struct slurm_
 
 /* Slurm gives a job an association only if its user belongs to its account. So that also catches a
  * policy which claims accounting that the cluster does not have. */
-static bool matches(const struct policy_slurm_rule *rule, const struct slurm_sighting *seen)
+static bool matches(const struct policy_slurm_rule *rule, const struct slurm_job_info *seen)
 {
     const struct slurm_job *job = &seen->job;
 
@@ -28,7 +28,7 @@ static bool matches(const struct policy_slurm_rule *rule, const struct slurm_sig
     return rule->users.count ? lists_user(rule, job) : seen->has_association;
 }
 
-const char *slurm_terms_tenant(const struct policy *policy, const struct slurm_sighting *seen)
+const char *slurm_terms_tenant(const struct policy *policy, const struct slurm_job_info *seen)
 {
     const struct slurm_job *job = &seen->job;
 
@@ -41,7 +41,7 @@ const char *slurm_terms_tenant(const struct policy *policy, const struct slurm_s
 }
 
 static const struct policy_class *class_of(const struct policy *policy,
-                                           const struct slurm_sighting *seen)
+                                           const struct slurm_job_info *seen)
 {
     LIST_EACH(rule, &policy->slurm_rules)
         if (matches(rule, seen))
@@ -50,7 +50,7 @@ static const struct policy_class *class_of(const struct policy *policy,
 }
 
 const struct policy_class *slurm_terms_of(const struct policy *policy,
-                                          const struct slurm_sighting *lead)
+                                          const struct slurm_job_info *lead)
 {
     const struct policy_class *class = class_of(policy, lead);
 
@@ -62,7 +62,7 @@ const struct policy_class *slurm_terms_of(const struct policy *policy,
 
 /* As the sample before had it. A task that has just left its array was part of that. */
 static const struct slurm_job *earlier(const struct slurm_draft *draft,
-                                       const struct slurm_sighting *seen)
+                                       const struct slurm_job_info *seen)
 {
     const struct slurm_state *state = draft->pass->audit->state;
 
@@ -82,13 +82,13 @@ static bool asks_for_more(const struct slurm_job *was, const struct slurm_job *i
 {
     int64_t had = slurm_job_minutes(was), has = slurm_job_minutes(is);
     /* In all and on each node, since Slurm's guess at the nodes changes one or the other. */
-    bool has_more_gpus =
-        is->asks.gpus > was->asks.gpus &&
-        is->asks.gpus / is->asks.nodes > was->asks.gpus / GREATER(was->asks.nodes, 1);
+    bool has_more_gpus = is->requests.gpus > was->requests.gpus &&
+                         is->requests.gpus / is->requests.nodes >
+                             was->requests.gpus / GREATER(was->requests.nodes, 1);
 
     return is->phase == SLURM_PENDING &&
-           (is->least_nodes > was->least_nodes || is->asks.cpus > was->asks.cpus || has_more_gpus ||
-            is->asks.memory_mib > was->asks.memory_mib ||
+           (is->least_nodes > was->least_nodes || is->requests.cpus > was->requests.cpus ||
+            has_more_gpus || is->requests.memory_mib > was->requests.memory_mib ||
             GREATER(is->nice, 0) != GREATER(was->nice, 0) || (had && (!has || has > had)) ||
             is->switches != was->switches || !text_equal(was->partition, is->partition) ||
             !text_equal(was->features, is->features) || !text_equal(was->gpu_type, is->gpu_type) ||
@@ -175,7 +175,7 @@ static void stop_clock(struct slurm_draft *draft, const char *why)
     promise->watched_at = promise->at_risk_at = TIME_UNSET;
 }
 
-static instant_ms eligible_at(const struct slurm_sighting *lead)
+static instant_ms eligible_at(const struct slurm_job_info *lead)
 {
     instant_ms latest = TIME_UNSET;
 

@@ -29,7 +29,7 @@ void slurm_usage_clear(struct slurm_usage *usage)
 void slurm_usage_add_run(struct slurm_usage *usage, const struct slurm_job *job, instant_ms end)
 {
     LIST_ADD(&usage->runs,
-             {job->started_at, end, job->asks.gpus, job->asks.cpus, job->passed_over != 0});
+             {job->started_at, end, job->requests.gpus, job->requests.cpus, job->passed_over != 0});
 }
 
 void slurm_usage_add_gap(struct slurm_usage *usage, const struct slurm_gap *gap)

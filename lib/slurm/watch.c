@@ -30,20 +30,20 @@ struct watch {
     struct slurm_audit audit;
     struct slurm_health health;
     char *gap; /* why the sample after the last is overdue, or NULL */
-    char *poll_trouble, *ledger_trouble, *input_trouble;
+    char *poll_error, *ledger_error, *input_error;
 };
 
-/* Logs a trouble when it begins, changes or ends, and not at each poll. `now` is NULL for none. */
-static void report(char **trouble, const char *now, const char *failing, const char *mended)
+/* Logs a failure when it begins, changes or ends, and not at each poll. `now` is NULL for none. */
+static void report(char **failure, const char *now, const char *failing, const char *mended)
 {
-    if (text_equal(*trouble, now))
+    if (text_equal(*failure, now))
         return;
     if (now)
         log_error(failing, "error", now);
     else
         log_info(mended);
-    free(*trouble);
-    *trouble = mem_strdup(now);
+    free(*failure);
+    *failure = mem_strdup(now);
 }
 
 static void flush(struct watch *watch)
@@ -51,7 +51,7 @@ static void flush(struct watch *watch)
     struct error error;
     bool is_written = slurm_journal_flush(watch->journal, &error);
 
-    report(&watch->ledger_trouble, is_written ? NULL : error.text,
+    report(&watch->ledger_error, is_written ? NULL : error.text,
            "cannot write the ledger, and keeps its samples in memory",
            "the ledger is written again");
     watch->health.unwritten_bytes = watch->journal->unwritten.size;
@@ -65,7 +65,7 @@ static void take(struct watch *watch, struct slurm_sample *sample)
     struct error error;
 
     watch->health.has_refused_input = !slurm_inputs_read(&watch->inputs, &error);
-    report(&watch->input_trouble, watch->health.has_refused_input ? error.text : NULL,
+    report(&watch->input_error, watch->health.has_refused_input ? error.text : NULL,
            "an edit is refused, and the last good file stays in force", "the files are good again");
     if (sample->unreadable > watch->health.unreadable)
         log_warn("some of slurmrestd's items cannot be read, and are left out");
@@ -82,7 +82,7 @@ static void on_polled(void *context, struct slurm_sample *sample, const char *fa
 {
     struct watch *watch = context;
 
-    report(&watch->poll_trouble, failure, "cannot sample Slurm", "sampling again");
+    report(&watch->poll_error, failure, "cannot sample Slurm", "sampling again");
     if (sample) {
         take(watch, sample);
     } else {
@@ -99,7 +99,7 @@ static void on_timer(evutil_socket_t socket UNUSED, short events UNUSED, void *c
 {
     struct watch *watch = context;
 
-    if (watch->ledger_trouble)
+    if (watch->ledger_error)
         flush(watch);
     if (watch->health.unwritten_bytes > MOST_UNWRITTEN_BYTES)
         on_polled(watch, NULL, "too much waits for the ledger to be writable");
@@ -115,8 +115,8 @@ static void on_signal(evutil_socket_t number UNUSED, short events UNUSED, void *
 static bool write_readiness(void *context, struct evbuffer *out)
 {
     const struct watch *watch = context;
-    const char *why = watch->ledger_trouble  ? "cannot write the ledger; see the log"
-                      : watch->poll_trouble  ? "cannot sample Slurm; see the log"
+    const char *why = watch->ledger_error    ? "cannot write the ledger; see the log"
+                      : watch->poll_error    ? "cannot sample Slurm; see the log"
                       : !watch->health.polls ? "no sample yet"
                                              : NULL;
 
@@ -175,9 +175,9 @@ static void tear_down(struct watch *watch)
     slurm_inputs_clear(&watch->inputs);
     event_base_free(watch->loop);
     free(watch->gap);
-    free(watch->poll_trouble);
-    free(watch->ledger_trouble);
-    free(watch->input_trouble);
+    free(watch->poll_error);
+    free(watch->ledger_error);
+    free(watch->input_error);
 }
 
 bool slurm_watch(const struct slurm_watch_options *options, struct error *error)
@@ -194,7 +194,7 @@ bool slurm_watch(const struct slurm_watch_options *options, struct error *error)
     if (!set_up(&watch, error))
         return false;
     event_base_dispatch(watch.loop);
-    if (watch.ledger_trouble && !slurm_journal_flush(watch.journal, error))
+    if (watch.ledger_error && !slurm_journal_flush(watch.journal, error))
         return false;
-    return !options->once || !watch.poll_trouble || error_set(error, "%s", watch.poll_trouble);
+    return !options->once || !watch.poll_error || error_set(error, "%s", watch.poll_error);
 }

@@ -26,4 +26,4 @@ int64_t slurm_wire_tres(const char *tres, const char *name);
 extern const char *const slurm_wire_job_keys[];
 
 /* False if it cannot be read; `seen` then has its ID, if that could be. */
-bool slurm_wire_job(const json_t *item, struct slurm_sample *sample, struct slurm_sighting *seen);
+bool slurm_wire_job(const json_t *item, struct slurm_sample *sample, struct slurm_job_info *seen);

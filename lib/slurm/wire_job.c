@@ -64,23 +64,24 @@ static const char *find_deadline(const char *comment, struct arena *arena)
 }
 
 /* TRES strings name GPUs only where the site accounts for them. */
-static void read_asks(const json_t *item, struct slurm_job *job, struct arena *arena)
+static void read_resources(const json_t *item, struct slurm_job *job, struct arena *arena)
 {
     const char *tres = jsonx_string(item, "tres_alloc_str");
-    struct slurm_amounts *asks = &job->asks;
+    struct slurm_amounts *requests = &job->requests;
 
     tres = tres && *tres && job->nodes ? tres : jsonx_string(item, "tres_req_str");
-    asks->nodes = GREATER(slurm_wire_number(item, "node_count", 0), 1);
-    job->least_nodes = slurm_wire_tres(jsonx_string(item, "tres_req_str"), "node") ?: asks->nodes;
-    asks->cpus = GREATER(slurm_wire_tres(tres, "cpu"), job->least_nodes);
-    asks->memory_mib = slurm_wire_tres(tres, "mem");
+    requests->nodes = GREATER(slurm_wire_number(item, "node_count", 0), 1);
+    job->least_nodes =
+        slurm_wire_tres(jsonx_string(item, "tres_req_str"), "node") ?: requests->nodes;
+    requests->cpus = GREATER(slurm_wire_tres(tres, "cpu"), job->least_nodes);
+    requests->memory_mib = slurm_wire_tres(tres, "mem");
 
     const struct {
         const char *resources;
         int64_t times;
     } sources[] = {
         {jsonx_string(item, "tres_per_job"), 1},
-        {jsonx_string(item, "tres_per_node"), asks->nodes},
+        {jsonx_string(item, "tres_per_node"), requests->nodes},
         {jsonx_string(item, "tres_per_task"), slurm_wire_number(item, "tasks", 1)},
         {tres, 1},
     };
@@ -88,11 +89,11 @@ static void read_asks(const json_t *item, struct slurm_job *job, struct arena *a
         const char **type = job->gpu_type ? NULL : &job->gpu_type;
         int64_t each = slurm_wire_gpus(sources[i].resources, type, arena);
 
-        asks->gpus = GREATER(asks->gpus, each * LESSER(sources[i].times, MOST_MULTIPLIER));
+        requests->gpus = GREATER(requests->gpus, each * LESSER(sources[i].times, MOST_MULTIPLIER));
     }
 
     const char *held_types = NULL;
-    asks->gpus = slurm_wire_gpus(job->devices, &held_types, arena) ?: asks->gpus;
+    requests->gpus = slurm_wire_gpus(job->devices, &held_types, arena) ?: requests->gpus;
     job->gpu_type = held_types ?: job->gpu_type;
 }
 
@@ -109,7 +110,7 @@ static bool asks_for_other_devices(const json_t *item, const char *key)
     return false;
 }
 
-static bool is_intricate(const json_t *item, const struct slurm_job *job)
+static bool has_untracked_needs(const json_t *item, const struct slurm_job *job)
 {
     const char *features = job->features ?: "";
 
@@ -120,7 +121,7 @@ static bool is_intricate(const json_t *item, const struct slurm_job *job)
            slurm_wire_number(item, "segment_size", 0) > 0;
 }
 
-static void read_request(const json_t *item, struct slurm_sighting *seen, struct arena *arena)
+static void read_request(const json_t *item, struct slurm_job_info *seen, struct arena *arena)
 {
     struct slurm_job *job = &seen->job;
 
@@ -135,14 +136,14 @@ static void read_request(const json_t *item, struct slurm_sighting *seen, struct
     job->nice = (int32_t)slurm_wire_number(item, "nice", 0);
     job->switches = slurm_wire_number(item, "required_switches",
                                       slurm_wire_number(item, "minimum_switches", 0));
-    read_asks(item, job, arena);
+    read_resources(item, job, arena);
     seen->is_exclusive = slurm_wire_says(item, "shared", "none");
-    seen->is_intricate = is_intricate(item, job);
+    seen->has_untracked_needs = has_untracked_needs(item, job);
 }
 
 /* A pending job's start is the estimate, and one that was cancelled while it waited has a start
  * too, but no nodes. One that is completing has run, though it may have no node left. */
-static void read_progress(const json_t *item, struct slurm_sighting *seen, struct arena *arena)
+static void read_progress(const json_t *item, struct slurm_job_info *seen, struct arena *arena)
 {
     struct slurm_job *job = &seen->job;
     instant_ms start = slurm_wire_time(item, "start_time");
@@ -166,7 +167,7 @@ static void read_progress(const json_t *item, struct slurm_sighting *seen, struc
                               !slurm_wire_says(item, "flags", "BACKFILL_ATTEMPTED");
 }
 
-bool slurm_wire_job(const json_t *item, struct slurm_sample *sample, struct slurm_sighting *seen)
+bool slurm_wire_job(const json_t *item, struct slurm_sample *sample, struct slurm_job_info *seen)
 {
     struct arena *arena = &sample->arena;
     struct slurm_job *job = &seen->job;

@@ -101,7 +101,7 @@ static void observe(void *record, struct kube_span text)
     bool deleted = jsonx_at(object, "metadata.deletionTimestamp");
 
     if (kind >= 0)
-        observers[kind](record, &(struct pilot_sight){object, deleted, FUZZ_NOW});
+        observers[kind](record, &(struct pilot_event){object, deleted, FUZZ_NOW});
 }
 
 /* What a pilot sees of its Jobs, whose uids are "train" and "launch", through to its results. */

@@ -24,8 +24,8 @@ static void observe(struct bench *bench, struct run run)
         "finishedAt", jsonx_instant(AT(run.until)));
 
     bench->loan->uid = "job";
-    pilot_observe_agent(&bench->record, &(struct pilot_sight){agent, false, AT(999)});
-    pilot_observe_pod(&bench->record, &(struct pilot_sight){pod, false, AT(999)});
+    pilot_observe_agent(&bench->record, &(struct pilot_event){agent, false, AT(999)});
+    pilot_observe_pod(&bench->record, &(struct pilot_event){pod, false, AT(999)});
 }
 
 #define RUN(where, gpu, start, end, ...)                                               \

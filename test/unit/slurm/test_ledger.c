@@ -234,7 +234,7 @@ TEST(samples_wait_in_memory_while_the_disk_is_full)
     ck_assert(!was_written);
     free(read_segment(&size_after));
     ck_assert_uint_eq(size_after, size);
-    ck_assert_int_eq(slurm_ledger_pulse(folder), AT(10));
+    ck_assert_int_eq(slurm_ledger_last_sample(folder), AT(10));
     rig_start(1, "n1");
     ck_assert(record(30));
     assert_ledger_has_the_state();

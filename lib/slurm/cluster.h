@@ -10,16 +10,16 @@ typedef LIST(size_t) slurm_positions; /* among the sample's nodes */
 struct slurm_partition {
     const char *name;
     slurm_positions nodes;
-    LIST(const struct slurm_sighting *) queue; /* who competes, or lately did; first rank first */
+    LIST(const struct slurm_job_info *) queue; /* who competes, or lately did; first rank first */
 };
 
 struct slurm_holder {
-    const struct slurm_sighting *seen;
+    const struct slurm_job_info *seen;
     slurm_positions nodes, completing_on;
 };
 
 /* Set the first four, and zero the rest. */
-struct slurm_scene {
+struct slurm_cluster {
     const struct slurm_sample *sample;
     const struct slurm_topology *topology;
     instant_ms since; /* how far back it can tell */
@@ -37,28 +37,29 @@ struct slurm_scene {
     const char *crowded_tenant; /* that of the last, if its own jobs were too many */
 };
 
-void slurm_scene_clear(struct slurm_scene *scene);
+void slurm_cluster_clear(struct slurm_cluster *cluster);
 
-static inline bool slurm_scene_is_spent(const struct slurm_scene *scene)
+static inline bool slurm_cluster_is_spent(const struct slurm_cluster *cluster)
 {
-    return scene->effort > scene->most_effort;
+    return cluster->effort > cluster->most_effort;
 }
 
 /* The partition that a list begins with. */
-const struct slurm_partition *slurm_scene_partition(struct slurm_scene *scene,
-                                                    const char *list) RETURNS_NONNULL;
+const struct slurm_partition *slurm_cluster_partition(struct slurm_cluster *cluster,
+                                                      const char *list) RETURNS_NONNULL;
 
 /* Fills in `holders`, `reserved`, `leaves` and each partition's `nodes`. */
-void slurm_scene_survey(struct slurm_scene *scene);
+void slurm_cluster_index(struct slurm_cluster *cluster);
 
-/* After the survey. Names that are no node's are left out. */
-slurm_positions slurm_scene_locate(const struct slurm_scene *scene, const char *hostlist,
-                                   struct arena *arena);
+/* Once it is indexed. Names that are no node's are left out. */
+slurm_positions slurm_cluster_locate(const struct slurm_cluster *cluster, const char *hostlist,
+                                     struct arena *arena);
 
 /* Slurm's order within a partition: by priority, then by ID. */
 bool slurm_ranks_above(int64_t priority, int64_t id, int64_t other_priority, int64_t other_id);
 
-bool slurm_waited_at(const struct slurm_sighting *seen, instant_ms time);
+bool slurm_waited_at(const struct slurm_job_info *seen, instant_ms time);
 
 /* A job that ranked above one which has just started, and was left waiting; or 0. */
-int64_t slurm_scene_passed_over(struct slurm_scene *scene, const struct slurm_sighting *started);
+int64_t slurm_cluster_passed_over(struct slurm_cluster *cluster,
+                                  const struct slurm_job_info *started);

@@ -7,7 +7,7 @@
  * towards no. */
 #pragma once
 
-#include "slurm/scene.h"
+#include "slurm/cluster.h"
 
 /* Each thing in the way is exactly one of these. "New" is since the job came on the clock. */
 enum slurm_factor {
@@ -35,24 +35,24 @@ enum slurm_factor {
 struct slurm_blocker {
     enum slurm_factor factor;
     slurm_positions nodes;
-    const struct slurm_sighting *job;
+    const struct slurm_job_info *job;
     const struct slurm_node *node;
     const struct slurm_reservation *reservation;
 };
 
-typedef LIST(const struct slurm_sighting *) slurm_sightings;
+typedef LIST(const struct slurm_job_info *) slurm_job_infos;
 
 /* How far the search for a node had got, for jobs like this one. */
 struct slurm_cursor {
     const struct slurm_partition *partition;
-    const struct slurm_sighting *job;
+    const struct slurm_job_info *job;
     size_t step;
 };
 
-struct slurm_trial {
-    struct slurm_scene *scene;
+struct slurm_dry_run {
+    struct slurm_cluster *cluster;
     const struct slurm_promise *promise;
-    const struct slurm_sighting *lead;
+    const struct slurm_job_info *lead;
     instant_ms due;
     int64_t switches; /* the most leaves that it may span; 0 for any, or if they are unknown */
     struct arena *arena;
@@ -62,29 +62,31 @@ struct slurm_trial {
     LIST(const struct slurm_partition *) overlapping; /* all that have any of its nodes */
 
     /* Of the last try. */
-    struct slurm_room *rooms;
-    slurm_sightings overtakers; /* those that it left out */
+    struct slurm_node_space *spaces;
+    slurm_job_infos overtakers; /* those that it left out */
     struct slurm_cursor last;
 };
 
-struct slurm_trial slurm_trial_of(struct slurm_scene *scene, const struct slurm_promise *promise,
-                                  const struct slurm_sighting *lead, struct arena *arena);
+struct slurm_dry_run slurm_dry_run_of(struct slurm_cluster *cluster,
+                                      const struct slurm_promise *promise,
+                                      const struct slurm_job_info *lead, struct arena *arena);
 
-/* `without` is of enum slurm_factor. The answer means nothing once the scene's effort is spent. */
-bool slurm_trial_fits(struct slurm_trial *trial, unsigned without);
+/* `without` is of enum slurm_factor. The answer means nothing once the cluster's effort is spent.
+ */
+bool slurm_dry_run_fits(struct slurm_dry_run *dry_run, unsigned without);
 
 /* Whether the last try, which succeeded, used any of these nodes. */
-bool slurm_trial_used(const struct slurm_trial *trial, slurm_positions nodes);
+bool slurm_dry_run_used(const struct slurm_dry_run *dry_run, slurm_positions nodes);
 
 /* When a job would end under the limit that it had at a time. */
 instant_ms slurm_due_to_end(const struct slurm_job *job, instant_ms as_of);
 
 /* Whether `other` ranks above the job, and came only after the job was on the clock. */
-bool slurm_trial_overtook(const struct slurm_trial *trial, const struct slurm_sighting *other,
-                          int64_t its_priority);
+bool slurm_dry_run_overtook(const struct slurm_dry_run *dry_run, const struct slurm_job_info *other,
+                            int64_t its_priority);
 
 /* One node in a try. */
-struct slurm_room {
+struct slurm_node_space {
     struct slurm_amounts free;
     bool concerns, is_closed, is_out, is_shared, was_cleared, is_used;
     unsigned char mark; /* for the job being placed */
@@ -93,25 +95,25 @@ struct slurm_room {
 /* The steps of a try. */
 
 /* Takes nodes for one job, or one task. If it fails, it may have taken some. */
-bool slurm_trial_place(struct slurm_trial *trial, const struct slurm_partition *partition,
-                       const struct slurm_sighting *seen, unsigned without);
+bool slurm_dry_run_place(struct slurm_dry_run *dry_run, const struct slurm_partition *partition,
+                         const struct slurm_job_info *seen, unsigned without);
 
 /* Whether a node is of the job's kind, and has room for its share. */
-bool slurm_trial_suits(const struct slurm_trial *trial, size_t at,
-                       const struct slurm_sighting *seen);
-void slurm_room_occupy(struct slurm_room *room, const struct slurm_sighting *seen);
+bool slurm_dry_run_suits(const struct slurm_dry_run *dry_run, size_t at,
+                         const struct slurm_job_info *seen);
+void slurm_node_space_occupy(struct slurm_node_space *space, const struct slurm_job_info *seen);
 
 /* A kind is a type of GPU and a set of features. */
-bool slurm_node_is_of_kind(const struct slurm_node *node, const struct slurm_sighting *seen);
-bool slurm_want_same_kind(const struct slurm_sighting *a, const struct slurm_sighting *b);
+bool slurm_node_is_of_kind(const struct slurm_node *node, const struct slurm_job_info *seen);
+bool slurm_want_same_kind(const struct slurm_job_info *a, const struct slurm_job_info *b);
 
 /* cause.c: why a promise was missed. docs/reference/slurm-audit.md gives the order of
  * the tests. */
 
 /* Fills in the promise's `miss` and its receipt's `failure`, with their text in `arena`.
  * `was_watched` is false if no sample shows the cluster as it was when the promise passed. */
-void slurm_cause_find(struct slurm_promise *promise, const struct slurm_sighting *lead,
-                      struct slurm_scene *scene, bool was_watched, struct arena *arena);
+void slurm_cause_find(struct slurm_promise *promise, const struct slurm_job_info *lead,
+                      struct slurm_cluster *cluster, bool was_watched, struct arena *arena);
 
 /* evidence.c: puts the facts behind a cause into words. They name other jobs by ID alone, since a
  * receipt never names another tenant. */
@@ -121,5 +123,5 @@ void slurm_evidence_add(struct slurm_miss *miss, struct arena *arena, struct slu
 
 /* What was in the way, of these factors: on the nodes that the last try used, or else on any in
  * the job's partitions. */
-void slurm_evidence_of(struct slurm_miss *miss, const struct slurm_trial *trial, unsigned factors,
-                       bool of_last_try);
+void slurm_evidence_of(struct slurm_miss *miss, const struct slurm_dry_run *dry_run,
+                       unsigned factors, bool of_last_try);
