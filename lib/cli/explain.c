@@ -34,9 +34,9 @@ static json_t *receipt_names_of(struct cli_session *session, const struct fleet_
     return names;
 }
 
-static void explain_work(struct cli_session *session, const struct cli_job *job, json_t *answer)
+static void explain_work(struct cli_session *session, const struct cli_job *job,
+                         const struct fleet_work *work, json_t *answer)
 {
-    const struct fleet_work *work = job->work;
     struct cli_standing standing = cli_standing_of(work, job->sees_workloads, &session->arena);
 
     if (!job->sees_workloads && job->sees_batch_jobs && cli_is_batch_job(work))
@@ -58,6 +58,22 @@ static void explain_work(struct cli_session *session, const struct cli_job *job,
     json_object_update_new(answer, json_pack("{s:o*}", "bill", cli_bill(work)));
     json_object_set_new(answer, "history", cli_story(work, &session->arena));
     json_object_set_new(answer, "receipts", receipt_names_of(session, work));
+}
+
+static void explain_parts(struct cli_session *session, const struct cli_job *job, json_t *answer)
+{
+    json_t *parts = json_array();
+
+    LIST_EACH(work, &job->parts) {
+        json_t *part = json_object();
+
+        explain_work(session, job, *work, part);
+        json_array_append_new(parts, part);
+    }
+    json_object_update(answer, json_array_get(parts, job->parts.count - 1));
+    json_object_update_new(answer,
+                           json_pack("{s:O*}", "parts", job->parts.count > 1 ? parts : NULL));
+    json_decref(parts);
 }
 
 static void explain_bare_job(struct cli_session *session, const struct cli_job *job, json_t *answer)
@@ -106,7 +122,7 @@ static void print_block(const char *heading, const json_t *lines)
         cli_print_field(line_index ? "" : heading, json_string_value(line));
 }
 
-static void print_text(struct cli_session *session, const json_t *answer)
+static void print_work(struct cli_session *session, const json_t *answer)
 {
     static const struct report_column fields[] = {
         {"Reason:", .path = "reason"},     {"Why:", .path = "message"},
@@ -116,9 +132,6 @@ static void print_text(struct cli_session *session, const json_t *answer)
         {"Workload:", .path = "workload"},
     };
 
-    text_line(stdout, "%s %s/%s: %s", jsonx_string(answer, "job.kind"),
-              jsonx_string(answer, "namespace"), jsonx_string(answer, "job.name"),
-              jsonx_string(answer, "state"));
     for (size_t i = 0; i < COUNT_OF(fields); i++)
         cli_print_field(fields[i].heading, jsonx_string(answer, fields[i].path));
     cli_launch_print(answer, &session->arena);
@@ -131,6 +144,39 @@ static void print_text(struct cli_session *session, const json_t *answer)
             puts("\nHistory:");
         text_line(stdout, "  %s  %s", jsonx_string(event, "time") ?: "",
                   jsonx_string(event, "event"));
+    }
+}
+
+/* Such as "2 Running, 1 Held". */
+static const char *count_states(struct cli_session *session, const json_t *parts)
+{
+    const char *text = NULL;
+
+    for (enum cli_state state = CLI_WAITING; state <= CLI_DELETED; state++) {
+        size_t count = 0;
+
+        JSON_EACH(part, parts)
+            count += text_equal(jsonx_string(part, "state"), cli_state_name(state));
+        if (count)
+            text = CLI_SAY(session, "%s%s%zu %s", text ?: "", text ? ", " : "", count,
+                           cli_state_name(state));
+    }
+    return text;
+}
+
+static void print_text(struct cli_session *session, const json_t *answer)
+{
+    const json_t *parts = jsonx_at(answer, "parts");
+
+    text_line(stdout, "%s %s/%s: %s", jsonx_string(answer, "job.kind"),
+              jsonx_string(answer, "namespace"), jsonx_string(answer, "job.name"),
+              count_states(session, parts) ?: jsonx_string(answer, "state"));
+    if (!parts)
+        print_work(session, answer);
+    JSON_EACH(part, parts) {
+        printf("\nPart %zu of %zu: %s\n", part_index + 1, json_array_size(parts),
+               jsonx_string(part, "state"));
+        print_work(session, part);
     }
     if (json_array_size(jsonx_at(answer, "notes")))
         putchar('\n');
@@ -148,7 +194,7 @@ static enum cli_status act(struct cli_session *session)
     json_auto_t *answer = json_pack("{s:o, s:{s:o, s:o}}", "namespace", jsonx_text(job.ns), "job",
                                     "kind", jsonx_text(job.kind), "name", jsonx_text(job.name));
     if (job.work)
-        explain_work(session, &job, answer);
+        explain_parts(session, &job, answer);
     else
         explain_bare_job(session, &job, answer);
     json_object_set_new(answer, "notes", caveats(session, &job));
@@ -164,6 +210,7 @@ const struct cli_command cli_explain = {
             "  kubectl reclaim explain JOB [-n NAMESPACE]\n\n"
             "JOB is NAME or KIND/NAME: a job of any kind, its Workload, or one of its pods as\n"
             "pod/NAME. It prints the reasons that were recorded, and works after the job is gone.\n"
+            "A LeaderWorkerSet has a part for each group, and a Deployment for each pod.\n"
             "A tenant's rights in the namespace are enough.\n"
             "The exit status is 1 if there is no such job.\n\n",
     .examples = "Example:\n"

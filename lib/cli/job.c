@@ -3,8 +3,12 @@
 #include "base/compare.h"
 #include "cli/session.h"
 #include "fleet/decode.h"
+#include "fleet/job_name.h"
 
 #include <strings.h>
+
+/* A Deployment may have had thousands of pods. */
+#define MOST_ENDED_PARTS 8
 
 struct search {
     struct cli_session *session;
@@ -13,29 +17,35 @@ struct search {
     enum fleet_kind listing;
 };
 
-static struct cli_identity identify_receipt(const struct fleet_object *object,
-                                            const struct receipt_subject *subject)
+static struct cli_identity identify(const struct fleet *fleet, const struct fleet_work *work)
 {
-    return (struct cli_identity){object->ns,       subject->job_kind,      subject->job_name,
-                                 subject->job_uid, subject->workload_name, object->created_at};
+    const struct fleet_workload *workload = work->workload;
+    const struct fleet_object *object = workload      ? &workload->object
+                                        : work->start ? &work->start->object
+                                                      : &work->recalls.items[0]->object;
+    struct receipt_subject subject = work->start ? work->start->record.subject
+                                     : workload
+                                         ? (struct receipt_subject){.workload_name = object->name}
+                                         : work->recalls.items[0]->record.subject;
+
+    if (workload)
+        fleet_name_job(fleet, workload, &subject);
+
+    bool is_bare = !subject.job_kind || !subject.job_name;
+    return (struct cli_identity){
+        .ns = object->ns,
+        .kind = is_bare ? "Workload" : subject.job_kind,
+        .name = is_bare ? subject.workload_name ?: "" : subject.job_name,
+        .uid = subject.job_uid,
+        .workload = subject.workload_name,
+        .known = fleet_job_kind(subject.job_api_version, subject.job_kind),
+        .submitted_at = object->created_at,
+    };
 }
 
 struct cli_identity cli_identify(const struct fleet_work *work)
 {
-    const struct fleet_workload *workload = work->workload;
-    struct cli_identity identity =
-        workload      ? (struct cli_identity){workload->object.ns,   workload->job.kind,
-                                              workload->job.name,    workload->job.uid,
-                                              workload->object.name, workload->object.created_at}
-        : work->start ? identify_receipt(&work->start->object, &work->start->record.subject)
-                      : identify_receipt(&work->recalls.items[0]->object,
-                                         &work->recalls.items[0]->record.subject);
-
-    if (!identity.kind || !identity.name) {
-        identity.kind = "Workload";
-        identity.name = identity.workload ?: "";
-    }
-    return identity;
+    return identify(NULL, work);
 }
 
 bool cli_is_batch_job(const struct fleet_work *work)
@@ -59,10 +69,26 @@ static bool means(const char *typed, const char *kind)
     return !*typed || *typed == '.';
 }
 
-static bool matches(const struct search *search, const struct cli_identity *identity)
+static bool names_job(const struct search *search, const struct cli_identity *identity)
 {
-    return (text_equal(identity->name, search->name) && means(search->kind, identity->kind)) ||
-           (text_equal(identity->workload, search->name) && means(search->kind, "Workload"));
+    const char *short_name = identity->known ? identity->known->short_name : "";
+
+    return text_equal(identity->name, search->name) &&
+           (means(search->kind, identity->kind) ||
+            (*short_name && means(search->kind, short_name)));
+}
+
+/* Kueue calls a lone pod's Workload pod-NAME-HASH, which is all that is left once the pod is gone.
+ */
+static bool names_workload(const struct search *search, const char *workload)
+{
+    size_t length = strlen(search->name);
+
+    if (text_equal(workload, search->name))
+        return means(search->kind, "Workload");
+    return workload && means(search->kind, "Pod") && text_starts_with(workload, "pod-") &&
+           strlen(workload) == length + strlen("pod--12345") &&
+           strncmp(workload + strlen("pod-"), search->name, length) == 0;
 }
 
 static void on_receipt(void *context, json_t *receipt)
@@ -70,7 +96,7 @@ static void on_receipt(void *context, json_t *receipt)
     const struct search *search = context;
 
     if (text_equal(jsonx_string(receipt, "spec.job.name"), search->name) ||
-        text_equal(jsonx_string(receipt, "spec.workload.name"), search->name))
+        names_workload(search, jsonx_string(receipt, "spec.workload.name")))
         fleet_observe(search->session->fleet, search->listing, receipt, time_now());
 }
 
@@ -95,43 +121,93 @@ static void follow_pod(struct search *search)
         return;
     cli_get(session, &control_kinds[FLEET_POD].kube, session->ns, search->name, &pod);
 
-    const char *workload = jsonx_annotation(pod, "kueue.x-k8s.io/workload");
+    const char *workload = jsonx_annotation(pod, "kueue.x-k8s.io/workload")
+                               ?: jsonx_label(pod, "kueue.x-k8s.io/pod-group-name");
     if (workload) {
         search->kind = "workload";
         search->name = arena_strdup(&session->arena, workload);
     }
 }
 
-static int compare_recency(const struct fleet_work *a, const struct fleet_work *b)
+/* Only its pod says whose a Workload is that has no receipt yet. A pod's name begins with at least
+ * this much of its Deployment's. */
+static bool load_pods_if_needed(const struct search *search)
 {
+    struct cli_session *session = search->session;
+
+    FLEET_EACH(workload, workload, session->fleet, FLEET_WORKLOAD)
+        if (text_equal(workload->job.kind, "Pod") && workload->job.name &&
+            strncmp(workload->job.name, search->name, LESSER(strlen(search->name), 58U)) == 0) {
+            enum kube_outcome outcome = cli_load(session, FLEET_POD, session->ns);
+
+            return outcome == KUBE_OK || outcome == KUBE_FORBIDDEN;
+        }
+    return true;
+}
+
+static int compare_recency(const void *first, const void *second)
+{
+    const struct fleet_work *a = *(const struct fleet_work *const *)first;
+    const struct fleet_work *b = *(const struct fleet_work *const *)second;
+
     ORDER_BY(a->workload != NULL, b->workload != NULL);
     ORDER_BY(cli_identify(a).submitted_at, cli_identify(b).submitted_at);
     ORDER_BY(a->start && a->start->record.open, b->start && b->start->record.open);
-    return 0;
+    return strcmp(cli_identify(a).workload ?: "", cli_identify(b).workload ?: "");
 }
 
-static bool pick_latest(const struct search *search, struct cli_job *job)
+static bool is_live(const struct cli_job *job, const struct fleet_work *work)
 {
-    MAP_EACH(work, search->session->fleet->works) {
-        struct cli_identity identity = cli_identify(work);
+    if (job->sees_workloads)
+        return work->workload && !work->workload->finished;
+    return work->start && work->start->record.open;
+}
 
-        if (!matches(search, &identity))
+/* Of all that has borne the name, keeps the latest and the other parts of its job. */
+static void keep_parts(const struct fleet *fleet, struct cli_job *job)
+{
+    const struct fleet_work **all = job->parts.items;
+    size_t count = job->parts.count, kept = 0, ended = 0;
+
+    qsort(all, count, sizeof(*all), compare_recency);
+    job->work = all[count - 1];
+
+    struct cli_identity latest = identify(fleet, job->work);
+    bool in_parts = latest.known && (latest.known->traits & KIND_IN_PARTS);
+    for (size_t i = count; i-- > 0;)
+        if (all[i] == job->work || (text_equal(identify(fleet, all[i]).uid, latest.uid) &&
+                                    ((is_live(job, all[i]) && (in_parts || latest.uid)) ||
+                                     (in_parts && ended++ < MOST_ENDED_PARTS))))
+            all[count - ++kept] = all[i];
+    job->parts.items += count - kept;
+    job->parts.count = kept;
+    job->earlier = count - kept;
+    job->name = latest.name;
+}
+
+static bool pick_work(const struct search *search, struct cli_job *job)
+{
+    struct cli_session *session = search->session;
+
+    MAP_EACH(work, session->fleet->works) {
+        struct cli_identity identity = identify(session->fleet, work);
+
+        if (!names_job(search, &identity) && !names_workload(search, identity.workload))
             continue;
-        if (job->work &&
+        if (job->parts.count &&
             !(text_equal(identity.ns, job->ns) && text_equal(identity.kind, job->kind)))
-            return error_set(&search->session->error,
+            return error_set(&session->error,
                              "both %s/%s in namespace %s and %s/%s in namespace %s have that name; "
                              "give KIND/NAME and -n",
                              job->kind, job->name, job->ns, identity.kind, identity.name,
                              identity.ns);
-        job->earlier += job->work != NULL;
-        if (job->work && compare_recency(work, job->work) <= 0)
-            continue;
-        job->work = work;
+        ARENA_ADD(&session->arena, &job->parts, work);
         job->ns = identity.ns;
         job->kind = identity.kind;
         job->name = identity.name;
     }
+    if (job->parts.count)
+        keep_parts(session->fleet, job);
     return true;
 }
 
@@ -156,7 +232,8 @@ static void check_batch_job(const struct search *search, struct cli_job *job)
     job->batch_job = batch_job;
     if (job->work && text_equal(cli_identify(job->work).uid, batch_job->uid))
         return;
-    job->earlier += job->work != NULL;
+    job->earlier += job->parts.count;
+    job->parts.count = 0;
     job->work = NULL;
     job->ns = ns;
     job->kind = "Job";
@@ -175,9 +252,9 @@ enum cli_status cli_find_job(struct cli_session *session, struct cli_job *job)
 
     enum kube_outcome outcome = cli_load(session, FLEET_WORKLOAD, session->ns);
     job->sees_workloads = outcome == KUBE_OK;
-    if ((outcome != KUBE_OK && outcome != KUBE_FORBIDDEN) ||
+    if ((outcome != KUBE_OK && outcome != KUBE_FORBIDDEN) || !load_pods_if_needed(&search) ||
         !load_receipts(&search, FLEET_START_RECEIPT) ||
-        !load_receipts(&search, FLEET_RECLAIM_RECEIPT) || !pick_latest(&search, job))
+        !load_receipts(&search, FLEET_RECLAIM_RECEIPT) || !pick_work(&search, job))
         return CLI_TROUBLE;
     check_batch_job(&search, job);
     if (job->work || job->batch_job)

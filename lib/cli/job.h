@@ -2,10 +2,15 @@
 #pragma once
 
 #include "cli/batch.h"
+#include "fleet/job_kinds.h"
 
 struct cli_job {
     const char *ns, *kind, *name;
-    const struct fleet_work *work;         /* NULL for a Job of which nothing else can be seen */
+    const struct fleet_work *work; /* NULL for a Job of which nothing else can be seen */
+    /* All that it runs as now, `work` among it, oldest first: a LeaderWorkerSet has a Workload for
+     * each group, and a Deployment one for each pod. Of those two kinds, also the last few that
+     * have ended. */
+    LIST(const struct fleet_work *) parts;
     const struct cli_batch_job *batch_job; /* or NULL */
     bool sees_batch_jobs; /* and it is one, so without a `batch_job` it is deleted */
     bool sees_workloads;  /* so work that has none is deleted */
@@ -17,9 +22,10 @@ struct cli_job {
  * Returns CLI_REFUSED, after saying so, if there is none. */
 enum cli_status cli_find_job(struct cli_session *session, struct cli_job *job);
 
-/* Whose work it is, by the Workload or else a receipt. Bare work goes by its Workload's name. */
+/* Whose work it is, by a receipt or else the Workload. Bare work goes by its Workload's name. */
 struct cli_identity {
     const char *ns, *kind, *name, *uid, *workload;
+    const struct fleet_job_kind *known; /* or NULL */
     instant_ms submitted_at;
 };
 struct cli_identity cli_identify(const struct fleet_work *work);

@@ -36,6 +36,33 @@ static void follow_recall(struct cli_journal *journal, const char *subject,
                  leader.absent ? CLI_SAY(session, ", since none leads (%s)", leader.absent) : "");
 }
 
+static bool mark(struct cli_journal *journal, const struct fleet_workload *workload,
+                 const char *reason)
+{
+    enum cli_change change =
+        cli_change_and_tell(journal, &workload->object, edit_spared, (void *)reason,
+                            reason ? "spared" : "no longer spared");
+
+    if (change == CLI_UNCHANGED)
+        cli_note(journal, "%s was %s", cli_subject(journal->session, &workload->object),
+                 reason ? "spared already" : "not spared");
+    return change != CLI_FAILED;
+}
+
+static void say_what_follows(struct cli_journal *journal, const struct fleet_work *work)
+{
+    const struct fleet_workload *workload = work->workload;
+    const char *subject = cli_subject(journal->session, &workload->object);
+    const struct fleet_reclaim_receipt *recall = cli_pending_recall(work);
+
+    if (!workload->active && workload->hold.reason)
+        cli_note(journal,
+                 "%s is held (%s), and sparing does not end that; it is not recalled once it runs",
+                 subject, workload->hold.reason);
+    else if (recall)
+        follow_recall(journal, subject, recall);
+}
+
 struct args {
     const char *reason;
     bool undo;
@@ -55,26 +82,20 @@ static enum cli_status act(struct cli_session *session)
         return CLI_FAIL(session, "you may not read Workloads in namespace %s; ask an operator",
                         job.ns);
 
-    const struct fleet_workload *workload = job.work ? job.work->workload : NULL;
-    if (!workload) {
+    /* All are marked first, or the next part would be recalled in the place of one that is spared.
+     */
+    LIST(const struct fleet_work *) marked = {0};
+    bool has_workload = false;
+    LIST_EACH(work, &job.parts) {
+        has_workload |= (*work)->workload != NULL;
+        if ((*work)->workload && mark(&journal, (*work)->workload, reason) && reason)
+            ARENA_ADD(&session->arena, &marked, *work);
+    }
+    LIST_EACH(work, &marked)
+        say_what_follows(&journal, *work);
+    if (!has_workload)
         cli_left(&journal, CLI_SAY(session, "%s/%s/%s", job.kind, job.ns, job.name),
                  "it has no Workload");
-        return cli_journal_close(&journal);
-    }
-
-    const char *subject = cli_subject(session, &workload->object);
-    const struct fleet_reclaim_receipt *recall = cli_pending_recall(job.work);
-    enum cli_change change =
-        cli_change_and_tell(&journal, &workload->object, edit_spared, (void *)reason,
-                            reason ? "spared" : "no longer spared");
-    if (change == CLI_UNCHANGED)
-        cli_note(&journal, "%s was %s", subject, reason ? "spared already" : "not spared");
-    if (change != CLI_FAILED && reason && !workload->active && workload->hold.reason)
-        cli_note(&journal,
-                 "it is held (%s), and sparing does not end that; it is not recalled once it runs",
-                 workload->hold.reason);
-    else if (change != CLI_FAILED && reason && recall)
-        follow_recall(&journal, subject, recall);
     return cli_journal_close(&journal);
 }
 
@@ -96,11 +117,13 @@ static const struct flag flags[] = {
 const struct cli_command cli_spare = {
     .name = "spare",
     .summary = "Exempt one job from recalls",
-    .help = "Usage:\n"
-            "  kubectl reclaim spare JOB [-n NAMESPACE] [--reason TEXT | --undo]\n\n"
-            "JOB is named as for explain. Its notice, if it has one, is withdrawn. An owner then\n"
-            "gets other victims, or waits and may miss its promise.\n"
-            "The exit status is 1 if there is no such job, or its eviction came first.\n\n",
+    .help =
+        "Usage:\n"
+        "  kubectl reclaim spare JOB [-n NAMESPACE] [--reason TEXT | --undo]\n\n"
+        "JOB is named as for explain. Its notice, if it has one, is withdrawn. An owner then\n"
+        "gets other victims, or waits and may miss its promise. All the groups of a\n"
+        "LeaderWorkerSet and all the pods of a Deployment are spared, but none that come later.\n"
+        "The exit status is 1 if there is no such job, or its eviction came first.\n\n",
     .examples = "Examples:\n"
                 "  kubectl reclaim spare train -n team-b --reason 'ten minutes from done'\n"
                 "  kubectl reclaim spare train -n team-b --undo\n",

@@ -18,6 +18,7 @@ struct fleet_job_kind {
     const char *name, *plural, *short_name;
     const char *suspend;   /* the path of the field by which Kueue stops it */
     const char *container; /* the name that it gives the job's container */
+    const char *templates; /* their paths, with spaces between, and [] after a list */
     unsigned traits;
 };
 

@@ -19,7 +19,7 @@ void fleet_name_job(const struct fleet *fleet, const struct fleet_workload *work
     else if (!subject->job_kind)
         set_job(subject, workload->job.api_version, workload->job.kind, workload->job.name,
                 workload->job.uid);
-    if (!text_equal(subject->job_kind, "Pod") || workload->job.is_pod_group)
+    if (!fleet || !text_equal(subject->job_kind, "Pod") || workload->job.is_pod_group)
         return;
 
     const struct fleet_pod *pod =

@@ -5,7 +5,8 @@
 #include "fleet/job_kinds.h"
 
 /* Sets the job in a receipt's subject. A Deployment is known only through its pod, so a Pod's name
- * may become its Deployment's later; any other name is kept. The strings are the fleet's. */
+ * may become its Deployment's later; any other name is kept. The strings are the fleet's.
+ * Without a `fleet`, no pod is looked for. */
 void fleet_name_job(const struct fleet *fleet, const struct fleet_workload *workload,
                     struct receipt_subject *subject);
 

@@ -47,6 +47,20 @@ spec:
         {{- end }}
         {{ $object }}.?spec.?schedulingGates.orValue([]).exists(g, g.name == 'kueue.x-k8s.io/admission')
     {{- end }}
+    # Those of the pod templates that a Workload stands for.
+    {{- range $name, $object := dict "graces" "object" "oldGraces" "oldObject" }}
+    - name: {{ $name }}
+      expression: >-
+        {{- range $kinds }}
+        {{- if and .templates (not .barePods) }}
+        request.resource.resource == '{{ .plural }}' ?
+          {{- range $index, $path := .templates }}
+          {{ if $index }}+ {{ end }}{{ include "reclaimd.graces" (printf "%s.%s" $object $path) }}
+          {{- end }} :
+        {{- end }}
+        {{- end }}
+        []
+    {{- end }}
     # An operator may copy the label to what it makes, as KubeRay does. A tenant can write any owner
     # reference, so the proof is the right to write that owner's status.
     - name: mayFree
@@ -68,6 +82,17 @@ spec:
       messageExpression: >-
         'only Kueue unsuspends a queued ' + request.kind.kind + '; wait until it is admitted, ' +
         'or add this controller to admissionPolicies.jobs.exemptUsers in the reclaimd chart'
+    {{- if dig "grace" "enabled" true .Values.admissionPolicies }}
+    # Kueue keeps the Workload, with the old grace, so the gate would never see the new one.
+    - expression: >-
+        !variables.wasQueued ||
+        variables.graces.all(grace, variables.oldGraces.exists(old, grace <= old)) ||
+        variables.mayFree
+      reason: Forbidden
+      messageExpression: >-
+        'a queued ' + request.kind.kind + ' cannot raise its terminationGracePeriodSeconds; ' +
+        'delete it, and create it again'
+    {{- end }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

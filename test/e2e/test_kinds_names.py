@@ -1,0 +1,108 @@
+"""Each kind under its real operator: it stays in its queue, and goes by its user's name for it."""
+
+from pathlib import Path
+
+import pytest
+from contract import lend
+from plugin import annotations, answer, kubeconfig_of, reclaim
+
+from lab import ApiError, Cohort, Lab, Object, Tenant, dig, kinds, merged, wait_for
+from lab.objects import QUEUE_LABEL
+
+TEMPLATES = {
+    "RayJob": "/spec/rayClusterSpec/workerGroupSpecs/0/template",
+    "RayCluster": "/spec/headGroupSpec/template",
+    "LeaderWorkerSet": "/spec/leaderWorkerTemplate/workerTemplate",
+    "StatefulSet": "/spec/template",
+    "Deployment": "/spec/template",
+}
+
+
+def refusal(tenant: Tenant, job: kinds.Work, patch: object, how: str = "merge") -> str:
+    try:
+        tenant.user().patch(job.kind, job.name, job.namespace, patch, how=how, dry_run=True)
+    except ApiError as error:
+        return error.message
+    return ""
+
+
+def test_a_tenant_cannot_free_any_kind_from_its_queue_or_raise_its_grace(cohort: Cohort) -> None:
+    tenant = cohort.tenant("team", check=False)
+    for kind in ("JobSet", "TrainJob", *TEMPLATES):
+        job = kinds.submit(cohort, tenant, kind, kind.lower(), grace=10)
+
+        assert refusal(tenant, job, {"metadata": {"labels": {"team": "blue"}}}) == ""
+        no_label = {"metadata": {"labels": {QUEUE_LABEL: None}}}
+        assert f"a {kind} keeps its {QUEUE_LABEL}" in refusal(tenant, job, no_label)
+        if kind not in ("LeaderWorkerSet", "StatefulSet", "Deployment"):
+            assert "only Kueue unsuspends" in refusal(tenant, job, {"spec": {"suspend": False}})
+        for grace in (9, 11) if kind in TEMPLATES else ():
+            path = f"{TEMPLATES[kind]}/spec/terminationGracePeriodSeconds"
+            said = refusal(tenant, job, [{"op": "replace", "path": path, "value": grace}], "json")
+            assert ("cannot raise" in said, bool(said)) == (
+                grace > 10 and kind != "Deployment",
+            ) * 2
+
+
+def names(receipts: list[Object]) -> set[tuple[str, str]]:
+    return {(dig(each, "spec.job.kind"), dig(each, "spec.job.name")) for each in receipts}
+
+
+def test_receipts_explain_and_spare_know_each_kind_by_its_own_name(
+    lab: Lab, cohort: Cohort
+) -> None:
+    _, borrower = lend(cohort)
+    where = ("-n", borrower.namespace)
+    jobs = {
+        kind: kinds.submit(cohort, borrower, kind, kind.lower(), pods=2)
+        for kind in ("TrainJob", "RayJob", "StatefulSet", "PodGroup")
+    }
+
+    for kind, job in jobs.items():
+        job.wait_running()
+        assert names(job.receipts("StartReceipt")) == {(kind, job.name)}
+        for typed in (job.name, f"{kind}/{job.name}", f"pod/{dig(job.pods(), '0.metadata.name')}"):
+            told = answer(lab, "explain", typed, *where)
+            assert (told["job"], "parts" in told) == ({"kind": kind, "name": job.name}, False)
+        reclaim(lab, "spare", job.name, *where)
+        assert ["reclaimd.io/spared" in annotations(w) for w in job.workloads()] == [True]
+
+
+@pytest.mark.parametrize(("kind", "short"), [("LeaderWorkerSet", "lws"), ("Deployment", "deploy")])
+def test_a_job_of_several_workloads_is_explained_and_spared_whole(
+    lab: Lab, cohort: Cohort, tmp_path: Path, kind: str, short: str
+) -> None:
+    """Two parts run. The third never gets quota, so it has no receipt."""
+    owner, borrower = lend(cohort, notice="1s")
+    where = ("-n", borrower.namespace)
+    (given,) = kinds.manifests(cohort, borrower, kind, "serve", 4)
+    job = kinds.create(cohort, [merged(given, {"spec": {"replicas": 3}})], pods=2)
+
+    def states(*flags: str | Path) -> list[str]:
+        told = answer(lab, "explain", f"{short}/serve", *(flags or where))
+        assert told["job"] == {"kind": kind, "name": "serve"}
+        return sorted(part["state"] for part in told["parts"])
+
+    def spared() -> list[bool]:
+        return ["reclaimd.io/spared" in annotations(each) for each in job.workloads()]
+
+    job.wait_running()
+    wait_for("every part", lambda: states() == ["Running", "Running", "Waiting"], detail=states)
+    assert names(job.receipts("StartReceipt")) == {(kind, "serve")}
+    assert states("--kubeconfig", kubeconfig_of(lab, borrower, tmp_path))[:2] == ["Running"] * 2
+    text = reclaim(lab, "explain", "serve", *where).stdout
+    assert text.startswith(f"{kind} {borrower.namespace}/serve: 1 Waiting, 2 Running\n")
+    assert text.count("\nPart ") == 3
+
+    reclaim(lab, "spare", "serve", *where)
+    assert spared() == [True] * 3
+    reclaim(lab, "spare", "serve", "--undo", *where)
+    assert spared() == [False] * 3
+
+    cohort.submit(owner, "claim", 4).wait_running()
+    (recall,) = job.recalls()
+    assert names([recall]) == {(kind, "serve")}
+    assert reclaim(lab, "explain", "serve", *where).stdout.count("notice given") == 1
+    if kind == "Deployment":
+        gone = answer(lab, "explain", f"pod/{dig(recall, 'status.pods.0.name')}", *where)
+        assert (gone["workload"], "parts" in gone) == (dig(recall, "spec.workload.name"), False)
