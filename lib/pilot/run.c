@@ -208,23 +208,25 @@ bool pilot_run_remove(struct pilot_run *run, struct pilot_job *job, struct error
 {
     const char *ns = job->entry->place.ns;
 
+    /* A stand-in would sit out its grace, with nothing to save. If this fails, it does. Its pods go
+     * before its Job, since a kubelet keeps to the grace of a pod's first deletion. */
+    LIST_EACH(pod, &job->pods)
+        if (job->entry->stands_in && !pod->ended &&
+            !delete_object(run->client,
+                           (struct kube_request){.kind = &control_kinds[FLEET_POD].kube,
+                                                 .ns = ns,
+                                                 .name = pod->name,
+                                                 .uid = pod->uid,
+                                                 .has_grace = true,
+                                                 .grace_seconds = 1},
+                           NULL))
+            break;
     if (!delete_object(
             run->client,
             (struct kube_request){.kind = &control_job_kind, .ns = ns, .name = job->name}, error))
         return false;
     job->removed = true;
     job->removed_at = time_monotonic();
-    /* A stand-in would sit out its grace, with nothing to save. If this fails, it does. */
-    LIST_EACH(pod, &job->pods)
-        if (job->entry->stands_in && !pod->ended)
-            delete_object(run->client,
-                          (struct kube_request){.kind = &control_kinds[FLEET_POD].kube,
-                                                .ns = ns,
-                                                .name = pod->name,
-                                                .uid = pod->uid,
-                                                .has_grace = true,
-                                                .grace_seconds = 1},
-                          NULL);
     return true;
 }
 

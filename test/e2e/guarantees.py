@@ -100,11 +100,6 @@ class Recall:
         self._saved_at = time.time()
         save(self.loan)
 
-    def linger(self) -> None:
-        """An admin deletes its pod with a day's grace, so that nothing but reclaimd ends it."""
-        pod = self.loan.history()[0].pod
-        self.loan.api.delete("Pod", pod, self.loan.namespace, grace=86400)
-
     def strip(self, *, annotations: bool = False) -> None:
         """The tenant takes its pod away from its Job, which then will not end it."""
         patch = {"metadata": {"labels": None, **({"annotations": None} if annotations else {})}}

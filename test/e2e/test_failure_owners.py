@@ -1,14 +1,17 @@
 """A miss names the layer that failed. test_restart.py has the one that the controller owns."""
 
-import pytest
+import time
 
-from lab import GPU, STUBBORN, Cohort, Job, Object, dig, policy_of, promising, wait_for, yielding
+import pytest
+from contract import UNTIL_DONE
+
+from lab import GPU, Cohort, Job, Object, dig, policy_of, promising, wait_for, yielding
 from lab.placement import HOST, RACK, on_node, within
 from lab.pods import unmanaged_pod
 from lab.quota import Quota
 from lab.scene import NO_PROMISE, RESERVED, run
 from lab.terms import priced
-from lab.witness import assert_started, wait_for_reason
+from lab.witness import assert_started, time_of, wait_for_reason
 
 # Long enough to get to the stage that fails, even on a loaded machine.
 PROMISE = 25
@@ -72,13 +75,15 @@ def test_free_quota_in_the_wrong_racks_is_the_placements(cohort: Cohort) -> None
 def test_a_victim_that_is_slow_to_leave_is_the_reclaims_and_is_credited(cohort: Cohort) -> None:
     owner, borrower = cohort.tenant("owner", 8), cohort.tenant("borrower")
     cohort.policy(policy_of({owner: NO_PROMISE, borrower: yielding("1s")}))
-    loan = run(cohort, borrower, "loan", 8, command=STUBBORN, grace=600)
+    loan = run(cohort, borrower, "loan", 8, command=UNTIL_DONE, grace=600)
     cohort.policy(policy_of({owner: PRICED, borrower: yielding("1s")}))
 
     claim = cohort.submit(owner, "claim", 8)
 
     assert failure_of(claim)[:2] == ("Admitted", "Reclaim")
-    cohort.api.delete("Pod", dig(loan.pods()[0], "metadata.name"), borrower.namespace, grace=4)
+    promised = time_of(claim.start_receipt(), "promisedStart")
+    wait_for("it to be whole seconds late", lambda: time.time() > promised + 2)
+    (loan.checkpoints / "done").touch()
     assert_started(claim, "Missed")
     bill = bill_of(claim)
     assert float(bill["credit"]) == 8 * bill["lateSeconds"] > 0

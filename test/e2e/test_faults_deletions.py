@@ -1,6 +1,8 @@
 """Something that a recall rests on is deleted in the middle of it."""
 
 from collections.abc import Callable
+from functools import partial
+from itertools import product
 
 import pytest
 from guarantees import ENDLESS, LENGTHY, Recall, Stage
@@ -49,16 +51,25 @@ def reclaim_receipt(recall: Recall) -> None:
 
 
 @long
-@pytest.mark.parametrize("phase", ["Warned", "Evicted"])
 @pytest.mark.parametrize(
-    "delete", [job, namespace, cluster_queue, local_queue, policy, start_receipts, reclaim_receipt]
+    ("delete", "phase"),
+    [
+        (namespace, "Evicted"),  # any sooner, and Kubernetes itself ends the pod
+        *product(
+            [job, cluster_queue, local_queue, policy, start_receipts, reclaim_receipt],
+            ["Warned", "Evicted"],
+        ),
+    ],
 )
 def test_the_owner_starts_though_the_borrower_lingers_and_loses_its(
     stage: Stage, delete: Callable[[Recall], None], phase: str
 ) -> None:
     recall = Recall(stage, LENGTHY).lend_to_a_lingerer().demand()
     recall.wait_warned()
-    recall.linger()
+    recall.strip()
+    (pod,) = recall.loan.history()
+    get_pod = partial(recall.loan.api.get, "Pod", pod.pod, recall.loan.namespace)
+    wait_for("its Job to disown it", lambda: not dig(get_pod(), "metadata.ownerReferences"))
     recall.loan.wait_for_phase(phase)
     delete(recall)
     recall.finish()

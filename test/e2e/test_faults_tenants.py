@@ -32,7 +32,7 @@ def test_it_moves_its_evicted_job_to_a_cohort_with_no_policy(stage: Stage, cohor
     stage.lab.api.create(manifest(KUEUE, "LocalQueue", "elsewhere", namespace, spec=spec))
     recall = Recall(stage, LENGTHY).lend_to_a_lingerer().demand()
     recall.wait_warned()
-    recall.linger()
+    recall.strip()
     wait_for("its Job to be suspended", lambda: recall.loan.get()["spec"]["suspend"])
 
     move = {"metadata": {"labels": {QUEUE_LABEL: "elsewhere"}}}

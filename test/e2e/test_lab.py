@@ -177,15 +177,37 @@ def test_a_pod_that_ignores_sigterm_is_killed_when_its_grace_ends(
     assert 3 <= kill.time - term.time <= 3 + SLACK
 
 
-def test_a_second_deletion_shortens_the_grace(cohort: Cohort, tenant: Tenant) -> None:
-    job = cohort.submit(tenant, "job", command=STUBBORN, grace=86400)
+@pytest.mark.parametrize("later", [1, 0], ids=["shorter", "forced"])
+def test_a_second_deletion_does_not_shorten_a_grace_that_has_begun(
+    cohort: Cohort, tenant: Tenant, later: int
+) -> None:
+    job = cohort.submit(tenant, "job", command=STUBBORN, grace=4)
     pod = job.wait_for_event("start").pod
     cohort.api.delete("Pod", pod, tenant.namespace)
     term = job.wait_for_event("sigterm")
-    cohort.api.delete("Pod", pod, tenant.namespace, grace=1)
+    cohort.api.delete("Pod", pod, tenant.namespace, grace=later)
 
-    assert job.wait_for_event("sigkill").time - term.time >= 1
-    wait_for("the pod to go", lambda: not job.pods())
+    assert job.wait_for_event("sigkill").time - term.time >= 4
+
+
+def test_each_container_gets_two_seconds_however_short_the_grace(
+    lab: Lab, cohort: Cohort, tenant: Tenant
+) -> None:
+    create_pod(
+        cohort,
+        tenant,
+        "pod",
+        initContainers=[container("sidecar", "exec sleep infinity", restartPolicy="Always")],
+        containers=[container("main", "exec sleep infinity")],
+    )
+    wait_for_pod(tenant, "pod", "status.phase", "Running")
+    cohort.api.delete("Pod", "pod", tenant.namespace, grace=0)
+
+    wait_for("its end", lambda: not history.running(history.read(lab.run, tenant.namespace)))
+    at = {(e.container, e.kind): e.time for e in history.read(lab.run, tenant.namespace)}
+    assert at["sidecar", "sigterm"] - at["main", "sigterm"] >= 2
+    for name in ("main", "sidecar"):
+        assert 2 <= at[name, "sigkill"] - at[name, "sigterm"] <= 2 + SLACK
 
 
 def test_a_container_ends_with_its_main_process(cohort: Cohort, tenant: Tenant) -> None:

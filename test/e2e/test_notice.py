@@ -16,10 +16,10 @@ from contract import (
     wait_turned_away,
 )
 
-from lab import STUBBORN, Cohort, Lab, dig, seconds, training, wait_for
+from lab import STUBBORN, Cohort, Lab, dig, policy_of, seconds, training, wait_for, yielding
 from lab.objects import QUEUE_LABEL
-from lab.scene import run
-from lab.witness import time_of, wait_for_reason
+from lab.scene import CHEAP, DEAR, RESERVED, in_class, run
+from lab.witness import assert_evicted, assert_started, time_of, wait_for_reason
 
 
 def test_a_verified_checkpoint_ends_notice_early_and_the_job_resumes_from_it(
@@ -142,24 +142,24 @@ def test_a_pod_that_is_replaced_during_notice_is_told_the_same_time(cohort: Coho
     assert second.uid in [pod["uid"] for pod in recall["status"]["pods"]]
 
 
-def test_a_pod_deleted_with_a_days_grace_gets_only_the_grace_it_was_admitted_with(
+def test_a_pod_that_an_admin_gave_a_days_grace_is_stuck_and_another_victim_goes(
     cohort: Cohort,
 ) -> None:
-    owner, borrower = lend(cohort, notice="3s")
-    loan = run(cohort, borrower, "loan", 8, command=STUBBORN, grace=3)
-    replaces = {"spec": {"backoffLimit": 1}}
-    borrower.user().patch("Job", loan.name, borrower.namespace, replaces)
-    cohort.api.delete("Pod", loan.history()[0].pod, borrower.namespace, grace=86400)
-    loan.wait_for_event("sigterm")
-    claim = cohort.submit(owner, "claim", 8)
+    owner, borrower = cohort.tenant("owner", 16), cohort.tenant("borrower")
+    classes = [{**terms, **yielding("3s", terms["name"])} for terms in (CHEAP, DEAR)]
+    cohort.policy(policy_of({owner: RESERVED, borrower: classes}))
+    stuck = run(cohort, borrower, "stuck", 8, command=STUBBORN, patch={"spec": {"backoffLimit": 1}})
+    other = run(cohort, borrower, "other", 8, annotations=in_class(DEAR))
+    pod = stuck.history()[0].pod
+    cohort.api.delete("Pod", pod, borrower.namespace, grace=86400)
+    stuck.wait_for_event("sigterm")
 
-    killed = loan.wait_for_event("sigkill").time
-    recall = loan.wait_for_phase("Released")
-    assert killed >= claim.submitted_at + 3 + 3
-    assert time_of(recall, "evictAt") + 3 <= killed <= time_of(recall, "evictAt") + 3 + SLACK
-    assert time_of(recall, "releasedAt") >= killed
-    claim.wait_running()
-    claim.wait_for_verdict("Kept")
+    assert_started(cohort.submit(owner, "claim", 8))
+    assert_evicted(other, 3)
+    assert [event.kind for event in stuck.history()] == ["start", "sigterm"]
+    status = stuck.recalls()[0]["status"]
+    assert [each["name"] for each in status["stuckPods"]] == [pod]
+    assert "releasedAt" not in status
 
 
 def test_a_pod_that_its_job_has_disowned_is_ended_all_the_same(cohort: Cohort) -> None:

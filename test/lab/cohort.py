@@ -219,6 +219,7 @@ class Cohort:
         The namespaces stay: deleting one costs the API server more than most tests do.
         """
         for tenant in self.tenants:
+            with_parent(self.run.swept(tenant.namespace)).touch()
             for kind in (*JOB_KINDS, "LocalQueue"):
                 with suppress(LookupError):  # a thrifty lab has no operators
                     self.api.delete(kind, None, tenant.namespace, grace=0)

@@ -69,6 +69,10 @@ class RunFolder:
         """
         return self.path / "down" / uid
 
+    def swept(self, namespace: str) -> Path:
+        """Once this file exists, the test is over, and the namespace's pods get no grace."""
+        return self.path / "swept" / namespace
+
     @property
     def restarts(self) -> Path:
         """A file here, named after a component, has it started again once it has exited."""

@@ -80,20 +80,16 @@ static void delete_pod(const struct cohort *cohort, const struct fleet_pod *pod,
     ARENA_ADD(cohort->arena, &write->events, {"PodDeleted", NULL, PLAN_LOG_ONLY});
 }
 
+/* Only a pod's first deletion counts, since a kubelet never shortens a grace that has begun. */
 static void end_pod(struct recall *recall, const struct fleet_pod *pod)
 {
     const struct cohort *cohort = recall->cohort;
     const struct reclaim_receipt *draft = &recall->draft;
     instant_ms deadline = draft->evicted_at + draft->grace_seconds * SECOND_MS;
 
-    if (pod->object.deleted_by) {
-        /* A pod whose deletion began a little late may finish the grace that it was admitted with.
-         */
-        bool honest = pod->deletion_grace_seconds <= draft->grace_seconds;
-
-        if (pod->deletion_grace_seconds > 1 && REACHED(cohort, deadline + (honest ? SECOND_MS : 0)))
-            delete_pod(cohort, pod, 1);
-    } else if (recall->job->state == JOB_OUT && !recall->job->workload) {
+    if (pod->object.deleted_by)
+        return;
+    if (recall->job->state == JOB_OUT && !recall->job->workload) {
         delete_pod(cohort, pod, (deadline - cohort->now) / SECOND_MS + 1);
     } else if (REACHED(cohort, draft->evicted_at + 2 * SLIP_MS)) {
         /* A Job controller that is merely slow would count the deletion as a failure of the Job. If

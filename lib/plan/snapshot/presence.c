@@ -7,7 +7,7 @@
 /* How long a job's controller gets to begin deleting its pods. */
 #define SETTLING_MS (2 * SECOND_MS)
 
-/* How long past its grace a pod may stay, though deleted again, before it counts as stuck. */
+/* How long past its grace a pod may stay before it counts as stuck. */
 #define STUCK_MS (10 * SECOND_MS)
 
 static void observe_progress(const struct cohort *cohort, struct job *job)

@@ -1,5 +1,6 @@
 """One container of a pod, through all its restarts."""
 
+import math
 import signal
 import threading
 import time
@@ -45,6 +46,7 @@ class Container:
         self.process: Process | None = None
         self.exit_code: int | None = None  # set once it has ended and will not be restarted
         self.start_at = 0.0  # monotonic; the end of its back-off
+        self.terminated_at = math.inf  # monotonic; when it got SIGTERM
 
         policy = "Always" if self.sidecar else pod["spec"]["restartPolicy"]
         self._restart_policy = "OnFailure" if policy == "Always" and self.blocks else policy
@@ -124,6 +126,7 @@ class Container:
             self._signals_sent.add(number)
             self._record("sigterm" if number == signal.SIGTERM else "sigkill", pid=self.process.pid)
             self.process.send(number)
+            self.terminated_at = min(self.terminated_at, time.monotonic())
 
     def reap(self) -> None:
         if self.process and self._exited.is_set():

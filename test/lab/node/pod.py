@@ -15,6 +15,7 @@ from .container import Container
 from .volumes import Volumes
 
 MARK_POLL_SECONDS = 0.05
+LEAST_GRACE_SECONDS = 2  # a kubelet gives each container this long after its SIGTERM
 
 
 class Pod:
@@ -27,6 +28,7 @@ class Pod:
             obj["metadata"][key] for key in ("name", "namespace", "uid")
         )
         self._keep_down = run.keep_down(self._uid)
+        self._swept = run.swept(self._namespace)
         self._silent = silence.mark(run, obj["spec"]["nodeName"])
         self._volumes = Volumes(api, run, run.pod(self._namespace, self._name, self._uid))
         self._wakeup = threading.Event()
@@ -46,8 +48,7 @@ class Pod:
         self._conditions: dict[str, Object] = {}
         self._published: Object = {}
         self._grace = math.inf  # the shortest that a deletion has given
-        self._removed = False
-        self._kill_at = math.inf  # monotonic
+        self._grace_ends = math.inf  # monotonic; set once, when the pod begins to stop
         self.changed(obj)
 
     def changed(self, obj: Object) -> None:
@@ -57,15 +58,13 @@ class Pod:
         self._wakeup.set()
 
     def removed(self) -> None:
-        self._removed = True
         self._delete_within(0)
         self._wakeup.set()
 
     def live(self) -> None:
         while True:
             self._wakeup.clear()
-            # Even a silent node ends a pod that is gone, or a test could not clean up.
-            if self._silent.exists() and not self._removed:
+            if self._silent.exists() and not self._swept.exists():
                 self._wakeup.wait(MARK_POLL_SECONDS)
                 continue
             deleted = self._grace < math.inf
@@ -87,7 +86,7 @@ class Pod:
             self._wakeup.wait(None if wake_at == math.inf else wake_at - time.monotonic())
 
     def _delete_within(self, grace: int) -> None:
-        """A later deletion can shorten the grace, and cannot lengthen it."""
+        """A later deletion can shorten only a grace that has not begun."""
         self._grace = min(self._grace, grace)
 
     def _with_addresses(self) -> Object:
@@ -113,23 +112,29 @@ class Pod:
         return wake_at
 
     def _stop(self) -> float:
-        """Signals the containers, sidecars last, and returns when the grace ends."""
+        """Signals the containers, sidecars last, and returns when to look again."""
         for container in self._containers:
             container.retire()
         running = [c for c in self._containers if c.process]
         if not running:
             return math.inf
-        for container in [c for c in running if not c.sidecar] or running[-1:]:
+        over = self._grace_ends <= time.monotonic()
+        for container in running if over else [c for c in running if not c.sidecar] or running[-1:]:
             container.send(signal.SIGTERM)
-        # As with a kubelet, the grace runs from the signal, however late that is.
-        usual = self._obj["spec"]["terminationGracePeriodSeconds"]
-        grace = self._grace if self._grace < math.inf else usual
-        self._kill_at = min(self._kill_at, time.monotonic() + grace)
-        if time.monotonic() < self._kill_at:
-            return self._kill_at
+        # As with a kubelet, the grace runs from the first signal, however late that is.
+        now = time.monotonic()
+        if self._grace_ends == math.inf:
+            usual = self._obj["spec"]["terminationGracePeriodSeconds"]
+            grace = self._grace if self._grace < math.inf else usual
+            self._grace_ends = now + max(grace, LEAST_GRACE_SECONDS)
+
+        # A pod that is gone from the API server gets no event when its test ends.
+        times = [self._grace_ends, now + MARK_POLL_SECONDS if self._grace == 0 else math.inf]
         for container in running:
-            container.send(signal.SIGKILL)
-        return math.inf
+            times.append(max(self._grace_ends, container.terminated_at + LEAST_GRACE_SECONDS))
+            if times[-1] <= now or self._swept.exists():
+                container.send(signal.SIGKILL)
+        return min((at for at in times if at > now), default=math.inf)
 
     def _phase(self, ended: bool) -> str:
         if ended:

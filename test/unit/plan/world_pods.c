@@ -75,15 +75,13 @@ void world_end_pod(struct world *world, struct world_job *job, struct world_pod 
     leave_node(world, job, pod);
 }
 
+/* A grace that has begun is never shortened. A deletion with none takes the pod away. */
 void world_delete_pod(struct world *world, struct world_pod *pod, duration_ms grace)
 {
-    instant_ms began =
-        pod->deleted_by ? pod->deleted_by - pod->deletion_grace_seconds * SECOND_MS : world->now;
-
-    if (pod->gone || (pod->deleted_by && pod->deletion_grace_seconds <= grace / SECOND_MS))
+    if (pod->gone || (pod->deleted_by && (grace || !pod->deletion_grace_seconds)))
         return;
     pod->deletion_grace_seconds = grace / SECOND_MS;
-    pod->deleted_by = GREATER(began + grace, world->now);
+    pod->deleted_by = world->now + grace;
     world_touch(world, &pod->stamp);
 }
 
@@ -161,7 +159,7 @@ static void misbehave(struct world *world, struct world_job *job, struct world_p
                world_reached(world, pod->started_at + 3 * SECOND_MS)) {
         world_delete_pod(world, pod, 0);
     } else if (job->spec.conduct == WORLD_LINGERS) {
-        world_delete_pod(world, pod, 24 * HOUR_MS);
+        world_delete_pod(world, pod, job->spec.grace);
     } else if (job->spec.conduct == WORLD_QUITS &&
                world_reached(world, job->told_at + job->spec.save_time)) {
         world_delete(world, job);
