@@ -58,6 +58,9 @@ static struct cli_standing by_kueue(const struct fleet_workload *workload, struc
                         workload->answer == FLEET_ASKED
                             ? "it has quota, and waits for reclaimd to answer its check"
                             : "it has quota, and waits for its admission checks");
+    if (workload->bar == FLEET_ADMISSION_GATED)
+        return STANDING(CLI_WAITING, "AdmissionGated",
+                        "its job has the annotation kueue.x-k8s.io/admission-gated-by");
     if (!workload->pending.text)
         return STANDING(CLI_WAITING, "Queued", "Kueue has not tried to admit it yet");
 
@@ -91,6 +94,10 @@ static struct cli_standing apart_from_notice(const struct fleet_work *work, bool
 
     if (!workload)
         return sees_workloads && recorded.state != CLI_FINISHED ? STANDING(CLI_DELETED) : recorded;
+    if (workload->cut == FLEET_ON_HOLD)
+        return STANDING(CLI_WAITING, "OnHold", "it asks for no pods, so Kueue has it on hold");
+    if (workload->cut)
+        return STANDING(CLI_DELETED);
     if (workload->finished)
         return STANDING(CLI_FINISHED, workload->failed ? "Failed" : "Succeeded");
     if (!workload->active && workload->hold.reason)

@@ -73,6 +73,7 @@ static void tell_runs(struct story *story, const struct start_receipt *start)
         [END_RECALLED] = "its run was ended by a recall",
         [END_EVICTED] = "its run was ended by an eviction that was not reclaimd's",
         [END_DELETED] = "deleted",
+        [END_STOPPED] = "scaled to zero",
     };
 
     LIST_EACH(run, &start->runs) {

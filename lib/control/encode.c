@@ -183,14 +183,43 @@ static json_t *whole_seconds(instant_ms instant)
     return json_sprintf("%.19sZ", time_format(instant).text);
 }
 
+/* Takes `updates`, which may be NULL. */
+static json_t *set_check(const struct encoding *encoding, const char *state, const char *message,
+                         json_t *updates)
+{
+    return apply_status(encoding, json_pack("{s:[{s:s, s:s, s:s, s:o, s:o*}]}", "admissionChecks",
+                                            "name", FLEET_CHECK, "state", state, "message", message,
+                                            "lastTransitionTime", whole_seconds(encoding->now),
+                                            "podSetUpdates", updates));
+}
+
+/* Kueue names the Workload on its pods only while TopologyAwareScheduling is on, and nothing else
+ * leads to them from every kind of job. It would fail one whose template has another name there. */
+static json_t *name_on_pods(const struct fleet_workload *workload)
+{
+    json_t *updates = NULL;
+
+    LIST_EACH(set, &workload->pod_sets)
+        if (set->name && !set->names_workload && !workload->made_for_pods)
+            json_array_append_new(updates = updates ?: json_array(),
+                                  json_pack("{s:s, s:{s:s}}", "name", set->name, "annotations",
+                                            FLEET_WORKLOAD_NAME, workload->object.name));
+    return updates;
+}
+
 static json_t *encode_answer(const struct encoding *encoding)
 {
-    const char *message =
-        encoding->write->binding ? FLEET_READY_MESSAGE : "No policy is enforced on its cohort";
+    const struct plan_write *write = encoding->write;
 
-    return apply_status(encoding, json_pack("{s:[{s:s, s:s, s:s, s:o}]}", "admissionChecks", "name",
-                                            FLEET_CHECK, "state", "Ready", "message", message,
-                                            "lastTransitionTime", whole_seconds(encoding->now)));
+    return set_check(encoding, "Ready",
+                     write->binding ? FLEET_READY_MESSAGE : "No policy is enforced on its cohort",
+                     name_on_pods((const struct fleet_workload *)write->object));
+}
+
+static json_t *encode_retraction(const struct encoding *encoding)
+{
+    return set_check(encoding, "Pending", "It has given up the quota that it was admitted to",
+                     NULL);
 }
 
 static json_t *encode_activation(const struct encoding *encoding)
@@ -224,6 +253,18 @@ static json_t *encode_agent_notice(const struct encoding *encoding)
                                : json_null();
     return json_pack("{s:o, s:{s:o, s:n}}", "metadata", metadata, "spec", "notice", value,
                      "dismissed");
+}
+
+static json_t *encode_disruption(const struct encoding *encoding)
+{
+    json_t *body = apply_status(
+        encoding, json_pack("{s:[{s:s, s:s, s:s, s:s, s:o}]}", "conditions", "type",
+                            "DisruptionTarget", "status", "True", "reason", "RecallByReclaimd",
+                            "message", "Its capacity is being recalled", "lastTransitionTime",
+                            whole_seconds(encoding->now)));
+
+    json_object_del(json_object_get(body, "metadata"), "resourceVersion");
+    return body;
 }
 
 static json_t *encode_untracking(const struct encoding *encoding)
@@ -417,8 +458,10 @@ static const struct {
     [PLAN_HOLD] = {"hold", FLEET_WORKLOAD, encode_hold},
     [PLAN_RELEASE] = {"release", FLEET_WORKLOAD, encode_release},
     [PLAN_ANSWER] = {"answer", FLEET_WORKLOAD, encode_answer},
+    [PLAN_RETRACT_ANSWER] = {"retract_answer", FLEET_WORKLOAD, encode_retraction},
     [PLAN_TELL_POD] = {"tell_pod", FLEET_POD, encode_pod_notice},
     [PLAN_TELL_AGENT] = {"tell_agent", FLEET_AGENT, encode_agent_notice},
+    [PLAN_MARK_POD] = {"mark_pod", FLEET_POD, encode_disruption},
     [PLAN_UNTRACK_POD] = {"untrack_pod", FLEET_POD, encode_untracking},
     [PLAN_DELETE_POD] = {"delete_pod", FLEET_POD, encode_pod_deletion},
     [PLAN_SUSPEND_JOB] = {"suspend_job", FLEET_KINDS, encode_suspension},

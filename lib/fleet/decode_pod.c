@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "fleet/decoder.h"
+#include "fleet/wishes.h"
 
 /* When the last container first ran, or TIME_UNSET while one never has. */
 static instant_ms read_start(const json_t *pod)
@@ -174,6 +175,31 @@ static const char *read_deployment(struct arena *arena, const json_t *pod)
     return arena_printf(arena, "%.*s", (int)(dash - name), name);
 }
 
+/* Kueue queues the pod itself, alone or in a group. */
+static bool is_queued(const json_t *pod)
+{
+    return text_equal(jsonx_label(pod, "kueue.x-k8s.io/managed"), "true");
+}
+
+static const char *read_workload_name(const json_t *pod)
+{
+    static const char *const keys[] = {"kueue.x-k8s.io/prebuilt-workload-name",
+                                       "kueue.x-k8s.io/pod-group-name"};
+    const char *name = fleet_annotation(pod, FLEET_WORKLOAD_NAME);
+
+    for (size_t i = 0; i < COUNT_OF(keys) && !name && is_queued(pod); i++)
+        name = fleet_annotation(pod, keys[i]) ?: jsonx_label(pod, keys[i]);
+    return name;
+}
+
+static const char *read_owner_uid(const json_t *pod)
+{
+    if (is_queued(pod))
+        return jsonx_string(pod, "metadata.uid");
+    return jsonx_label(pod, "jobset.sigs.k8s.io/jobset-uid")
+               ?: jsonx_string(controller_of(pod), "uid");
+}
+
 static void read_progress(const struct fleet_decoder *decoder, struct fleet_pod *pod,
                           const struct fleet_pod *old)
 {
@@ -249,6 +275,7 @@ static uint64_t fingerprint_of(const struct fleet_pod *pod)
                              pod->tenure.from,
                              pod->obstacle,
                              pod->evict_at,
+                             pod->disrupted,
                              pod->object.deleted_by,
                              pod->fault ? pod->fault->kind : 0,
                              (int64_t)pod->device_claims.count};
@@ -269,10 +296,12 @@ void fleet_decode_pod(const struct fleet_decoder *decoder)
     const json_t *json = decoder->json;
     const char *evict_at = fleet_annotation(json, FLEET_EVICT_AT);
 
-    pod->workload =
-        arena_strdup(arena, old->workload ?: fleet_annotation(json, "kueue.x-k8s.io/workload"));
-    pod->owner_uid =
-        arena_strdup(arena, old->owner_uid ?: jsonx_string(controller_of(json), "uid"));
+    pod->workload = arena_strdup(arena, old->workload ?: read_workload_name(json));
+    pod->owner_uid = arena_strdup(arena, old->owner_uid ?: read_owner_uid(json));
+    pod->wishes =
+        old->node ? fleet_copy_wishes(arena, old->wishes) : fleet_read_wishes(arena, json);
+    pod->of_batch_job = text_equal(jsonx_string(controller_of(json), "kind"), "Job");
+    pod->disrupted = jsonx_condition_true(json, "DisruptionTarget");
     pod->deployment = read_deployment(arena, json);
     pod->pod_set = arena_strdup(arena, jsonx_label(json, "kueue.x-k8s.io/podset"));
     pod->node = fleet_read_text(arena, json, "spec.nodeName");
@@ -286,7 +315,7 @@ void fleet_decode_pod(const struct fleet_decoder *decoder)
     pod->fault = fleet_read_fault(arena, json);
     pod->probe = fleet_read_probe(arena, json);
     read_requests(pod, json);
-    if (pod->workload && !pod->ended)
+    if ((pod->workload || is_queued(json)) && !pod->ended)
         pod->labels = fleet_read_labels(arena, jsonx_at(json, "metadata.labels"));
     pod->object.fingerprint = fingerprint_of(pod);
 }

@@ -99,9 +99,8 @@ bool fleet_declares_checkpoint(const json_t *pod)
            fleet_annotation(pod, FLEET_VERIFY_COMMAND);
 }
 
-void fleet_read_recipe(struct fleet_workload *workload, const json_t *template)
+void fleet_read_recipe(struct arena *arena, const json_t *template, struct fleet_wishes *wishes)
 {
-    struct arena *arena = &workload->object.arena;
     const json_t *spec = jsonx_at(template, "spec");
     const char *folder = fleet_annotation(template, FLEET_CHECKPOINT_DIR);
     const char *name =
@@ -110,10 +109,9 @@ void fleet_read_recipe(struct fleet_workload *workload, const json_t *template)
 
     if (!fleet_declares_checkpoint(template))
         return;
-    workload->declares_checkpoint = true;
-    workload->recipe = workload->recipe ?: shorten(arena, name ?: "unnamed");
-    if (folder && !workload->fleeting_folder)
-        workload->fleeting_folder = fleet_judge_folder(spec, folder).why;
+    wishes->recipe = shorten(arena, name ?: "unnamed");
+    if (folder)
+        wishes->fleeting_folder = fleet_judge_folder(spec, folder).why;
 }
 
 void fleet_read_drills(struct fleet_state *state, const json_t *config_map)

@@ -1,6 +1,7 @@
 #include "base/compare.h"
 #include "base/text.h"
 #include "fleet/decoder.h"
+#include "fleet/wishes.h"
 
 #define DEFAULT_GRACE_SECONDS 30
 
@@ -115,6 +116,7 @@ static struct fleet_pod_set read_pod_set(const struct fleet_decoder *decoder, co
         .constraints = fleet_read_constraints(arena, pod),
         .required_level = fleet_read_text(arena, topology, "required"),
         .group = fleet_read_text(arena, topology, "podSetGroupName"),
+        .names_workload = jsonx_annotation(jsonx_at(spec, "template"), FLEET_WORKLOAD_NAME),
         .wants_topology = jsonx_at(topology, "required") || jsonx_at(topology, "preferred") ||
                           jsonx_at(topology, "podSetSliceRequiredTopology") ||
                           jsonx_bool(topology, "unconstrained", false),
@@ -132,20 +134,21 @@ static struct fleet_pod_set read_pod_set(const struct fleet_decoder *decoder, co
     return set;
 }
 
-static void read_template(struct fleet_workload *workload, const json_t *template)
+static void read_templates(const struct fleet_decoder *decoder, struct fleet_workload *workload)
 {
-    const char *class_name = fleet_annotation(template, FLEET_CLASS);
-    int64_t grace =
-        jsonx_integer(template, "spec.terminationGracePeriodSeconds", DEFAULT_GRACE_SECONDS);
+    const struct fleet_workload *old = decoder->old;
+    struct fleet_wishes wishes = {0};
 
-    if (class_name) {
-        AUTO_FREE char *name = text_printable(class_name, 253);
+    JSON_EACH(set, jsonx_at(decoder->json, "spec.podSets")) {
+        int64_t grace = jsonx_integer(set, "template.spec.terminationGracePeriodSeconds",
+                                      DEFAULT_GRACE_SECONDS);
 
-        workload->classes_differ |= workload->class_name && !text_equal(name, workload->class_name);
-        workload->class_name = arena_strdup(&workload->object.arena, name);
+        fleet_add_wishes(&wishes, fleet_read_wishes(decoder->arena, jsonx_at(set, "template")));
+        workload->grace = GREATER(workload->grace, seconds(grace));
     }
-    fleet_read_recipe(workload, template);
-    workload->grace = GREATER(workload->grace, seconds(grace));
+    workload->made_for_pods = text_equal(workload->job.kind, "Pod") ||
+                              fleet_annotation(decoder->json, "kueue.x-k8s.io/is-group-workload");
+    fleet_set_wishes(workload, workload->made_for_pods && old ? fleet_wishes_of(old) : wishes);
 }
 
 static bool is_pod(const json_t *owner)
@@ -208,6 +211,43 @@ static void read_preemptor(struct fleet_workload *workload, const char *words)
         arena_printf(&workload->object.arena, "%.*s", (int)LESSER(strcspn(uid, ",)"), 64U), uid);
 }
 
+/* The condition that says so, or NULL. One that is deactivated must first be reactivated. */
+static const json_t *read_on_hold(const json_t *json)
+{
+    const json_t *reserved = jsonx_condition(json, "QuotaReserved");
+
+    return text_equal(jsonx_string(reserved, "reason"), "OnHold") &&
+                   jsonx_bool(json, "spec.active", true)
+               ? reserved
+               : NULL;
+}
+
+static enum fleet_cut read_cut(const json_t *condition)
+{
+    const char *reason = jsonx_string(condition, "reason");
+
+    return text_equal(reason, "OwnerNotFound") ? FLEET_ORPHANED
+           : text_equal(reason, "OnHold")      ? FLEET_ON_HOLD
+                                               : FLEET_UNCUT;
+}
+
+/* Nothing on a StatefulSet's Workload counts how often it was on hold. But each time, it loses its
+ * quota anew. */
+static void read_submission(const struct fleet_decoder *decoder, struct fleet_workload *workload,
+                            const struct fleet_workload *old)
+{
+    const json_t *reserved = jsonx_condition(decoder->json, "QuotaReserved");
+    bool comes_back = old->cut == FLEET_ON_HOLD && !workload->finished;
+
+    workload->submitted_at =
+        comes_back ? decoder->now
+                   : fleet_sharpen(decoder, decoder->object->created_at, old->submitted_at);
+    workload->episode = old->episode;
+    if (comes_back || (!decoder->old && text_equal(workload->job.kind, "StatefulSet")))
+        workload->episode = jsonx_time(reserved, "lastTransitionTime") / SECOND_MS * 2 +
+                            (workload->reserved_in != NULL);
+}
+
 static void read_conditions(const struct fleet_decoder *decoder, struct fleet_workload *workload)
 {
     static const struct fleet_workload unknown;
@@ -215,7 +255,8 @@ static void read_conditions(const struct fleet_decoder *decoder, struct fleet_wo
     const struct fleet_workload *run = old->attempt == workload->attempt ? old : &unknown;
     const json_t *admitted = jsonx_condition_true(decoder->json, "Admitted");
     const json_t *evicted = jsonx_condition_true(decoder->json, "Evicted");
-    const json_t *finished = jsonx_condition_true(decoder->json, "Finished");
+    const json_t *finished =
+        jsonx_condition_true(decoder->json, "Finished") ?: read_on_hold(decoder->json);
 
     workload->admitted = admitted;
     workload->evicted = evicted;
@@ -223,8 +264,10 @@ static void read_conditions(const struct fleet_decoder *decoder, struct fleet_wo
     if (workload->preempted)
         read_preemptor(workload, jsonx_string(evicted, "message") ?: "");
     workload->finished = finished;
-    workload->failed = finished && !text_equal(jsonx_string(finished, "reason"), "Succeeded");
-    workload->submitted_at = fleet_sharpen(decoder, decoder->object->created_at, old->submitted_at);
+    workload->cut = read_cut(finished);
+    workload->failed =
+        finished && !workload->cut && !text_equal(jsonx_string(finished, "reason"), "Succeeded");
+    read_submission(decoder, workload, old);
     workload->admitted_at =
         fleet_sharpen(decoder, jsonx_time(admitted, "lastTransitionTime"), run->admitted_at);
     workload->evicted_at =
@@ -244,6 +287,19 @@ static enum fleet_answer read_answer(const json_t *check)
                                                                            : FLEET_WAVED_THROUGH;
 }
 
+static enum fleet_bar read_bar(const json_t *json)
+{
+    if (fleet_annotation(json, "kueue.x-k8s.io/admission-gated-by"))
+        return FLEET_ADMISSION_GATED;
+    if (jsonx_condition_true(json, "WaitingForReplacementPods"))
+        return FLEET_AWAITS_REPLACEMENTS;
+    JSON_EACH(check, jsonx_at(json, "status.admissionChecks"))
+        if (text_equal(jsonx_string(check, "state"), "Retry") ||
+            text_equal(jsonx_string(check, "state"), "Rejected"))
+            return FLEET_FAILED_CHECK;
+    return FLEET_UNBARRED;
+}
+
 static void read_status(const struct fleet_decoder *decoder, struct fleet_workload *workload)
 {
     const json_t *status = jsonx_at(decoder->json, "status");
@@ -254,6 +310,7 @@ static void read_status(const struct fleet_decoder *decoder, struct fleet_worklo
     workload->reserved_in = fleet_read_text(decoder->arena, status, "admission.clusterQueue");
     workload->backing_off = jsonx_at(status, "requeueState.requeueAt");
     workload->execution_left = limit < 0 ? TIME_NEVER : seconds(limit - spent);
+    workload->bar = read_bar(decoder->json);
     workload->answer = read_answer(check);
     JSON_EACH(eviction, jsonx_at(status, "schedulingStats.evictions"))
         workload->attempt += read_count(eviction, "count", 0);
@@ -283,8 +340,8 @@ void fleet_decode_workload(const struct fleet_decoder *decoder)
     workload->active = jsonx_bool(spec, "active", true);
     workload->spared = fleet_annotation(decoder->json, FLEET_SPARED);
     workload->hold = read_hold(decoder);
+    read_templates(decoder, workload);
     JSON_EACH(set, jsonx_at(spec, "podSets")) {
-        read_template(workload, jsonx_at(set, "template"));
         ARENA_ADD(decoder->arena, &workload->pod_sets, read_pod_set(decoder, set));
     }
 }

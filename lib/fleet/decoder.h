@@ -43,9 +43,9 @@ fleet_requests fleet_read_requests(struct arena *arena, const json_t *map);
 /* What one pod takes on a node, by the scheduler's rules, with limits standing in for requests. */
 fleet_requests fleet_read_pod_requests(struct arena *arena, const json_t *pod_spec);
 
-/* Both take a pod or a pod template. A workload's recipe is that of its first that declares one. */
+/* Both take a pod or a pod template. */
 bool fleet_declares_checkpoint(const json_t *pod);
-void fleet_read_recipe(struct fleet_workload *workload, const json_t *template);
+void fleet_read_recipe(struct arena *arena, const json_t *template, struct fleet_wishes *wishes);
 void fleet_read_drills(struct fleet_state *state, const json_t *config_map);
 
 /* `text` is the annotation FLEET_STATE_HISTORY, or NULL. */

@@ -74,6 +74,6 @@ void fleet_note_admission(struct fleet_work *work)
     work->admission = (struct fleet_admission){workload->admitted_at, workload->attempt, 0, 0};
     LIST_EACH(set, &workload->pod_sets)
         work->admission.pods += GREATER(set->assigned, set->count);
-    if (workload->finished)
+    if (workload->finished && !workload->cut)
         work->admission.end = workload->failed ? END_FAILED : END_SUCCEEDED;
 }

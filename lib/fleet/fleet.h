@@ -32,6 +32,7 @@ enum fleet_assumption { FLEET_ASSUME_NOTHING, FLEET_ASSUME_READY, FLEET_ASSUME_H
 struct fleet_group {
     struct fleet_pod *pods;            /* by group_next */
     LIST(struct fleet_pod *) departed; /* see departed.h */
+    LIST(struct fleet_work *) works;   /* those that point to it */
     bool has_work, metered;
     char *key;
     size_t users; /* its pods, and the works that point to it */

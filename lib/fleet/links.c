@@ -7,6 +7,7 @@
 #include "fleet/displaced.h"
 #include "fleet/health.h"
 #include "fleet/node_index.h"
+#include "fleet/wishes.h"
 
 #include <utlist.h>
 
@@ -34,8 +35,26 @@ static void leave_group(struct fleet *fleet, struct fleet_group *group)
         return;
     HASH_DEL(fleet->groups, group);
     fleet_clear_departed(group);
+    free(group->works.items);
     free(group->key);
     free(group);
+}
+
+static struct fleet_group *enter_group(struct fleet_work *work, struct fleet_group *group)
+{
+    if (group) {
+        group->has_work = true;
+        LIST_ADD(&group->works, work);
+    }
+    return group;
+}
+
+static void quit_group(struct fleet *fleet, const struct fleet_work *work,
+                       struct fleet_group *group)
+{
+    if (group)
+        LIST_REMOVE(&group->works, work);
+    leave_group(fleet, group);
 }
 
 struct fleet_work *fleet_work(const struct fleet *fleet, const char *uid)
@@ -59,6 +78,16 @@ static struct receipt_subject subject_of(const struct fleet_object *object)
                                     .job_uid = ((const struct fleet_workload *)object)->job.uid};
 }
 
+/* A Workload that has been on hold has a receipt for each time that it was not. */
+static struct fleet_start_receipt *later_of(struct fleet_start_receipt *known,
+                                            struct fleet_start_receipt *receipt)
+{
+    return known && !text_equal(known->object.name, receipt->object.name) &&
+                   known->record.submitted_at > receipt->record.submitted_at
+               ? known
+               : receipt;
+}
+
 static void join_work(struct fleet *fleet, struct fleet_object *object)
 {
     struct receipt_subject subject = subject_of(object);
@@ -69,19 +98,17 @@ static void join_work(struct fleet *fleet, struct fleet_object *object)
     if (!work) {
         work = mem_alloc(1, sizeof(*work));
         work->uid = mem_strdup(subject.workload_uid);
-        work->named = use_group(fleet, object->ns, subject.workload_name);
+        work->named = enter_group(work, use_group(fleet, object->ns, subject.workload_name));
         HASH_ADD_STR(fleet->works, uid, work);
     }
-    work->owned = work->owned ?: use_group(fleet, NULL, subject.job_uid);
-    work->named->has_work = true;
-    if (work->owned)
-        work->owned->has_work = true;
+    work->owned = work->owned ?: enter_group(work, use_group(fleet, NULL, subject.job_uid));
     if (object->kind == FLEET_WORKLOAD)
         work->workload = (struct fleet_workload *)object;
     else if (object->kind == FLEET_START_RECEIPT)
-        work->start = (struct fleet_start_receipt *)object;
+        work->start = later_of(work->start, (struct fleet_start_receipt *)object);
     else
         LIST_ADD(&work->recalls, (struct fleet_reclaim_receipt *)object);
+    fleet_follow_pods(work);
     fleet_note_admission(work);
     fleet_assign(fleet, work);
 }
@@ -94,16 +121,21 @@ static void leave_work(struct fleet *fleet, const struct fleet_object *object)
         return;
     if (work->workload == (const void *)object)
         work->workload = NULL;
-    if (work->start == (const void *)object)
+    if (work->start == (const void *)object) {
+        /* If it comes back from being on hold, it begins afresh. */
         work->start = NULL;
+        work->notes = (struct fleet_notes){0};
+        work->admission = (struct fleet_admission){0};
+        fleet_note_admission(work);
+    }
     LIST_REMOVE(&work->recalls, (const void *)object);
     if (work->workload || work->start || work->recalls.count) {
         fleet_assign(fleet, work);
         return;
     }
     fleet_unassign(work);
-    leave_group(fleet, work->named);
-    leave_group(fleet, work->owned);
+    quit_group(fleet, work, work->named);
+    quit_group(fleet, work, work->owned);
     HASH_DEL(fleet->works, work);
     free(work->recalls.items);
     free(work->uid);
@@ -197,11 +229,20 @@ static void join_pod(struct fleet *fleet, struct fleet_pod *pod)
     join_agent(fleet, pod);
 }
 
+static void follow_pods(struct fleet *fleet, const struct fleet_group *group)
+{
+    if (group)
+        LIST_EACH(work, &group->works)
+            if (fleet_follow_pods(*work))
+                fleet_assign(fleet, *work);
+}
+
 static void leave_pod(struct fleet *fleet, struct fleet_pod *pod)
 {
     LIST_REMOVE(&fleet->canaries, pod);
     if (pod->group)
         DL_DELETE2(pod->group->pods, pod, group_prev, group_next);
+    follow_pods(fleet, pod->group);
     leave_group(fleet, pod->group);
     if (pod->host) {
         count_pod(fleet, pod, -1);
@@ -237,6 +278,8 @@ static void relink_pod(struct fleet *fleet, struct fleet_pod *old, struct fleet_
         fleet_add_departed(old);
     if (old)
         leave_pod(fleet, old);
+    if (pod && (!old || old->group != pod->group))
+        follow_pods(fleet, pod->group);
     if (pod && pod->host)
         fleet_judge_host(fleet, pod->host);
     if (fleet_is_canary(fleet, pod ? pod : old))

@@ -17,6 +17,9 @@
 #define FLEET_VERIFY_COMMAND "reclaimd.io/verify-command"
 #define FLEET_RECIPE "reclaimd.io/recipe"
 
+/* On a pod: by Kueue while its TopologyAwareScheduling is on, and by the gate's answer. */
+#define FLEET_WORKLOAD_NAME "kueue.x-k8s.io/workload"
+
 #define FLEET_EVICT_AT "reclaimd.io/evict-at" /* on a pod */
 #define FLEET_HELD "reclaimd.io/held"         /* on a Workload */
 #define FLEET_SPARED "reclaimd.io/spared"     /* on a Workload, by the operator */

@@ -82,6 +82,7 @@ struct fleet_pod_set {
     const char *required_level; /* a topology label whose one value must hold all its pods */
     const char *group;          /* Kueue puts the pod sets of one group in one domain */
     bool wants_topology;
+    bool names_workload;   /* its template already has FLEET_WORKLOAD_NAME */
     receipt_amounts usage; /* while it has quota */
     LIST(struct fleet_domain) domains;
 };
@@ -103,6 +104,29 @@ struct fleet_hold {
     instant_ms seen_at; /* when it took effect, if this reclaimd saw that: a write can be slow */
 };
 
+/* What a pod template's annotations ask for: see wishes.h. */
+struct fleet_wishes {
+    const char *class_name;
+    bool classes_differ;
+    const char *recipe;          /* if it declares a checkpoint */
+    const char *fleeting_folder; /* a constant */
+};
+
+/* Why a Workload is over, if not because its job succeeded or failed. */
+enum fleet_cut {
+    FLEET_UNCUT,
+    FLEET_ORPHANED, /* its job was deleted */
+    FLEET_ON_HOLD,  /* as a StatefulSet at zero is. It is new work if it comes back. */
+};
+
+/* What keeps a pending Workload out of Kueue's queues. */
+enum fleet_bar {
+    FLEET_UNBARRED,
+    FLEET_ADMISSION_GATED,
+    FLEET_AWAITS_REPLACEMENTS, /* of some pods of its group */
+    FLEET_FAILED_CHECK,        /* another controller's admission check */
+};
+
 struct fleet_workload {
     struct fleet_object object;
     struct {
@@ -121,6 +145,11 @@ struct fleet_workload {
     bool admitted;
     bool evicted, preempted; /* since it last reserved quota */
     bool finished, failed;
+    enum fleet_cut cut; /* if it is `finished` */
+    enum fleet_bar bar;
+    bool made_for_pods; /* which exist before it is admitted */
+    bool lacks_pods;    /* it is, and none is there. Kept by the fleet. */
+    int64_t episode;    /* tells apart its times between FLEET_ON_HOLD; 0 for most kinds */
     enum fleet_answer answer;
     int64_t priority;
     int64_t attempt; /* how often Kueue has evicted it */
@@ -274,8 +303,8 @@ struct fleet_tenure {
 
 struct fleet_pod {
     struct fleet_object object;
-    const char *workload;   /* Kueue's annotation, remembered even if the tenant removes it */
-    const char *owner_uid;  /* its controller's, remembered likewise */
+    const char *workload;   /* by Kueue's marks, remembered even if the tenant removes them */
+    const char *owner_uid;  /* of what its Workload would be for, remembered likewise */
     const char *deployment; /* the name of the one that made it, or NULL */
     const char *pod_set;
     const char *node;
@@ -289,7 +318,10 @@ struct fleet_pod {
     enum fleet_obstacle obstacle;
     struct fleet_tenure tenure;
     bool declares_checkpoint;
-    bool tracked; /* its only finalizer is, and has always been, that of the Job controller */
+    struct fleet_wishes wishes; /* as they were when it was placed, once it is */
+    bool of_batch_job;
+    bool disrupted; /* it has the condition DisruptionTarget */
+    bool tracked;   /* its only finalizer is, and has always been, that of the Job controller */
     const char *waiting_reason; /* why a container has not started */
     instant_ms placed_at, started_at, ended_at;
     instant_ms evict_at;

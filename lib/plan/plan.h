@@ -11,8 +11,10 @@ enum plan_action {
     PLAN_HOLD,
     PLAN_RELEASE, /* ends a hold */
     PLAN_ANSWER,  /* sets the admission check to Ready */
+    PLAN_RETRACT_ANSWER,
     PLAN_TELL_POD,
     PLAN_TELL_AGENT,
+    PLAN_MARK_POD,    /* gives it the condition DisruptionTarget */
     PLAN_UNTRACK_POD, /* removes the finalizer by which its Job would count it as failed */
     PLAN_DELETE_POD,
     PLAN_SUSPEND_JOB,

@@ -11,6 +11,7 @@ enum reason {
     REASON_RUNNING,
     REASON_FINISHED,
     REASON_DELETED,
+    REASON_ON_HOLD,
     REASON_DRILL, /* why it was admitted */
 
     /* reclaimd holds it. */
@@ -33,6 +34,7 @@ enum reason {
     REASON_WRONG_FLAVOR,
     REASON_WRONG_TOPOLOGY,
     REASON_UNKNOWN_CLASS,
+    REASON_NO_PODS,
     REASON_UNKNOWN, /* the hold's annotation names none of these */
 
     /* No quota would help it. */
@@ -43,6 +45,8 @@ enum reason {
     REASON_INVALID_REQUESTS,
     REASON_BEHIND_HEAD,
     REASON_BACKING_OFF,
+    REASON_ADMISSION_GATED,
+    REASON_FAILED_CHECK,
     REASON_DEACTIVATED,
 
     /* It is on its way. */

@@ -16,7 +16,7 @@ NAMES(receipt_ownerships, "Owned", "Borrowed");
 NAMES(receipt_owners, "Tenant", "Quota", "Reclaim", "Placement", "Node", "Controller");
 NAMES(receipt_checks, "Unknown", "Passed", "Failed");
 NAMES(receipt_sources, "Unknown", "ResourceClaim", "NVML", "Environment");
-NAMES(receipt_ends, "Succeeded", "Failed", "Recalled", "Evicted", "Deleted");
+NAMES(receipt_ends, "Succeeded", "Failed", "Recalled", "Evicted", "Deleted", "Stopped");
 NAMES(receipt_phases, "Planned", "Warned", "Checkpointed", "Evicted", "Released", "Resumed",
       "Settled", "Withdrawn");
 NAMES(receipt_causes, "OwnerReturn", "Booking", "Exposure", "Drill", "Priority", "FairShare",

@@ -49,7 +49,14 @@ enum receipt_check { CHECK_UNKNOWN = 1, CHECK_PASSED, CHECK_FAILED };
 
 enum receipt_source { SOURCE_UNKNOWN = 1, SOURCE_RESOURCE_CLAIM, SOURCE_NVML, SOURCE_ENVIRONMENT };
 
-enum receipt_end { END_SUCCEEDED = 1, END_FAILED, END_RECALLED, END_EVICTED, END_DELETED };
+enum receipt_end {
+    END_SUCCEEDED = 1,
+    END_FAILED,
+    END_RECALLED,
+    END_EVICTED,
+    END_DELETED,
+    END_STOPPED,
+};
 
 enum receipt_phase {
     PHASE_PLANNED = 1,

@@ -65,6 +65,7 @@ def test_the_controller_has_exactly_the_rights_it_needs(lab: Lab) -> None:
         "admissionchecks": READ,
         "admissionchecks/status[reclaimd]": {"patch"},
         "pods": READ | {"patch", "delete"},
+        "pods/status": {"patch"},
         **{kind: {"patch"} for kind in SUSPENDED},
         "events": {"create"},
         "startreceipts": READ | {"create", "patch", "delete"},

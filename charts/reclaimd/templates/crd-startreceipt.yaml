@@ -197,7 +197,7 @@ spec:
                       endedAt: {{ include "reclaimd.time" "When it finished, or was evicted or deleted." }}
                       end:
                         type: string
-                        enum: [Succeeded, Failed, Recalled, Evicted, Deleted]
+                        enum: [Succeeded, Failed, Recalled, Evicted, Deleted, Stopped]
                       lastSavedAt: {{ include "reclaimd.time" "A recent valid checkpoint, where lost work is credited." }}
                       ownership: {type: string, enum: [Owned, Borrowed], description: When it was admitted.}
                       promotedAt: {{ include "reclaimd.time" "When it had come to fit its tenant's quota, and became firm." }}

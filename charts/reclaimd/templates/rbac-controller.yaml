@@ -49,6 +49,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, patch, delete]
+  # The condition DisruptionTarget, before an eviction.
+  - apiGroups: [""]
+    resources: [pods/status]
+    verbs: [patch]
   # Suspending a job that has slipped from Kueue.
   {{- range include "reclaimd.jobKinds" . | fromYamlArray }}
   {{- if .suspend }}

@@ -57,6 +57,10 @@ void gate_plan(const struct cohort *cohort)
 {
     LIST_EACH(claim, &cohort->claims->jobs)
         consider(cohort, *claim);
-    LIST_EACH(job, &cohort->need_attention)
+    LIST_EACH(job, &cohort->need_attention) {
         consider(cohort, *job);
+        if (job_answer_is_stale(cohort, (*job)->workload))
+            plan_write_to(cohort->plan, PLAN_RETRACT_ANSWER, PLAN_FOR_GATE,
+                          &(*job)->workload->object);
+    }
 }

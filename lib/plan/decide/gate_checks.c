@@ -8,6 +8,11 @@
 #define PASS ((struct why){0})
 #define BOOKED "the capacity is booked before then"
 
+static struct why check_pods(const struct cohort *cohort UNUSED, const struct job *job)
+{
+    return job_lacks_pods(job) ? why_of(REASON_NO_PODS) : PASS;
+}
+
 static struct why check_class(const struct cohort *cohort, const struct job *job)
 {
     const struct tenant *tenant = job->tenant;
@@ -152,11 +157,17 @@ static const struct {
     enum gate_checks kind;
     enum { ALL_WORK, LOANS } applies_to;
 } checks[] = {
-    {check_class, GATE_TERMS, ALL_WORK},   {check_may_borrow, GATE_TERMS, LOANS},
-    {check_checkpoint, GATE_TERMS, LOANS}, {check_pause, GATE_TERMS, LOANS},
-    {recipes_check, GATE_RECIPE, LOANS},   {check_bookings, GATE_QUOTA, ALL_WORK},
-    {check_domains, GATE_NODES, ALL_WORK}, {check_earlier_claims, GATE_NODES, ALL_WORK},
-    {check_lending, GATE_QUOTA, LOANS},    {check_bound, GATE_QUOTA, ALL_WORK},
+    {check_pods, GATE_TERMS, ALL_WORK},
+    {check_class, GATE_TERMS, ALL_WORK},
+    {check_may_borrow, GATE_TERMS, LOANS},
+    {check_checkpoint, GATE_TERMS, LOANS},
+    {check_pause, GATE_TERMS, LOANS},
+    {recipes_check, GATE_RECIPE, LOANS},
+    {check_bookings, GATE_QUOTA, ALL_WORK},
+    {check_domains, GATE_NODES, ALL_WORK},
+    {check_earlier_claims, GATE_NODES, ALL_WORK},
+    {check_lending, GATE_QUOTA, LOANS},
+    {check_bound, GATE_QUOTA, ALL_WORK},
 };
 
 /* With nothing recalled, waiting would not help owned work. Slow work would outlast the pause. */

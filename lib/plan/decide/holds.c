@@ -5,6 +5,9 @@
 #include "plan/decide/stalls.h"
 #include "plan/snapshot/quota_tree.h"
 
+/* How long after its last pod's grace a controller may take to create the next. */
+#define REPLACEMENT_MS (10 * SECOND_MS)
+
 static void release(const struct cohort *cohort, const struct job *job)
 {
     struct plan_write *write =
@@ -92,7 +95,11 @@ static void review_other(const struct cohort *cohort, const struct job *job)
 
 static void review(const struct cohort *cohort, const struct job *job)
 {
-    if (fences_hold_back(cohort, job)) {
+    if (job_lacks_pods(job) && cohort->enforcing) {
+        /* Kueue would admit a group whose pods are all dead, and it would keep that quota. */
+        if (REACHED(cohort, job->workload->hold.since + job->grace + REPLACEMENT_MS))
+            keep(cohort, job, why_of(REASON_NO_PODS));
+    } else if (fences_hold_back(cohort, job)) {
         if (!is_for_an_owner(job) && job->fit->owned)
             keep(cohort, job, why_of(REASON_BEHIND_CLAIM));
     } else if (!cohort->enforcing || job->held_for == REASON_BEHIND_CLAIM ||

@@ -115,6 +115,12 @@ static struct why obstacle(const struct cohort *cohort, const struct job *job)
         return why_of(REASON_QUEUE_STOPPED);
     if (!fleet_selects(&job->tenant->queue->namespaces, ns ? &ns->labels : &(fleet_labels){0}))
         return why_of(REASON_QUEUE_CLOSED);
+    if (workload->bar == FLEET_ADMISSION_GATED)
+        return why_of(REASON_ADMISSION_GATED);
+    if (workload->bar == FLEET_AWAITS_REPLACEMENTS)
+        return why_of(REASON_NO_PODS);
+    if (workload->bar == FLEET_FAILED_CHECK && !workload->backing_off)
+        return why_of(REASON_FAILED_CHECK);
     if (workload->backing_off)
         return why_of(REASON_BACKING_OFF);
     if (workload->pending.topics & KUEUE_INVALID_REQUESTS)
@@ -169,6 +175,8 @@ static struct fit find_demand(const struct turn *turn)
         fit.no_claim = why_of(REASON_NO_FLAVOR);
     if (job->bad_class)
         fit.no_claim = why_of(REASON_UNKNOWN_CLASS);
+    if (job_lacks_pods(job))
+        fit.no_claim = why_of(REASON_NO_PODS);
     fit.would_borrow = !fit.no_claim.reason && may_be_overserved(turn);
     if (fit.would_borrow)
         fit.no_claim = why_worded(

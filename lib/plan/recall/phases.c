@@ -18,6 +18,9 @@
 /* An announcement that nobody heard in this long was cut off by a restart, and is made anew. */
 #define STALE_MS (30 * SECOND_MS)
 
+/* Pods are marked this long before their eviction is due, and can put it off by no more. */
+#define MARKING_MS SECOND_MS
+
 static void advance(struct recall *recall, enum receipt_phase phase, struct plan_event event)
 {
     recall->draft.phase = phase;
@@ -213,8 +216,10 @@ static void hold(struct recall *recall)
 }
 
 /* Pods that have outlived their quota have no workload to hold. */
-static void evict(struct recall *recall)
+static void evict(struct recall *recall, instant_ms due)
 {
+    if (!eviction_mark_pods(recall) && !REACHED(recall->cohort, due + MARKING_MS))
+        return;
     if (recall->job->state == JOB_ADMITTED)
         hold(recall);
     else
@@ -236,9 +241,11 @@ static void warned(struct recall *recall)
     eviction_list_pods(recall);
     reports_note_answers(recall);
     if (over) {
-        evict(recall);
+        evict(recall, draft->evict_at);
         return;
     }
+    if (reported.proof || REACHED(cohort, draft->evict_at - MARKING_MS))
+        eviction_mark_pods(recall);
     notice_give(cohort, recall->job, recall->stored);
     if (reported.verdict == SAVED_VALID && !reported.proof)
         draft->message = "its checkpoint is valid, but nothing proves that it is whole, so its "
@@ -259,7 +266,7 @@ static void warned(struct recall *recall)
 static void checkpointed(struct recall *recall)
 {
     if (recall->cohort->fences->are_up || REACHED(recall->cohort, recall->draft.evict_at))
-        evict(recall);
+        evict(recall, recall->draft.checkpoint.reported_at);
 }
 
 static void undo_eviction(struct recall *recall)

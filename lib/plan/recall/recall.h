@@ -75,6 +75,10 @@ void exits_dismiss_evicted(const struct recall *recall);
 /* Adds the job's live pods to the draft's, so that they are known by `uid`. */
 void eviction_list_pods(struct recall *recall);
 
+/* Plans the writes that say of a batch Job's pods that they are being disrupted, which is how its
+ * podFailurePolicy tells an eviction from a failure. True once all of them say so. */
+bool eviction_mark_pods(const struct recall *recall);
+
 /* Names in the draft the pods whose node has stopped answering. */
 void eviction_note_cut_off(struct recall *recall);
 

@@ -19,9 +19,9 @@ static void store(const struct recall *recall)
         receipt_equal(&receipt_reclaim_schema, &stored->record, draft))
         return;
 
-    const char *name = stored ? stored->object.name
-                              : SAY(cohort, "%s-%" PRId64,
-                                    job_receipt_name(cohort, &draft->subject), draft->number);
+    const char *name =
+        stored ? stored->object.name
+               : SAY(cohort, "%s-%" PRId64, job_receipt_name(cohort, recall->job), draft->number);
     struct plan_write *write =
         plan_write_named(cohort->plan, PLAN_RECLAIM_RECEIPT, recall->urgency,
                          stored ? &stored->object : NULL, job_namespace(recall->job), name);

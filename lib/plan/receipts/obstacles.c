@@ -52,6 +52,39 @@ static struct why explain_absence(const struct cohort *cohort, const struct job 
                         .since = since};
 }
 
+static bool has_begun(const struct job *job, const struct fleet_pod_set *set)
+{
+    LIST_EACH(pod, &job->pods)
+        if (text_equal((*pod)->pod_set, set->name) && (pod_is_live(*pod) || (*pod)->succeeded))
+            return true;
+    return false;
+}
+
+/* All the pods that it has asked for run, as while a JobSet is at its initializer. */
+static struct why explain_own_step(const struct cohort *cohort, const struct job *job)
+{
+    instant_ms since = TIME_UNSET;
+
+    if (job->workload->pod_sets.count < 2)
+        return (struct why){0};
+    LIST_EACH(pod, &job->pods) {
+        if (!pod_is_live(*pod))
+            continue;
+        if (!(*pod)->started_at || (*pod)->object.deleted_by)
+            return (struct why){0};
+        since = GREATER(since, (*pod)->started_at);
+    }
+    LIST_EACH(set, &job->workload->pod_sets)
+        if (since && set->count && !has_begun(job, set) && REACHED(cohort, since + REACTION_MS))
+            return (struct why){REASON_OBSTRUCTED, OWNER_TENANT,
+                                SAY(cohort,
+                                    "its job has not yet created the pods of %s, as when they wait "
+                                    "for an earlier step",
+                                    set->name ?: "a pod set"),
+                                .since = since};
+    return (struct why){0};
+}
+
 struct why obstacles_explain(const struct cohort *cohort, const struct job *job)
 {
     LIST_EACH(pod, &job->pods) {
@@ -60,5 +93,9 @@ struct why obstacles_explain(const struct cohort *cohort, const struct job *job)
         if (wait.reason)
             return wait;
     }
-    return job->placed_at ? (struct why){0} : explain_absence(cohort, job);
+    if (job->placed_at)
+        return (struct why){0};
+
+    struct why wait = explain_own_step(cohort, job);
+    return wait.reason ? wait : explain_absence(cohort, job);
 }

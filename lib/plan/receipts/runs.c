@@ -45,7 +45,9 @@ static enum receipt_end how_else_it_ended(const struct cohort *cohort, const str
 
     if (admission->attempt == run->attempt && admission->end)
         return admission->end;
-    if (job->workload)
+    if (job->workload && job->workload->cut == FLEET_ON_HOLD)
+        return END_STOPPED;
+    if (job->workload && !job->workload->cut)
         return job->workload->finished && job->workload->attempt == run->attempt
                    ? (job->workload->failed ? END_FAILED : END_SUCCEEDED)
                    : END_EVICTED;
@@ -282,7 +284,7 @@ static void release(struct start *start, instant_ms until)
     receipt_readings readings = metering_read(cohort, start->job, terms_of(start, run), run, until);
 
     /* The news of its Workload's deletion can overtake that of its pods' success. */
-    if (run->end == END_DELETED && !start->job->workload)
+    if (run->end == END_DELETED && (!start->job->workload || start->job->workload->cut))
         run->end = how_else_it_ended(cohort, start->job, run);
     run->released_at =
         GREATER(run->ended_at, readings.count ? LIST_LAST(&readings)->time : TIME_UNSET);

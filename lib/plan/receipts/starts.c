@@ -203,7 +203,7 @@ static void store(const struct start *start)
     struct plan_write *write = plan_write_named(
         cohort->plan, PLAN_START_RECEIPT, start->job->victim ? PLAN_FOR_NOTICE : start->urgency,
         stored ? &stored->object : NULL, job_namespace(start->job),
-        stored ? stored->object.name : job_receipt_name(cohort, &draft->subject));
+        job_receipt_name(cohort, start->job));
     write->start = memcpy(ARENA_NEW(cohort->arena, struct start_receipt, 1), draft, sizeof(*draft));
     write->events = start->events;
 }

@@ -64,8 +64,10 @@ struct why waiting_explain(const struct cohort *cohort, const struct job *job)
     const struct fleet_workload *workload = job->workload;
     enum claim_standing standing = claim_of(job)->standing;
 
+    if (workload && workload->cut == FLEET_ON_HOLD)
+        return why_of(REASON_ON_HOLD);
     if (!workload || workload->finished)
-        return why_of(workload ? REASON_FINISHED : REASON_DELETED);
+        return why_of(workload && !workload->cut ? REASON_FINISHED : REASON_DELETED);
     /* It would be no better off without its hold. */
     if (job->state == JOB_HELD && (standing == CLAIM_NO_NODES || standing == CLAIM_STARVED) &&
         !job->terms->yields)

@@ -2,6 +2,8 @@
 
 #include "fleet/job_name.h"
 
+#include <inttypes.h>
+
 bool job_runs(const struct job *job, int64_t attempt)
 {
     const struct fleet_workload *workload = job->workload;
@@ -91,13 +93,19 @@ struct receipt_subject job_subject(const struct cohort *cohort, const struct job
     return subject;
 }
 
-const char *job_receipt_name(const struct cohort *cohort, const struct receipt_subject *subject)
+const char *job_receipt_name(const struct cohort *cohort, const struct job *job)
 {
-    int length = (int)strnlen(subject->workload_name, 200);
+    if (job->work->start)
+        return job->work->start->object.name;
 
-    while (length && strchr(".-", subject->workload_name[length - 1]))
+    const struct fleet_workload *workload = job->workload;
+    int length = (int)strnlen(workload->object.name, 200);
+
+    while (length && strchr(".-", workload->object.name[length - 1]))
         length--;
-    return SAY(cohort, "%.*s-%.8s", length, subject->workload_name, subject->workload_uid);
+
+    const char *name = SAY(cohort, "%.*s-%.8s", length, workload->object.name, job->work->uid);
+    return workload->episode ? SAY(cohort, "%s-%" PRIx64, name, (uint64_t)workload->episode) : name;
 }
 
 const char *job_namespace(const struct job *job)

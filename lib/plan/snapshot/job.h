@@ -109,6 +109,12 @@ static inline bool job_waits(const struct job *job)
     return job->state == JOB_PENDING || job->state == JOB_HELD || job->state == JOB_AT_GATE;
 }
 
+/* It waits, and has no pod that could use its quota. */
+static inline bool job_lacks_pods(const struct job *job)
+{
+    return job_waits(job) && job->workload && job->workload->lacks_pods && !job->workload->admitted;
+}
+
 /* When its run was admitted; for work that waits, as if that were now. */
 static inline instant_ms job_run_start(const struct cohort *cohort, const struct job *job)
 {
@@ -136,6 +142,15 @@ static inline bool job_outlives_limit(const struct job *job)
 /* Whether Kueue has admitted the run that the receipt, or a recall, numbers `attempt`. */
 bool job_runs(const struct job *job, int64_t attempt);
 
+/* Kueue keeps the gate's answer when it takes quota away without an eviction, as from a StatefulSet
+ * at zero, and would admit the Workload on it again. `workload` may be NULL. */
+static inline bool job_answer_is_stale(const struct cohort *cohort,
+                                       const struct fleet_workload *workload)
+{
+    return cohort->enforcing && workload && workload->answer > FLEET_ASKED &&
+           !workload->reserved_in && (!workload->finished || workload->cut == FLEET_ON_HOLD);
+}
+
 /* Whether its stored receipt has the gate's decision on the quota that it holds now. */
 bool job_decided(const struct job *job);
 
@@ -154,7 +169,7 @@ instant_ms job_evicted_unseen(const struct cohort *cohort, const struct job *job
 struct receipt_subject job_subject(const struct cohort *cohort, const struct job *job);
 
 /* The name of its StartReceipt, with which those of its recalls begin. */
-const char *job_receipt_name(const struct cohort *cohort, const struct receipt_subject *subject);
+const char *job_receipt_name(const struct cohort *cohort, const struct job *job);
 
 const char *job_namespace(const struct job *job);
 

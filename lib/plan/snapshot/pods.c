@@ -15,6 +15,23 @@ static bool has_pod(const struct job *job, const struct fleet_pod *pod)
     return false;
 }
 
+/* Pods that wait behind Kueue's gate can be older than their Workload, but none is placed before.
+ */
+static bool precedes(const struct fleet_pod *pod, instant_ms time)
+{
+    return pod->object.created_at < time &&
+           (pod->placed_at ? pod->placed_at < time : !pod_is_live(pod) || pod->object.deleted_by);
+}
+
+/* When it was created, or came back from being on hold. */
+static instant_ms begun_at(const struct job *job)
+{
+    instant_ms created_at = job->workload->object.created_at;
+
+    return job->queued_at > created_at + REACTION_MS ? time_whole_second(job->queued_at)
+                                                     : created_at;
+}
+
 /* A Workload can be replaced by another of its name, and pods bear only the name. */
 static bool belongs(const struct cohort *cohort, const struct job *job, const struct fleet_pod *pod)
 {
@@ -23,8 +40,7 @@ static bool belongs(const struct cohort *cohort, const struct job *job, const st
     if (!pod->workload && !text_equal(pod->object.ns, job_namespace(job)))
         return false;
     if (workload)
-        return pod->object.created_at >= workload->object.created_at ||
-               text_equal(workload->job.kind, "Pod");
+        return !precedes(pod, begun_at(job)) || text_equal(workload->job.kind, "Pod");
 
     /* A group's pods come before its Workload, and so do those of the next group of its name. */
     if (fleet_subject_is(&job->start->subject, KIND_BARE_PODS))
@@ -33,7 +49,7 @@ static bool belongs(const struct cohort *cohort, const struct job *job, const st
 
     const struct fleet_object *successor = fleet_find(cohort->fleet, FLEET_WORKLOAD, pod->object.ns,
                                                       job->start->subject.workload_name);
-    return pod->object.created_at < (successor ? successor->created_at : TIME_NEVER);
+    return !successor || precedes(pod, successor->created_at);
 }
 
 static void add_group(const struct cohort *cohort, struct job *job, const struct fleet_group *group)

@@ -17,12 +17,14 @@ struct gang progress_gang(const struct cohort *cohort, const struct job *job)
     struct gang gang = {.admission = job->work->admission};
     pod_list history = job_pod_history(cohort, job);
     instant_ms earlier = gang.admission.time - BLUR_MS;
+    const struct receipt_run *first = job->start ? job->start->runs.items : NULL;
+    bool is_first = !gang.admission.attempt && (!first || first->admitted_at > earlier);
 
     /* Pods that an earlier run left behind, ended or ending, say nothing about this one. */
     LIST_EACH(each, &history) {
         const struct fleet_pod *pod = *each;
 
-        if (!gang.admission.attempt || (pod_is_live(pod) && !pod->object.deleted_by) ||
+        if (is_first || (pod_is_live(pod) && !pod->object.deleted_by) ||
             (pod->started_at ? pod->started_at > gang.admission.time - SECOND_MS
                              : pod->object.created_at > earlier))
             ARENA_ADD(cohort->arena, &gang.pods, pod);

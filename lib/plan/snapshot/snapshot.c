@@ -12,6 +12,9 @@
 /* How long after the gate's decision work is taken to be admitted, until Kueue says when it was. */
 #define ADMISSION_MS (10 * SECOND_MS)
 
+/* How far the news of a Workload may be ahead of that of the pods for which it was made. */
+#define PODS_FOLLOW_MS (10 * SECOND_MS)
+
 /* How much more of a line is gathered than the last plan needed, so that a few can become claims
  * between two plans, and the second still be made only once. */
 #define SPARE_FRONT 3
@@ -41,6 +44,9 @@ static enum job_state state_of(const struct cohort *cohort, const struct job *jo
         return JOB_OUT;
     if (workload->admitted)
         return started_unjudged(cohort, job) ? JOB_AT_GATE : JOB_ADMITTED;
+    if (workload->lacks_pods && workload->answer == FLEET_ASKED &&
+        !REACHED(cohort, workload->submitted_at + PODS_FOLLOW_MS))
+        return JOB_OUT; /* its class is not known yet */
     return workload->answer > FLEET_ASKED || job->work->assumed == FLEET_ASSUME_READY ? JOB_ADMITTED
                                                                                       : JOB_AT_GATE;
 }
@@ -135,7 +141,7 @@ static bool concerns_reclaimd(const struct cohort *cohort, const struct fleet_wo
 {
     const struct fleet_workload *workload = work->workload;
 
-    if (work->start || work->recalls.count)
+    if (work->start || work->recalls.count || job_answer_is_stale(cohort, workload))
         return true;
     return workload && !workload->finished &&
            (cohort->policy || workload->hold.reason || workload->answer == FLEET_ASKED);
