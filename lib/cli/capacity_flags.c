@@ -1,5 +1,7 @@
 #include "cli/capacity.h"
 
+#include "base/compare.h"
+
 #include <ctype.h>
 
 #define MOST_IN_SHAPE 1000000
@@ -89,6 +91,16 @@ static bool add_tolerations(struct flag_given given, struct error *error)
     return read_items(given, read_toleration, error);
 }
 
+static bool set_grace(struct flag_given given, struct error *error)
+{
+    duration_ms *grace = given.field;
+
+    if (!cli_set_duration(given, error))
+        return false;
+    *grace = GREATER(*grace, FLEET_LEAST_GRACE_MS);
+    return true;
+}
+
 const struct flag cli_capacity_flags[] = {
     {"shape", "SHAPE", "4x8 is 4 pods of 8 GPUs; by default 1 GPU, 1 node and 4 nodes",
      CLI_SET(add_shapes, supply_query, shapes)},
@@ -103,6 +115,6 @@ const struct flag cli_capacity_flags[] = {
     {"tolerate", "TAINT", "a taint that the pods tolerate, as KEY or KEY=VALUE",
      CLI_SET(add_tolerations, supply_query, tolerations)},
     {"grace", "DURATION", "the pods' termination grace; 30s by default",
-     CLI_SET(cli_set_duration, supply_query, grace)},
+     CLI_SET(set_grace, supply_query, grace)},
     {0},
 };

@@ -144,7 +144,7 @@ static void read_templates(const struct fleet_decoder *decoder, struct fleet_wor
                                       DEFAULT_GRACE_SECONDS);
 
         fleet_add_wishes(&wishes, fleet_read_wishes(decoder->arena, jsonx_at(set, "template")));
-        workload->grace = GREATER(workload->grace, seconds(grace));
+        workload->grace = GREATER(workload->grace ?: FLEET_LEAST_GRACE_MS, seconds(grace));
     }
     workload->made_for_pods = text_equal(workload->job.kind, "Pod") ||
                               fleet_annotation(decoder->json, "kueue.x-k8s.io/is-group-workload");

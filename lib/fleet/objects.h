@@ -127,6 +127,9 @@ enum fleet_bar {
     FLEET_FAILED_CHECK,        /* another controller's admission check */
 };
 
+/* A kubelet gives a container this long after SIGTERM, however little its pod asks for. */
+#define FLEET_LEAST_GRACE_MS (2 * SECOND_MS)
+
 struct fleet_workload {
     struct fleet_object object;
     struct {
@@ -152,8 +155,8 @@ struct fleet_workload {
     int64_t episode;    /* tells apart its times between FLEET_ON_HOLD; 0 for most kinds */
     enum fleet_answer answer;
     int64_t priority;
-    int64_t attempt; /* how often Kueue has evicted it */
-    duration_ms grace;
+    int64_t attempt;              /* how often Kueue has evicted it */
+    duration_ms grace;            /* the longest of its pods', and at least FLEET_LEAST_GRACE_MS */
     duration_ms execution_left;   /* from when it is admitted; TIME_NEVER without a limit */
     const char *reserved_in;      /* the ClusterQueue, while it has `status.admission` */
     struct kueue_message pending; /* while it has none */

@@ -26,7 +26,7 @@ TRAINER = "trainer.kubeflow.org/v1alpha1"
 
 @dataclass(frozen=True, repr=False)
 class Work(Pods):
-    """`count` and `pods` take in a Ray cluster's head, and leave out a RayJob's submitter."""
+    """`count` and `pods` take in a Ray cluster's head, and a RayJob's submitter."""
 
     kind: str = ""  # of the object that its user made: a pod group's is Pod
 
@@ -119,7 +119,8 @@ def _try(cohort: Cohort, obj: Object) -> Object:
 def _count(job: Object) -> int:
     spec = job["spec"].get("rayClusterSpec", job["spec"])
     if "headGroupSpec" in spec:
-        return 1 + sum(int(group["replicas"]) for group in spec["workerGroupSpecs"])
+        helpers = 2 if job["kind"] == "RayJob" else 1
+        return helpers + sum(int(group["replicas"]) for group in spec["workerGroupSpecs"])
     if roles := spec.get("replicatedJobs"):
         return sum(role["replicas"] * dig(role, "template.spec.parallelism") for role in roles)
     replicas = dig(spec, "trainer.numNodes") or spec.get("parallelism", spec.get("replicas"))
@@ -177,9 +178,7 @@ def _ray_job(order: _Order) -> list[Object]:
     # The default command would look the head's name up, in the machine's resolver.
     submitter = {
         "restartPolicy": "Never",
-        "terminationGracePeriodSeconds": dig(
-            order.template(), "spec.terminationGracePeriodSeconds"
-        ),
+        "terminationGracePeriodSeconds": order.template()["spec"]["terminationGracePeriodSeconds"],
         "nodeSelector": order.cohort.labels,
         "containers": [{"name": "submitter", "image": "unused", "command": list(IDLE)}],
     }
@@ -187,7 +186,10 @@ def _ray_job(order: _Order) -> list[Object]:
         "entrypoint": "unused",
         "shutdownAfterJobFinishes": True,
         "rayClusterSpec": _ray_cluster_spec(order),
-        "submitterPodTemplate": {"spec": submitter},
+        "submitterPodTemplate": {
+            "metadata": {"labels": {WORK_LABEL: order.name}},
+            "spec": submitter,
+        },
     }
     return [order.queued("ray.io/v1", "RayJob", spec)]
 

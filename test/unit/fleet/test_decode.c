@@ -21,6 +21,16 @@ TEST(a_pod_asks_for_its_containers_or_its_largest_init_container_beside_its_side
     assert_units(fleet_requested(&pod->requests, "gpu"), 6);
 }
 
+TEST(no_grace_is_shorter_than_a_kubelets_least)
+{
+    FLEET;
+    const struct fleet_workload *workload =
+        feed(fleet, FLEET_WORKLOAD, "ns/w",
+             "spec: {podSets: [{template: {spec: {terminationGracePeriodSeconds: 0}}}]}\n");
+
+    ck_assert_int_eq(workload->grace, 2 * SECOND_MS);
+}
+
 TEST(usage_leaves_out_pods_that_have_finished_for_good)
 {
     FLEET;

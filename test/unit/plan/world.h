@@ -50,7 +50,7 @@ enum world_conduct {
     WORLD_CORRUPTS,
     WORLD_STRIPS,   /* removes the annotation whenever it is written */
     WORLD_REPLACES, /* deletes a pod, again and again, so that a new one comes */
-    WORLD_LINGERS,  /* deletes its pods with a day's grace */
+    WORLD_LINGERS,  /* deletes its pods with the most grace that the chart allows */
     WORLD_SLIPS,    /* has left Kueue's control, so a hold deletes no pod */
     WORLD_QUITS,
     WORLD_CONDUCTS,
