@@ -2,7 +2,6 @@
 
 import difflib
 import json
-import os
 import subprocess
 import sys
 from collections.abc import Callable
@@ -12,12 +11,20 @@ import pytest
 import yaml
 from chart import restrict
 from contract import lend
+from injection import (
+    AGENT,
+    IMAGE,
+    READ_RESUME_FILE,
+    WRAPPED,
+    inject,
+    of_kind,
+    pod,
+    pod_specs,
+    template,
+)
 
 from lab import PROJECT, Cohort, Lab, Object, dig, wait_for
 from lab.job import job_manifest
-
-IMAGE = "example.com/reclaimd:1"
-AGENT = ["/reclaim/reclaim-agent", "run", "--"]
 
 JOB = """\
 # Résumé of the run ✓
@@ -55,16 +62,6 @@ spec:
 """
 
 
-def inject(text: str | bytes, *flags: str, status: int = 0) -> tuple[str, str]:
-    command = ["kubectl-reclaim", "inject", "-f", "-", *flags]
-    env = {"PATH": os.environ["PATH"], "RECLAIM_IMAGE": IMAGE}
-    content = text.encode() if isinstance(text, str) else text
-    done = subprocess.run(command, input=content, env=env, capture_output=True, check=False)
-    assert done.returncode == status, done.stderr
-    assert not (status and done.stdout)
-    return done.stdout.decode(), done.stderr.decode()
-
-
 def without_agent(value: Any) -> Any:
     """What is left once all that inject may add is taken away, and empty lists with it."""
     if isinstance(value, dict):
@@ -75,29 +72,6 @@ def without_agent(value: Any) -> Any:
     items = value[3:] if value[:3] == AGENT else value
     ours = ("reclaim-", "RECLAIM_")
     return [without_agent(i) for i in items if not str(dig(i, "name")).startswith(ours)]
-
-
-def template(**container: object) -> Object:
-    main: Object = {"name": "main", "image": "train:1", "command": ["python", "train.py"]}
-    main |= {"volumeMounts": [{"name": "saved", "mountPath": "/ckpt"}]} | container
-    volumes = [{"name": "saved", "persistentVolumeClaim": {"claimName": "saved"}}]
-    annotations = {"reclaimd.io/checkpoint-dir": "/ckpt"}
-    spec = {"containers": [main], "volumes": volumes}
-    return {"metadata": {"annotations": annotations}, "spec": spec}
-
-
-def of_kind(version: str, kind: str, spec: Object) -> Object:
-    return {"apiVersion": version, "kind": kind, "metadata": {"name": "x"}, "spec": spec}
-
-
-def pod(**container: object) -> Object:
-    return {"apiVersion": "v1", "kind": "Pod"} | template(**container)
-
-
-def pod_specs(value: Any) -> list[Object]:
-    if isinstance(value, dict):
-        return [value] if "containers" in value else pod_specs(list(value.values()))
-    return [spec for each in value for spec in pod_specs(each)] if isinstance(value, list) else []
 
 
 KINDS = [
@@ -127,6 +101,16 @@ KINDS = [
             }
         },
     ),
+    of_kind(
+        "ray.io/v1", "RayService", {"rayClusterConfig": {"headGroupSpec": {"template": template()}}}
+    ),
+    of_kind("apps/v1", "StatefulSet", {"template": template()}),
+    of_kind(
+        "leaderworkerset.x-k8s.io/v1",
+        "LeaderWorkerSet",
+        {"leaderWorkerTemplate": {"leaderTemplate": template(), "workerTemplate": template()}},
+    ),
+    of_kind("example.com/v1", "Unheard", {"stages": [{"tasks": [{"pod": template()}]}]}),
 ]
 
 SPELLINGS: dict[str, Callable[[Object], str]] = {
@@ -150,7 +134,7 @@ def test_every_pod_of_every_kind_gets_the_agent_once(spelling: str) -> None:
         assert len(pod_specs(result)) == len(pod_specs(given)) > 0
         for spec in pod_specs(result):
             assert spec["initContainers"][0]["image"] == IMAGE
-            if given["kind"] == "RayJob":
+            if given["kind"].startswith("Ray"):
                 assert spec["initContainers"][1]["command"] == [AGENT[0], "sidecar"]
             else:
                 assert spec["containers"][0]["command"] == [*AGENT, "python", "train.py"]
@@ -168,12 +152,12 @@ def test_lines_are_only_added(flags: list[str]) -> None:
 
 
 def test_other_objects_pass_through_documents_and_lists() -> None:
-    other = of_kind("batch.volcano.sh/v1alpha1", "Job", {"template": template()})
+    other = of_kind("v1", "Service", {"ports": [{"port": 80}]})
     listed = {"apiVersion": "v1", "kind": "List", "items": [other, pod()]}
     text, _ = inject(f"---\n{yaml.safe_dump(other)}---\n---\n{yaml.safe_dump(listed)}---\n{JOB}")
     documents = list(yaml.safe_load_all(text))
     assert documents[0] == documents[2]["items"][0] == other
-    assert ["initContainers" in spec for spec in pod_specs(documents)] == [False, False, True, True]
+    assert ["initContainers" in spec for spec in pod_specs(documents)] == [True, True]
 
 
 def test_a_template_that_roles_share_stays_shared() -> None:
@@ -234,7 +218,7 @@ def test_a_container_can_be_named() -> None:
         (of_kind("batch/v1", "Job", {}), "Job x: it has no spec.template"),
         (of_kind("v1", "Pod", {}), "it has no containers"),
         (of_kind("ray.io/v1", "RayJob", {"clusterSelector": {}}), "a cluster that runs already"),
-        (of_kind("apps/v1", "Deployment", {"template": template()}), "holds no Job, JobSet"),
+        (of_kind("apps/v1", "Deployment", {"template": {"spec": {}}}), "it has no containers"),
         (of_kind("batch/v1", "job", {}), 'but kind "job" of apiVersion "batch/v1"'),
     ],
 )
@@ -381,14 +365,6 @@ def test_the_result_meets_the_restricted_standard(lab: Lab, cohort: Cohort) -> N
 
 
 TRAIN = f"{sys.executable} /example/train.py --step-seconds=0.02 --steps=1000000 --save-every=0"
-# Its own exit with 0 must not complete the Job.
-WRAPPED = f"""echo from $RECLAIM_RESUME_FROM
-[ -z "$RECLAIM_RESUME_FROM" ] || echo resumed > "$RECLAIM_WORD_FILE"
-unset RECLAIM_WORD_FILE
-until [ -e "$RECLAIM_NOTICE_FILE" ]; do sleep 0.1; done
-exec {sys.executable} /example/train.py --step-seconds=0 --steps=3 --save-every=0"""
-READ_RESUME_FILE = """until [ -e "$RECLAIM_RESUME_FILE" ]; do sleep 0.1; done
-export RECLAIM_RESUME_FROM=`cat "$RECLAIM_RESUME_FILE"`"""
 JOBS = {
     "wrapped": ([], WRAPPED, "from /checkpoints/step-"),
     "beside": (["--sidecar"], f"{READ_RESUME_FILE}\nexec {TRAIN}", "resumed from step "),

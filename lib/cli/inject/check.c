@@ -1,6 +1,7 @@
 #include "cli/inject/check.h"
 
 #include "base/glob.h"
+#include "base/json.h"
 #include "base/process.h"
 #include "base/spelling.h"
 #include "base/text.h"
@@ -93,26 +94,16 @@ static bool check_text(const struct cli_annotation *annotation, const char *text
     return !annotation->check || !*text || annotation->check(text, error);
 }
 
-typedef LIST(const struct cli_draft *) drafts;
-
 struct survey {
-    drafts pods; /* and templates of pods */
+    const cli_templates *templates;
     const char *class_name;
 };
-
-static void find_pods(const struct cli_draft *draft, drafts *pods)
-{
-    if (cli_draft_at(draft, "spec.containers"))
-        LIST_ADD(pods, draft);
-    CLI_DRAFT_EACH(child, draft)
-        find_pods(child, pods);
-}
 
 static bool check_on_pod(struct survey *survey, const struct cli_draft *value, struct error *error)
 {
     if (value->kind == YAMLX_NULL)
         return true;
-    if (!is_string(value))
+    if (!value->text || !is_string(value))
         return error_set(error, "an annotation must be a string; put its value in quotes");
     if (text_equal(value->key, FLEET_CLASS) && *value->text) {
         if (survey->class_name && !text_equal(survey->class_name, value->text))
@@ -132,8 +123,8 @@ static bool check_member(struct survey *survey, const struct cli_draft *map,
     if (!known(value->key))
         return !text_equal(map->key, "annotations") || !is_ours(value->key) ||
                refuse_key(value->key, error);
-    LIST_EACH(pod, &survey->pods) {
-        const struct cli_draft *annotations = cli_draft_at(*pod, "metadata.annotations");
+    LIST_EACH(template, survey->templates) {
+        const struct cli_draft *annotations = cli_draft_at(template->pod, "metadata.annotations");
 
         if (annotations == map)
             return check_on_pod(survey, value, error);
@@ -154,60 +145,53 @@ static bool check_all(struct survey *survey, const struct cli_draft *draft, stru
     return true;
 }
 
-bool cli_check_annotations(const struct cli_draft *object, struct error *error)
+bool cli_check_annotations(const struct cli_draft *object, const cli_templates *templates,
+                           struct error *error)
 {
-    struct survey survey = {0};
-
-    find_pods(object, &survey.pods);
-
-    bool right = !survey.pods.count || check_all(&survey, object, error);
-    free(survey.pods.items);
-    return right;
+    return check_all(&(struct survey){.templates = templates}, object, error);
 }
 
-void cli_inject_warn(struct cli_injection *injection, const struct cli_inject_target *target,
-                     const char *warning)
+void cli_inject_warn(struct cli_injection *injection, const char *name, const char *warning)
 {
     ARENA_ADD(&injection->arena, &injection->warnings,
-              arena_printf(&injection->arena, "%s: %s", target->name, warning));
+              arena_printf(&injection->arena, "%s: %s", name, warning));
+}
+
+void cli_inject_skip(struct cli_injection *injection, const char *name, const char *why)
+{
+    ARENA_ADD(&injection->arena, &injection->skipped,
+              arena_printf(&injection->arena, "%s: %s", name, why));
 }
 
 /* A hostPath may be a shared file system, and with a verify command the agent does not read the
  * folder. Such a job works, unless its class requires checkpoints. */
-static bool check_folder(struct cli_injection *injection, const struct cli_inject_target *target,
-                         const struct cli_draft *container, struct error *error)
+bool cli_check_folder(struct cli_injection *injection, const char *name, const json_t *spec,
+                      const struct cli_draft *folder, const char *verify_command,
+                      struct error *error)
 {
-    const struct cli_draft *annotations = cli_draft_at(target->pod, "metadata.annotations");
-    const char *folder = cli_draft_text(annotations, FLEET_CHECKPOINT_DIR);
-
-    if (!folder || !*folder)
+    if (!folder || folder->kind != YAMLX_SCALAR || !*folder->text)
         return true;
 
-    json_auto_t *spec = yamlx_to_json(cli_draft_get(target->pod, "spec")->source->value);
-    json_auto_t *only = json_pack("[o]", yamlx_to_json(container->source->value));
-    json_object_set(spec, "containers", only);
-
-    struct fleet_folder_fault fault = fleet_judge_folder(spec, folder);
+    struct fleet_folder_fault fault = fleet_judge_folder(spec, folder->text);
     if (!fault.why)
         return true;
 
     const char *said = arena_printf(&injection->arena, "line %d: " FLEET_CHECKPOINT_DIR ": %s %s",
-                                    cli_draft_get(annotations, FLEET_CHECKPOINT_DIR)->source->line,
-                                    folder, fault.why);
-    if (fault.stays_on_node || *(cli_draft_text(annotations, FLEET_VERIFY_COMMAND) ?: "")) {
-        cli_inject_warn(injection, target,
+                                    folder->source->line, folder->text, fault.why);
+    if (fault.stays_on_node || *(verify_command ?: "")) {
+        cli_inject_warn(injection, name,
                         arena_printf(&injection->arena,
                                      "%s; a class that requires checkpoints will not lend to it",
                                      said));
         return true;
     }
-    if (strstr(folder, "://"))
+    if (strstr(folder->text, "://"))
         return error_set(error, "%s; mount the bucket, or give " FLEET_VERIFY_COMMAND " instead",
                          said);
     return error_set(error,
                      "%s; give an absolute path on a PersistentVolumeClaim that container %s "
                      "mounts, and not read-only",
-                     said, cli_draft_text(container, "name") ?: "with no name");
+                     said, jsonx_string(jsonx_first(spec, "containers"), "name") ?: "with no name");
 }
 
 bool cli_check_container(struct cli_injection *injection, const struct cli_inject_target *target,
@@ -223,5 +207,14 @@ bool cli_check_container(struct cli_injection *injection, const struct cli_injec
         if (own && text && !strstr(text, "$(") && !check_text(each, text, error))
             return error_wrap(error, "line %d: %s", own->source->line, each->variable);
     }
-    return check_folder(injection, target, container, error);
+    if (target->is_trainer)
+        return true; /* its folder is checked with each TrainJob, which may bring the volume */
+
+    const struct cli_draft *annotations = cli_draft_at(target->pod, "metadata.annotations");
+    json_auto_t *spec = yamlx_to_json(cli_draft_get(target->pod, "spec")->source->value);
+    json_object_set_new(spec, "containers",
+                        json_pack("[o]", yamlx_to_json(container->source->value)));
+    return cli_check_folder(injection, target->name, spec,
+                            cli_draft_get(annotations, FLEET_CHECKPOINT_DIR),
+                            cli_draft_text(annotations, FLEET_VERIFY_COMMAND), error);
 }

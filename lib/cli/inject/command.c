@@ -1,17 +1,18 @@
 #include "cli/command.h"
 #include "base/text.h"
-#include "cli/inject/pod.h"
+#include "cli/inject/objects.h"
 #include "cli/inject/splice.h"
 
 #define DEFAULT_IMAGE "reclaimd:" RECLAIMD_VERSION /* the chart's */
 
-enum { FILENAME, IMAGE, CONTAINER, SIDECAR };
+enum { FILENAME, IMAGE, CONTAINER, SIDECAR, RUNTIME };
 
 static const struct flag flags[] = {
     [FILENAME] = {"filename", "FILE", "the manifest", 'f'},
     [IMAGE] = {"image", "IMAGE", "reclaimd's image; else RECLAIM_IMAGE, else " DEFAULT_IMAGE},
     [CONTAINER] = {"container", "NAME", "the job's container, if a pod has several", 'c'},
-    [SIDECAR] = {"sidecar", NULL, "run the agent beside the job, as for a RayJob"},
+    [SIDECAR] = {"sidecar", NULL, "run the agent beside the job, as for Ray"},
+    [RUNTIME] = {"runtime", "FILE", "a TrainJob's runtime that has the agent; it is not printed"},
     {0},
 };
 
@@ -30,13 +31,15 @@ static bool set_once(const char **setting, const char *what, const char *value)
     return true;
 }
 
-static bool read_request(int argc, char **argv, const char **path, struct cli_injection *injection)
+static bool read_request(int argc, char **argv, const char **path, const char **runtime,
+                         struct cli_injection *injection)
 {
     int flag;
 
     while ((flag = cli_next_flag(&cli_inject, argc, argv)) != CLI_FLAGS_END) {
         if (flag == CLI_FLAG_BAD || (flag == FILENAME && !set_once(path, "FILE", optarg)) ||
             (flag == CONTAINER && !set_once(&injection->container, "container", optarg)) ||
+            (flag == RUNTIME && !set_once(runtime, "runtime", optarg)) ||
             (flag == IMAGE && !set_once(&injection->image, "image", optarg)))
             return false;
         injection->sidecar |= flag == SIDECAR;
@@ -86,34 +89,64 @@ static char *join_surrogates(const char *text, size_t *size)
     return joined;
 }
 
-/* The documents as a list, or NULL. */
-static struct cli_draft *inject_all(struct cli_injection *injection, const struct yamlx *yaml,
-                                    struct error *error)
-{
-    struct arena *arena = &injection->arena;
-    struct cli_draft *documents = cli_draft_new(arena, json_array());
+struct input {
+    char *text;
+    size_t size;
+    struct yamlx *yaml;
+    struct cli_draft *documents; /* a list */
+};
 
-    LIST_EACH(root, &yaml->documents) {
+static void input_clear(struct input *input)
+{
+    yamlx_free_at(&input->yaml);
+    free(input->text);
+}
+
+/* Says why, if it fails. */
+static enum cli_status read_input(struct arena *arena, const char *path, struct input *input)
+{
+    struct yamlx_problem problem;
+    struct error error;
+    AUTO_FREE char *given = cli_read_file(path, &input->size, &error);
+
+    if (!given) {
+        text_line(stderr, "error: %s", error.text);
+        return CLI_TROUBLE;
+    }
+    input->text = join_surrogates(given, &input->size);
+    input->yaml = yamlx_parse(input->text, input->size, &problem);
+    if (!input->yaml) {
+        AUTO_FREE char *why = yamlx_describe(problem.line, problem.key.text, problem.error.text);
+
+        text_line(stderr, "error: %s: %s", cli_file_name(path), why);
+        return CLI_REFUSED;
+    }
+    input->documents = cli_draft_new(arena, json_array());
+    LIST_EACH(root, &input->yaml->documents) {
         struct yamlx_member *source = ARENA_NEW(arena, struct yamlx_member, 1);
 
         source->value = *root;
-        if (!cli_inject_object(
-                injection, cli_draft_append(arena, documents, NULL, cli_draft_read(arena, source)),
-                error))
-            return NULL;
+        cli_draft_append(arena, input->documents, NULL, cli_draft_read(arena, source));
     }
-    if (injection->pods)
-        return documents;
+    return CLI_OK;
+}
 
+static bool check_any_pod(const struct cli_injection *injection, const struct cli_draft *documents,
+                          struct error *error)
+{
     const struct cli_draft *first = documents->children.count ? *documents->children.items : NULL;
-    if (injection->warnings.count)
-        error_set(error, "no pod has a container %s; check --container", injection->container);
-    else if (cli_draft_text(first, "kind"))
-        error_set(error, "it holds no " CLI_INJECT_KINDS ", but kind \"%s\" of apiVersion \"%s\"",
-                  cli_draft_text(first, "kind"), cli_draft_text(first, "apiVersion") ?: "");
-    else
-        error_set(error, "it holds no " CLI_INJECT_KINDS "; check apiVersion and kind");
-    return NULL;
+
+    if (injection->pods)
+        return true;
+    if (injection->lacks_container)
+        return error_set(error, "no pod has a container %s; check --container",
+                         injection->container);
+    if (injection->skipped.count)
+        return error_set(error, "%s", *injection->skipped.items);
+    if (cli_draft_text(first, "kind"))
+        return error_set(error, "it holds no pod template, but kind \"%s\" of apiVersion \"%s\"",
+                         cli_draft_text(first, "kind"), cli_draft_text(first, "apiVersion") ?: "");
+    return error_set(error, "it holds no object with a kind, and no pod template");
 }
 
 static void print_result(const struct cli_injection *injection, const char *text, size_t size,
@@ -121,6 +154,8 @@ static void print_result(const struct cli_injection *injection, const char *text
 {
     bool changed = false;
 
+    LIST_EACH(skipped, &injection->skipped)
+        text_line(stderr, "skipped: %s", *skipped);
     LIST_EACH(warning, &injection->warnings)
         text_line(stderr, "warning: %s", *warning);
     LIST_EACH(document, &documents->children)
@@ -144,30 +179,24 @@ static void print_result(const struct cli_injection *injection, const char *text
 static enum cli_status run(int argc, char **argv)
 {
     CLEANUP(injection_clear) struct cli_injection injection = {0};
-    const char *path = NULL;
-    struct yamlx_problem problem;
+    CLEANUP(input_clear) struct input job = {0}, runtimes = {0};
+    const char *path = NULL, *runtime = NULL;
     struct error error;
-    size_t size;
 
-    if (!read_request(argc, argv, &path, &injection) || !settle_image(&injection))
+    if (!read_request(argc, argv, &path, &runtime, &injection) || !settle_image(&injection))
         return CLI_TROUBLE;
 
-    AUTO_FREE char *given = cli_read_file(path, &size, &error);
-    if (!given) {
-        text_line(stderr, "error: %s", error.text);
-        return CLI_TROUBLE;
-    }
-
-    AUTO_FREE char *text = join_surrogates(given, &size);
-    CLEANUP(yamlx_free_at) struct yamlx *yaml = yamlx_parse(text, size, &problem);
-    AUTO_FREE char *unreadable =
-        yaml ? NULL : yamlx_describe(problem.line, problem.key.text, problem.error.text);
-    const struct cli_draft *documents = yaml ? inject_all(&injection, yaml, &error) : NULL;
-    if (!documents) {
-        text_line(stderr, "error: %s: %s", cli_file_name(path), unreadable ?: error.text);
+    enum cli_status status = read_input(&injection.arena, path, &job);
+    if (status == CLI_OK && runtime)
+        status = read_input(&injection.arena, runtime, &runtimes);
+    if (status != CLI_OK)
+        return status;
+    if (!cli_inject_documents(&injection, job.documents, runtimes.documents, &error) ||
+        !check_any_pod(&injection, job.documents, &error)) {
+        text_line(stderr, "error: %s: %s", cli_file_name(path), error.text);
         return CLI_REFUSED;
     }
-    print_result(&injection, text, size, documents);
+    print_result(&injection, job.text, job.size, job.documents);
     return CLI_OK;
 }
 
@@ -177,13 +206,15 @@ const struct cli_command cli_inject = {
     .help =
         "Usage:\n"
         "  kubectl reclaim inject -f FILE [flags]\n\n"
-        "FILE is YAML or JSON that holds a " CLI_INJECT_KINDS ";\n"
-        "- is standard input. All else in it is kept, and a pod that has the agent is left\n"
-        "alone. Every reclaimd.io/ annotation is checked. The exit status is 1 if it is refused,\n"
-        "and 2 for misuse or a file that cannot be read.\n\n",
+        "FILE is YAML or JSON that holds jobs of any kind, and a TrainJob's runtime with it;\n"
+        "- is standard input. All else in it is kept, a pod that has the agent is left alone, and\n"
+        "what is skipped is named. Every reclaimd.io/ annotation is checked. The exit status is 1\n"
+        "if it is refused, and 2 for misuse or a file that cannot be read.\n\n",
     .examples = "Examples:\n"
                 "  kubectl reclaim inject -f job.yaml --image REGISTRY/" DEFAULT_IMAGE
-                " | kubectl create -f -\n",
+                " | kubectl create -f -\n"
+                "  kubectl get clustertrainingruntimes -o yaml | kubectl reclaim inject -f "
+                "trainjob.yaml --runtime -\n",
     .run = run,
     .flags = flags,
 };

@@ -4,7 +4,6 @@
 #include "cli/inject/check.h"
 #include "fleet/names.h"
 
-#define AGENT "reclaim-agent" /* the program, its volume and its sidecar */
 #define INSTALLER "reclaim-install"
 #define FOLDER "/reclaim"
 #define NOBODY 65532
@@ -29,11 +28,25 @@ static const char *first_word(const struct cli_draft *container)
     return command && command->children.count ? command->children.items[0]->text : NULL;
 }
 
+bool cli_is_wrapped(const struct cli_draft *container)
+{
+    return first_word(container) && text_equal(basename(first_word(container)), CLI_AGENT);
+}
+
 static const struct cli_draft *find_agent(const struct cli_draft *containers)
 {
     CLI_DRAFT_EACH(container, containers)
-        if (first_word(container) && text_equal(basename(first_word(container)), AGENT) &&
-            !text_equal(cli_draft_text(container, "name"), INSTALLER))
+        if (cli_is_wrapped(container) && !text_equal(cli_draft_text(container, "name"), INSTALLER))
+            return container;
+    return NULL;
+}
+
+/* One of a runtime, which has all but a command to wrap. */
+static const struct cli_draft *find_prepared(const struct cli_draft *containers)
+{
+    CLI_DRAFT_EACH(container, containers)
+        if (cli_draft_find(cli_draft_get(container, "volumeMounts"), "name", CLI_AGENT) &&
+            !first_word(container))
             return container;
     return NULL;
 }
@@ -71,16 +84,17 @@ static bool check_free(const struct cli_draft *map, const char *list, const char
                                taken->source->line, key, text, list);
 }
 
-static bool check_job(const struct cli_draft *spec, const struct cli_draft *job, bool sidecar,
-                      struct error *error)
+static bool check_job(const struct cli_inject_target *target, const struct cli_draft *job,
+                      bool sidecar, struct error *error)
 {
+    const struct cli_draft *spec = cli_draft_get(target->pod, "spec");
     const char *name = cli_draft_text(job, "name") ?: "with no name";
 
     if (!check_list(job, "command", YAMLX_SCALAR, error) ||
         !check_list(job, "env", YAMLX_MAP, error) ||
         !check_list(job, "volumeMounts", YAMLX_MAP, error))
         return false;
-    if (!sidecar && !first_word(job))
+    if (!sidecar && !first_word(job) && !target->is_trainer)
         return error_set(error,
                          "line %d: container %s has no command, and only its image knows what it "
                          "runs. Set command to the image's ENTRYPOINT, followed by its CMD unless "
@@ -92,14 +106,14 @@ static bool check_job(const struct cli_draft *spec, const struct cli_draft *job,
     for (size_t i = 0; sidecar && i < COUNT_OF(files); i++)
         if (!check_free(job, "env", "name", files[i].variable, error))
             return false;
-    return check_free(spec, "volumes", "name", AGENT, error) &&
+    return check_free(spec, "volumes", "name", CLI_AGENT, error) &&
            check_free(spec, "initContainers", "name", INSTALLER, error) &&
            check_free(job, "volumeMounts", "mountPath", FOLDER, error) &&
-           (!sidecar || (check_free(spec, "containers", "name", AGENT, error) &&
-                         check_free(spec, "initContainers", "name", AGENT, error)));
+           (!sidecar || (check_free(spec, "containers", "name", CLI_AGENT, error) &&
+                         check_free(spec, "initContainers", "name", CLI_AGENT, error)));
 }
 
-static bool uses_devices(const struct cli_draft *container)
+bool cli_uses_devices(const struct cli_draft *container)
 {
     const struct cli_draft *limits = cli_draft_at(container, "resources.limits");
 
@@ -122,7 +136,7 @@ static struct cli_draft *guess_job(const struct cli_inject_target *target,
     CLI_DRAFT_EACH(container, containers) {
         if (target->ray || containers->children.count == 1)
             return container;
-        if (uses_devices(container)) {
+        if (cli_uses_devices(container)) {
             found = container;
             count++;
         }
@@ -140,21 +154,26 @@ static void warn_of_gaps(struct cli_injection *injection, const struct cli_injec
 {
     const struct cli_draft *pod = target->pod;
 
-    if (!annotation(pod, FLEET_CHECKPOINT_DIR) && !annotation(pod, FLEET_VERIFY_COMMAND))
-        cli_inject_warn(injection, target,
+    if (!sidecar && !first_word(job))
+        cli_inject_warn(
+            injection, target->name,
+            "it has no command, so only a TrainJob that is injected too will run the agent");
+    if (!target->in_runtime && !annotation(pod, FLEET_CHECKPOINT_DIR) &&
+        !annotation(pod, FLEET_VERIFY_COMMAND))
+        cli_inject_warn(injection, target->name,
                         "no checkpoint will count; annotate the pod or its template "
                         "with " FLEET_CHECKPOINT_DIR);
     if (sidecar && annotation(pod, FLEET_SIGNAL))
-        cli_inject_warn(injection, target,
+        cli_inject_warn(injection, target->name,
                         "a sidecar sends no " FLEET_SIGNAL "; watch RECLAIM_NOTICE_FILE");
     if (!sidecar && cli_draft_get(job, "livenessProbe"))
         cli_inject_warn(
-            injection, target,
+            injection, target->name,
             "its livenessProbe will restart a job that exits on notice; let the job run on");
     if (text_equal(cli_draft_text(cli_draft_get(pod, "spec"), "automountServiceAccountToken"),
                    "false"))
         cli_inject_warn(
-            injection, target,
+            injection, target->name,
             "without a token the agent hears no notice; remove automountServiceAccountToken");
 }
 
@@ -179,7 +198,7 @@ static void copy_field(struct arena *arena, struct cli_draft *to, const struct c
 static void add_mount(struct arena *arena, struct cli_draft *container, bool read_only)
 {
     add_item(arena, container, "volumeMounts",
-             json_pack("{s:s,s:s,s:o*}", "name", AGENT, "mountPath", FOLDER, "readOnly",
+             json_pack("{s:s,s:s,s:o*}", "name", CLI_AGENT, "mountPath", FOLDER, "readOnly",
                        read_only ? json_true() : NULL));
 }
 
@@ -225,29 +244,29 @@ static void add_installer(struct cli_injection *injection, struct cli_draft *spe
     struct arena *arena = &injection->arena;
     const char *user = cli_draft_text(cli_draft_get(job, "securityContext"), "runAsUser")
                            ?: cli_draft_text(cli_draft_get(spec, "securityContext"), "runAsUser");
-    json_int_t uid = user ? strtoll(user, NULL, 10) : 0;
+    /* If the job names no user, the image's serves, or the one that OpenShift assigns. */
+    json_t *uid = user ? json_integer(strtoll(user, NULL, 10) ?: NOBODY) : NULL;
     json_t *restricted =
-        json_pack("{s:b,s:I,s:b,s:b,s:{s:[s]},s:{s:s}}", "runAsNonRoot", true, "runAsUser",
-                  uid ?: NOBODY, "allowPrivilegeEscalation", false, "readOnlyRootFilesystem", true,
-                  "capabilities", "drop", "ALL", "seccompProfile", "type", "RuntimeDefault");
+        json_pack("{s:b,s:o*,s:b,s:b,s:{s:[s]},s:{s:s}}", "runAsNonRoot", true, "runAsUser", uid,
+                  "allowPrivilegeEscalation", false, "readOnlyRootFilesystem", true, "capabilities",
+                  "drop", "ALL", "seccompProfile", "type", "RuntimeDefault");
     struct cli_draft *installer =
         add_item(arena, spec, "initContainers",
                  json_pack("{s:s,s:s,s:[s,s,s],s:o}", "name", INSTALLER, "image", injection->image,
-                           "command", AGENT, "install", FOLDER, "securityContext", restricted));
+                           "command", CLI_AGENT, "install", FOLDER, "securityContext", restricted));
 
     add_resources(arena, installer, job, false);
     add_mount(arena, installer, false);
-    add_item(arena, spec, "volumes", json_pack("{s:s,s:{}}", "name", AGENT, "emptyDir"));
+    add_item(arena, spec, "volumes", json_pack("{s:s,s:{}}", "name", CLI_AGENT, "emptyDir"));
 }
 
-static void wrap(struct arena *arena, struct cli_draft *job)
+void cli_wrap(struct arena *arena, struct cli_draft *container)
 {
-    static const char *const words[] = {FOLDER "/" AGENT, "run", "--"};
-    struct cli_draft *command = cli_draft_ensure(arena, job, "command", YAMLX_LIST);
+    static const char *const words[] = {FOLDER "/" CLI_AGENT, "run", "--"};
+    struct cli_draft *command = cli_draft_ensure(arena, container, "command", YAMLX_LIST);
 
     for (size_t i = COUNT_OF(words); i-- > 0;)
         cli_draft_prepend(arena, command, cli_draft_new(arena, json_string(words[i])));
-    add_settings(arena, job, true);
 }
 
 static void add_files(struct arena *arena, struct cli_draft *container)
@@ -280,8 +299,8 @@ static void add_sidecar(struct arena *arena, struct cli_draft *spec, struct cli_
                                          "env",   "volumeMounts",    "securityContext"};
     struct cli_draft *sidecar =
         add_item(arena, spec, "initContainers",
-                 json_pack("{s:s,s:s,s:[s,s]}", "name", AGENT, "restartPolicy", "Always", "command",
-                           FOLDER "/" AGENT, "sidecar"));
+                 json_pack("{s:s,s:s,s:[s,s]}", "name", CLI_AGENT, "restartPolicy", "Always",
+                           "command", FOLDER "/" CLI_AGENT, "sidecar"));
 
     add_settings(arena, job, false);
     add_files(arena, job);
@@ -303,7 +322,8 @@ bool cli_inject_pod(struct cli_injection *injection, const struct cli_inject_tar
         return false;
 
     const struct cli_draft *agent =
-        find_agent(containers) ?: find_agent(cli_draft_get(spec, "initContainers"));
+        find_agent(containers) ?: find_agent(cli_draft_get(spec, "initContainers"))
+        ?: target->is_trainer ? find_prepared(containers) : NULL;
     if (agent) {
         injection->pods++;
         return cli_check_container(injection, target, agent, error);
@@ -313,12 +333,13 @@ bool cli_inject_pod(struct cli_injection *injection, const struct cli_inject_tar
                                 ? cli_draft_find(containers, "name", injection->container)
                                 : guess_job(target, containers);
     if (!job && injection->container) {
-        cli_inject_warn(injection, target, "left alone, since it has no container of that name");
+        injection->lacks_container = true;
+        cli_inject_skip(injection, target->name, "it has no container of that name");
         return true;
     }
     if (!job)
         return error_set(error, "it has several containers; name the job's with --container");
-    if (!check_job(spec, job, sidecar, error) ||
+    if (!check_job(target, job, sidecar, error) ||
         !cli_check_container(injection, target, job, error))
         return false;
     warn_of_gaps(injection, target, job, sidecar);
@@ -326,7 +347,9 @@ bool cli_inject_pod(struct cli_injection *injection, const struct cli_inject_tar
     if (sidecar)
         add_sidecar(&injection->arena, spec, job);
     else
-        wrap(&injection->arena, job);
+        add_settings(&injection->arena, job, true);
+    if (!sidecar && first_word(job))
+        cli_wrap(&injection->arena, job);
     add_mount(&injection->arena, job, true);
     injection->pods++;
     return true;

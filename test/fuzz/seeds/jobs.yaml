@@ -28,3 +28,29 @@ items:
     rayClusterSpec:
       headGroupSpec: {template: {spec: {containers: [{name: head}]}}}
       workerGroupSpecs: [{groupName: w, template: {spec: {containers: [{name: worker}]}}}]
+- kind: ClusterTrainingRuntime
+  metadata: {name: r}
+  spec:
+    replicatedJobs:
+    - name: node
+      template:
+        metadata: {labels: {trainer.kubeflow.org/trainjob-ancestor-step: trainer}}
+        spec: {template: {spec: {containers: [{name: node, image: i}]}}}
+- kind: TrainJob
+  spec:
+    runtimeRef: {name: r}
+    trainer: {command: [python]}
+    podTemplateOverrides: [{targetJobs: [{name: node}], metadata: *meta}]
+    runtimePatches:
+    - trainingRuntimeSpec:
+        template:
+          spec:
+            replicatedJobs:
+            - name: node
+              template:
+                spec:
+                  template:
+                    spec:
+                      volumes: [{name: data, nfs: {}}]
+                      containers: [{name: node, volumeMounts: [{name: data, mountPath: /data}]}]
+- {apiVersion: apps/v1, kind: Deployment, spec: {template: {spec: {containers: [{name: redis}]}}}}
