@@ -47,7 +47,7 @@ CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 LANGUAGE = -std=gnu17 -D_GNU_SOURCE -DRECLAIMD_VERSION='"$(VERSION)"' -Ilib \
 	$(shell pkg-config --cflags $(PACKAGES))
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
-LIBRARIES = -Wl,--as-needed,-z,relro,-z,now $(shell pkg-config --libs $(PACKAGES))
+LIBRARIES = -Wl,--as-needed,-z,relro,-z,now $(shell pkg-config --libs $(PACKAGES)) -lm
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 PROGRAMS := $(notdir $(wildcard cmd/*))
@@ -113,7 +113,7 @@ $(BUILD)/bench/%: $$(call objects,release,test/bench/$$* $(addprefix lib/,capaci
 		$(patsubst %.c,$(BUILD)/release/%.o,$(wildcard test/unit/plan/world*.c))
 	@mkdir -p $(@D)
 	@echo "  LD    $@"
-	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -lm -o $@
+	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -o $@
 
 # The planner's suite without sanitizers, which is fast enough for thousands of fleets.
 $(BUILD)/simulate: $(call objects,release,test/unit test/unit/plan $(addprefix lib/,capacity $(USES_capacity)))

@@ -3,6 +3,7 @@
 #include "plan/decide/backlog.h"
 #include "plan/decide/fences.h"
 #include "plan/decide/gate.h"
+#include "plan/decide/history.h"
 #include "plan/decide/holds.h"
 #include "plan/decide/victims.h"
 #include "plan/quota/ownership.h"
@@ -13,6 +14,16 @@
 #include "plan/rules/recipes.h"
 #include "plan/snapshot/snapshot.h"
 
+static const struct selection *selection_with(const struct cohort *cohort, const victim_list *more)
+{
+    struct selection *all = ARENA_NEW(cohort->arena, struct selection, 1);
+
+    *all = *cohort->selection;
+    LIST_EACH(victim, more)
+        ARENA_ADD(cohort->arena, &all->victims, *victim);
+    return all;
+}
+
 /* False if it stopped short, since some of the backlog that the snapshot left out matters. */
 static bool decide(struct cohort *cohort)
 {
@@ -21,6 +32,8 @@ static bool decide(struct cohort *cohort)
     cohort->ownership = ownership_fill(cohort);
     if (backlog_matters(cohort))
         return false;
+
+    cohort->shares = shares_measure(cohort);
 
     /* 3. Say how soon each job can be made to leave, and by when it must start. */
     terms_assign(cohort);
@@ -35,6 +48,10 @@ static bool decide(struct cohort *cohort)
 
     /* 6. Give the claims the quota that is free, and say when each will have the rest. */
     claims_conclude(cohort, claims, &cohort->selection->departures);
+
+    /* Under fairSharing, give waiting borrowers their turns, and recall loans for them. */
+    cohort->turns = turns_plan(cohort);
+    cohort->selection = selection_with(cohort, &cohort->turns->victims);
 
     /* 7. Keep the quota that comes free for them. */
     cohort->fences = fences_plan(cohort);
@@ -74,13 +91,18 @@ void plan_cohort(struct fleet *fleet, const struct fleet_scope *scope, instant_m
     /* 10. Take each recall one step on, and record what it showed of its recipe. */
     recalls_plan(cohort);
     recipes_plan(cohort);
+    history_plan(cohort);
 
     /* 11. Bring the StartReceipts and the report up to date. */
     starts_plan(cohort);
     report_fill(cohort, report);
+    history_report(cohort, report);
     LIST_EACH(claim, &cohort->claims->jobs)
         if ((*claim)->workload)
             ARENA_ADD(cohort->arena, &plan->claims, (*claim)->workload);
+    LIST_EACH(borrower, &cohort->turns->borrowers)
+        if ((*borrower)->turn == TURN_RECALLS && !cohort->claims->jobs.count)
+            ARENA_ADD(cohort->arena, &plan->claims, (*borrower)->job->workload);
     if (report->holds || report->victims)
         victims_wake(cohort);
 }

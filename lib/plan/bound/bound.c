@@ -176,6 +176,17 @@ bool bound_spare(struct bound *bound, const struct job *job, instant_ms gone_at)
     return true;
 }
 
+void bound_forget(struct bound *bound, const struct job *job, int sign)
+{
+    if (job->presence == LEAVING)
+        apply(bound, PRESENT(leaving, job, job->leaves_at), -sign, ROWS_ADD);
+    if (job->presence != STAYING)
+        return;
+    apply(bound, PRESENT(staying, job, TIME_NEVER), -sign, ROWS_ADD);
+    if (job->victim)
+        apply(bound, PRESENT(recalled, job, job->victim->gone_at), sign, ROWS_ADD);
+}
+
 bool bound_delay(struct bound *bound, const struct job *job, instant_ms gone_at, instant_ms later)
 {
     struct trial *trial = bound->cohort->trial;

@@ -51,6 +51,9 @@ void bound_recall(struct bound *bound, const struct job *job, instant_ms gone_at
 /* Undoes that, if the rows allow it. */
 bool bound_spare(struct bound *bound, const struct job *job, instant_ms gone_at);
 
+/* For a trial: counts work that is present out of every row; or with -1, in again. */
+void bound_forget(struct bound *bound, const struct job *job, int sign);
+
 /* Lets a victim stay until `later`, if the rows allow it. */
 bool bound_delay(struct bound *bound, const struct job *job, instant_ms gone_at, instant_ms later);
 

@@ -1,6 +1,7 @@
 #include "plan/decide/backlog.h"
 
 #include "plan/decide/fences.h"
+#include "plan/decide/turns.h"
 
 /* With less quota left, its first pod set may take another flavor, and so leave room for the next.
  */
@@ -22,7 +23,8 @@ static bool needs_all(const struct cohort *cohort, const struct tenant *tenant)
 
 static bool stands_for_the_rest(const struct cohort *cohort, const struct job *job)
 {
-    if (job->state != JOB_PENDING || job->fit->is_claim || job->work->notes.room_since)
+    if (job->state != JOB_PENDING || job->fit->is_claim || job->work->notes.room_since ||
+        (job->borrower && job->borrower->turn))
         return false;
     return !job->tenant->queue ||
            !(job->fit->misfit.reason || job->fit->would_borrow || may_fit_less(job) ||

@@ -2,6 +2,7 @@
  * other. So each contested resource is fenced for one claim at a time. */
 #include "plan/decide/fences.h"
 
+#include "plan/decide/caps.h"
 #include "plan/snapshot/quota_tree.h"
 
 struct contest {
@@ -89,8 +90,32 @@ static quantity_milli fence_limit(const struct fence *fence, const struct fleet_
     return idle < lent ? idle : FLEET_NO_LIMIT;
 }
 
+/* Caps can be many, and must delay nothing that is done for an owner. */
+static enum plan_urgency add_caps(const struct cohort *cohort, const struct tenant *tenant,
+                                  const quantity_milli *caps, struct plan_write *wanted)
+{
+    enum plan_urgency urgency = PLAN_URGENCIES;
+
+    for (size_t fr = 0; fr < cohort->flavor_resources.count; fr++) {
+        const struct fleet_quota *quota = tenant->quota.shares[fr].quota;
+        quantity_milli cap =
+            caps ? caps[tenant->quota.index * cohort->flavor_resources.count + fr] : FLEET_NO_LIMIT;
+
+        if (quota && cap != FLEET_NO_LIMIT)
+            ARENA_ADD(cohort->arena, &wanted->limits, {quota, cap, true});
+        if (!quota || cap == (quota->capped ? quota->capped_to : FLEET_NO_LIMIT))
+            continue;
+        bool opens = quota->capped && (cap == FLEET_NO_LIMIT || cap > quota->capped_to);
+        enum plan_urgency needed = tenant_fill(cohort, tenant)->has_claim ? PLAN_FOR_NOTICE
+                                   : opens                                ? PLAN_FOR_GATE
+                                                                          : PLAN_FOR_RECORD;
+        urgency = LESSER(urgency, needed);
+    }
+    return urgency;
+}
+
 static void write_fences(const struct cohort *cohort, struct fences *fences,
-                         const struct tenant *tenant)
+                         const struct tenant *tenant, const quantity_milli *caps)
 {
     struct plan_write wanted = {0};
     bool differs = false;
@@ -106,12 +131,15 @@ static void write_fences(const struct cohort *cohort, struct fences *fences,
         if (limit != FLEET_NO_LIMIT)
             ARENA_ADD(cohort->arena, &wanted.limits, {quota, limit, false});
     }
-    if (!differs && tenant->queue->has_fence == (wanted.limits.count > 0))
+
+    enum plan_urgency for_fences = wanted.limits.count ? PLAN_FOR_EVICTION : PLAN_FOR_NOTICE,
+                      for_caps = add_caps(cohort, tenant, caps, &wanted);
+    differs |= for_caps == PLAN_URGENCIES && tenant->queue->has_fence != (wanted.limits.count > 0);
+    if (!differs && for_caps == PLAN_URGENCIES)
         return;
 
     struct plan_write *write = plan_write_to(
-        cohort->plan, PLAN_FENCE, wanted.limits.count ? PLAN_FOR_EVICTION : PLAN_FOR_NOTICE,
-        &tenant->queue->object);
+        cohort->plan, PLAN_FENCE, differs ? for_fences : for_caps, &tenant->queue->object);
     write->limits = wanted.limits;
     ARENA_ADD(cohort->arena, &write->events,
               {wanted.limits.count ? "Fenced" : "FenceLifted", NULL, PLAN_LOG_ONLY});
@@ -133,7 +161,9 @@ const struct fences *fences_plan(const struct cohort *cohort)
     if (waiting.count)
         LIST_EACH(job, &cohort->jobs)
             keep_own_usage(&fences->tenants[(*job)->tenant->quota.index], *job);
+
+    const quantity_milli *caps = caps_find(cohort);
     LIST_EACH(tenant, &cohort->tenants)
-        write_fences(cohort, fences, tenant);
+        write_fences(cohort, fences, tenant, caps);
     return fences;
 }

@@ -1,6 +1,7 @@
 #include "plan/decide/gate_checks.h"
 
 #include "fleet/names.h"
+#include "plan/decide/turns.h"
 #include "plan/nodes/slow_domains.h"
 #include "plan/quota/bookings.h"
 #include "plan/rules/recipes.h"
@@ -151,6 +152,11 @@ static struct why check_bound(const struct cohort *cohort, const struct job *job
                                               : why_of(REASON_OWNER_WAITING);
 }
 
+static struct why check_turn(const struct cohort *cohort UNUSED, const struct job *job)
+{
+    return job->borrower && job->borrower->out_of_turn ? why_of(REASON_OUT_OF_TURN) : PASS;
+}
+
 /* In order. The first refusal is the answer. */
 static const struct {
     struct why (*run)(const struct cohort *cohort, const struct job *job);
@@ -168,6 +174,7 @@ static const struct {
     {check_earlier_claims, GATE_NODES, ALL_WORK},
     {check_lending, GATE_QUOTA, LOANS},
     {check_bound, GATE_QUOTA, ALL_WORK},
+    {check_turn, GATE_QUOTA, LOANS},
 };
 
 /* With nothing recalled, waiting would not help owned work. Slow work would outlast the pause. */

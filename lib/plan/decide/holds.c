@@ -40,6 +40,11 @@ static instant_ms oldest_claim(const struct cohort *cohort, const struct job *jo
     return oldest;
 }
 
+bool holds_await_owner(const struct cohort *cohort, const struct job *job)
+{
+    return is_for_an_owner(job) && oldest_claim(cohort, job) <= job->workload->hold.since;
+}
+
 /* If the planner and Kueue disagree on what work would get, it is released and refused again and
  * again. This slows that down. */
 static bool has_cooled(const struct cohort *cohort, const struct job *job)
@@ -79,7 +84,7 @@ static void review_other(const struct cohort *cohort, const struct job *job)
         keep(cohort, job, refusal);
     } else if (job->fit->owned) {
         review_claim(cohort, job);
-    } else if (!(is_for_an_owner(job) && oldest_claim(cohort, job) <= job->workload->hold.since) &&
+    } else if (!holds_await_owner(cohort, job) &&
                quota_fits(cohort, job->tenant, job_demand(job))) {
         refusal = gate_judge(cohort, job).refusal;
         if (refusal.reason) {

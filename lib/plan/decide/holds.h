@@ -6,3 +6,6 @@
 #include "plan/snapshot/cohort.h"
 
 void holds_plan(const struct cohort *cohort);
+
+/* Whether it is held for a claim that has yet to be served. */
+bool holds_await_owner(const struct cohort *cohort, const struct job *job);

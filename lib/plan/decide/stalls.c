@@ -24,7 +24,7 @@ const char *claim_fingerprint(const struct cohort *cohort, const struct job *job
 {
     uint64_t hash = hash_text(HASH_START, cohort->scope->state->digest.text);
 
-    hash = hash_number(hash, job->state == JOB_ADMITTED);
+    hash = hash_number(hash, job->borrower ? 2 : job->state == JOB_ADMITTED);
     LIST_EACH(quota, &job->tenant->queue->quotas) {
         hash = hash_text(hash_text(hash, quota->flavor), quota->resource);
         hash = hash_number(hash_number(hash, (uint64_t)quota->nominal),
@@ -47,6 +47,8 @@ bool claim_is_stalled(const struct cohort *cohort, const struct job *job)
     if (job->state == JOB_ADMITTED ||
         !text_starts_with(start->stall.reason ?: "", why_of(REASON_STALLED).message))
         return true;
-    return !REACHED(cohort, start->stall.since +
-                                GREATER(start->stall.since - start->claimed_at, MINUTE_MS));
+    return !REACHED(
+        cohort,
+        start->stall.since +
+            GREATER(start->stall.since - (start->claimed_at ?: start->submitted_at), MINUTE_MS));
 }

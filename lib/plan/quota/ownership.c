@@ -238,7 +238,7 @@ static void fill_with(const struct cohort *cohort, struct ownership *ownership,
             fill->unfilled[amount->fr] -= LESSER(fill->unfilled[amount->fr], amount->quantity);
 }
 
-static bool queued_before(const struct job *a, const struct job *b)
+bool job_queued_before(const struct job *a, const struct job *b)
 {
     if (a->workload->priority != b->workload->priority)
         return a->workload->priority > b->workload->priority;
@@ -262,14 +262,14 @@ static void apply_strict_fifo(const struct cohort *cohort, struct ownership *own
     LIST_EACH(job, &cohort->need_attention) {
         const struct job **head = &ownership->tenants[(*job)->tenant->quota.index].blocked_head;
 
-        if (blocks_its_queue(cohort, *job) && (!*head || queued_before(*job, *head)))
+        if (blocks_its_queue(cohort, *job) && (!*head || job_queued_before(*job, *head)))
             *head = *job;
     }
     LIST_EACH(job, &cohort->need_attention) {
         const struct job *head = ownership->tenants[(*job)->tenant->quota.index].blocked_head;
 
         if (!head || !(*job)->fit->is_claim || (*job)->state != JOB_PENDING ||
-            !queued_before(head, *job))
+            !job_queued_before(head, *job))
             continue;
         struct fit fit = *(*job)->fit;
         fit.is_claim = fit.owned = false;

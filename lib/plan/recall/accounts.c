@@ -25,6 +25,9 @@ enum receipt_account accounts_recalled_for(const struct cohort *cohort, const st
 
     if (victim->victim->cause == CAUSE_DRILL)
         return so_far;
+    if (victim->victim->taken_for)
+        return tenants_share_account(victim->victim->taken_for, victim->tenant) ? ACCOUNT_OWN
+                                                                                : ACCOUNT_OTHER;
     LIST_EACH(each, &cohort->claims->jobs) {
         const struct job *claim = *each;
 

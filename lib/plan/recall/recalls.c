@@ -2,6 +2,7 @@
 #include "plan/decide/victims.h"
 #include "plan/recall/accounts.h"
 #include "plan/recall/recall.h"
+#include "plan/rules/hourly_limit.h"
 #include "plan/rules/recipes.h"
 #include "plan/snapshot/job.h"
 #include "plan/snapshot/quota_tree.h"
@@ -30,17 +31,6 @@ static void store(const struct recall *recall)
     write->events = recall->events;
 }
 
-/* Whether it counts against maxRecalledPerHour now. A drill does not, or a borrower could pause its
- * cohort. */
-static bool is_recent(const struct cohort *cohort, const struct reclaim_receipt *record)
-{
-    return cohort->policy && cohort->policy->max_recalled_per_hour.count &&
-           record->subject.mode == MODE_ENFORCE && record->cause != CAUSE_EXTERNAL &&
-           record->cause != CAUSE_DRILL && record->phase != PHASE_WITHDRAWN &&
-           record->planned_at >= cohort->scope->state->resumed_at &&
-           (record->phase < PHASE_EVICTED || !REACHED(cohort, record->evicted_at + HOUR_MS));
-}
-
 /* A closed receipt is no longer seen, so its number must first be counted on the StartReceipt. */
 static bool may_close(const struct cohort *cohort, const struct job *job,
                       const struct reclaim_receipt *record)
@@ -50,7 +40,7 @@ static bool may_close(const struct cohort *cohort, const struct job *job,
     /* The preemption would be recorded again. */
     if (!over && job->workload->preempted && job->workload->attempt == record->attempt + 1)
         return false;
-    return record->phase >= PHASE_SETTLED && !is_recent(cohort, record) &&
+    return record->phase >= PHASE_SETTLED && !hourly_limit_counts(cohort, record) &&
            !recipes_lack(cohort, job, record) &&
            (job->start ? job->start->recalls >= record->number : over || !cohort->policy);
 }
@@ -64,6 +54,11 @@ static void step(const struct cohort *cohort, const struct job *job,
         return;
     if (stored->record.phase < PHASE_EVICTED && job->victim)
         recall.draft.recalled_for = accounts_recalled_for(cohort, job, stored->record.recalled_for);
+    /* An owner takes first what is leaving for a borrower, and a borrower what an owner has spared.
+     */
+    if (stored->record.phase < PHASE_EVICTED && job->victim &&
+        (job->victim->cause == CAUSE_FAIR_SHARE || stored->record.cause == CAUSE_FAIR_SHARE))
+        recall.draft.cause = job->victim->cause;
     phase_step(&recall);
     recall.draft.open = !may_close(cohort, job, &recall.draft);
     store(&recall);
@@ -143,51 +138,27 @@ static void record_preemption(const struct cohort *cohort, const struct job *job
     store(&recall);
 }
 
-static quantity_milli recalled_within_hour(const struct cohort *cohort, const char *resource)
+static bool pause_if_over_limit(const struct cohort *cohort, const victim_list *fresh)
 {
-    quantity_milli total = 0;
+    quantity_milli total;
+    const struct policy_amount *limit = hourly_limit_exceeded(cohort, fresh, false, &total);
 
-    LIST_EACH(job, &cohort->jobs) {
-        LIST_EACH(recall, &(*job)->work->recalls)
-            if (is_recent(cohort, &(*recall)->record))
-                LIST_EACH(amount, &(*recall)->record.usage)
-                    total += text_equal(amount->resource, resource)
-                                 ? amount->quantity / GREATER(amount->replicas, 1)
-                                 : 0;
-        if (needs_recall(*job) && (*job)->victim->cause != CAUSE_DRILL)
-            LIST_EACH(amount, &(*job)->usage) {
-                const struct flavor_resource *fr = &cohort->flavor_resources.items[amount->fr];
+    if (!limit)
+        return false;
 
-                total += text_equal(fr->resource, resource)
-                             ? amount->quantity / GREATER(fr->replicas, 1)
-                             : 0;
-            }
-    }
-    return total;
-}
-
-static bool pause_if_over_limit(const struct cohort *cohort)
-{
-    LIST_EACH(limit, &cohort->policy->max_recalled_per_hour) {
-        quantity_milli total = recalled_within_hour(cohort, limit->resource);
-
-        if (total <= limit->quantity)
-            continue;
-        struct plan_write *write =
-            plan_write_to(cohort->plan, PLAN_PAUSE, PLAN_FOR_NOTICE, &cohort->scope->state->object);
-        write->pause_reason = SAY(
-            cohort, "recalls would reach %s %s within an hour, and maxRecalledPerHour is %s",
+    struct plan_write *write =
+        plan_write_to(cohort->plan, PLAN_PAUSE, PLAN_FOR_NOTICE, &cohort->scope->state->object);
+    write->pause_reason =
+        SAY(cohort, "recalls would reach %s %s within an hour, and maxRecalledPerHour is %s",
             quantity_format(total).text, limit->resource, quantity_format(limit->quantity).text);
-        cohort->report->paused = arena_strdup(&cohort->report->arena, write->pause_reason);
-        ARENA_ADD(cohort->arena, &write->events, {"Paused", write->pause_reason, PLAN_WARNING});
-        return true;
-    }
-    return false;
+    cohort->report->paused = arena_strdup(&cohort->report->arena, write->pause_reason);
+    ARENA_ADD(cohort->arena, &write->events, {"Paused", write->pause_reason, PLAN_WARNING});
+    return true;
 }
 
 void recalls_plan(const struct cohort *cohort)
 {
-    bool any_new = false;
+    victim_list fresh = {0};
 
     LIST_EACH(each, &cohort->need_attention) {
         const struct job *job = *each;
@@ -203,10 +174,11 @@ void recalls_plan(const struct cohort *cohort)
             record_preemption(cohort, job);
     }
     LIST_EACH(victim, &cohort->selection->victims)
-        any_new |= needs_recall((*victim)->job);
-    if (!any_new || !cohort->policy || (cohort->enforcing && pause_if_over_limit(cohort)))
-        return;
-    LIST_EACH(victim, &cohort->selection->victims)
         if (needs_recall((*victim)->job))
-            open_recall(cohort, (*victim)->job);
+            ARENA_ADD(cohort->arena, &fresh, *victim);
+    if (!fresh.count || !cohort->policy ||
+        (cohort->enforcing && pause_if_over_limit(cohort, &fresh)))
+        return;
+    LIST_EACH(victim, &fresh)
+        open_recall(cohort, (*victim)->job);
 }

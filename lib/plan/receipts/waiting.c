@@ -1,5 +1,6 @@
 #include "plan/receipts/waiting.h"
 
+#include "plan/decide/turns.h"
 #include "plan/receipts/launch.h"
 #include "plan/receipts/obstacles.h"
 
@@ -68,6 +69,10 @@ struct why waiting_explain(const struct cohort *cohort, const struct job *job)
         return why_of(REASON_ON_HOLD);
     if (!workload || workload->finished)
         return why_of(workload && !workload->cut ? REASON_FINISHED : REASON_DELETED);
+    if (job->borrower && job->borrower->stalled && job->state == JOB_PENDING)
+        return why_blaming(REASON_STALLED, OWNER_QUOTA, job->start->stall.reason);
+    if (job->borrower && job->borrower->reason)
+        return why_of(job->borrower->reason);
     /* It would be no better off without its hold. */
     if (job->state == JOB_HELD && (standing == CLAIM_NO_NODES || standing == CLAIM_STARVED) &&
         !job->terms->yields)

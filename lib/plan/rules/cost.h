@@ -10,7 +10,8 @@ enum cost_stage { COST_NOBODY, COST_WARNED, COST_PLANNED, COST_UNTOUCHED };
 /* In the order in which they decide. All zeroes is the cost of evicting nobody. */
 struct cost {
     enum cost_stage stage;
-    int owned; /* jobs */
+    int owned;      /* jobs */
+    double modesty; /* under fairSharing: more than 0, and the less the higher its tenant's share */
     int64_t price_micro;
     int shielded; /* jobs that a PodDisruptionBudget would keep */
     double harm;  /* the time that is lost, for each unit that is of use to the claims */
@@ -30,6 +31,7 @@ static inline int cost_compare(const struct cost *a, const struct cost *b)
 {
     ORDER_BY(a->stage, b->stage);
     ORDER_BY(a->owned, b->owned);
+    ORDER_BY(a->modesty, b->modesty);
     ORDER_BY(a->price_micro, b->price_micro);
     ORDER_BY(a->shielded, b->shielded);
     ORDER_BY(a->harm, b->harm);
@@ -49,6 +51,7 @@ static inline void cost_add(struct cost *set, const struct cost *job)
     if (job->stage > set->stage)
         *set = (struct cost){.stage = job->stage};
     set->owned += job->owned;
+    set->modesty = GREATER(set->modesty, job->modesty);
     set->price_micro = GREATER(set->price_micro, job->price_micro);
     set->shielded += job->shielded;
     set->harm = set->loss += job->loss;

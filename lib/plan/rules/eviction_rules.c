@@ -12,6 +12,7 @@ static const struct {
     {CAUSE_OWNER_RETURN, NULL},
     {CAUSE_BOOKING, NULL},
     {CAUSE_EXPOSURE, NULL},
+    {CAUSE_FAIR_SHARE, NULL},
 };
 
 enum receipt_cause cause_of_its_own(const struct cohort *cohort, const struct job *job)

@@ -11,6 +11,7 @@ struct victim {
     struct cost cost;
     instant_ms warn_at; /* unset once it has been warned */
     instant_ms gone_at;
+    const struct tenant *taken_for; /* with the cause FairShare */
 };
 typedef LIST(const struct victim *) victim_list;
 

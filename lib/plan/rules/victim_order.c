@@ -1,5 +1,7 @@
 #include "plan/rules/victim_order.h"
 
+#include "plan/rules/share_order.h"
+
 /* What decides a victim's place, copied out since a large fleet's jobs fit no cache. */
 struct entry {
     struct victim *victim;
@@ -15,16 +17,6 @@ struct offer {
 };
 
 typedef LIST(struct offer) offer_heap;
-
-static size_t first_device(const struct cohort *cohort, const struct job *job)
-{
-    size_t first = SIZE_MAX;
-
-    LIST_EACH(amount, &job->usage)
-        if (decides_ownership(cohort, amount->fr))
-            first = LESSER(first, amount->fr);
-    return first;
-}
 
 /* Negative if `a` should go rather than `b`. */
 static int compare_harm(const struct entry *a, const struct entry *b)
@@ -122,7 +114,7 @@ void victim_order_sort(const struct cohort *cohort, victim_order *victims)
         entries.items[entries.count++] =
             (struct entry){.victim = *victim,
                            .tenant = job->tenant->quota.index,
-                           .fr = first_device(cohort, job),
+                           .fr = victim_first_device(cohort, job),
                            .priority = job->workload ? job->workload->priority : INT64_MIN,
                            .since = job->since,
                            .uid_prefix = job->uid_prefix};
@@ -137,4 +129,6 @@ void victim_order_sort(const struct cohort *cohort, victim_order *victims)
     LIST_EACH(offer, &heap)
         raise_costs(offer->next, offer->end);
     take_offers(&heap, victims);
+    if (cohort->shares && entries.count && entries.items->tenant != LIST_LAST(&entries)->tenant)
+        share_order_sort(cohort, victims);
 }

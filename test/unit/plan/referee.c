@@ -126,7 +126,8 @@ static instant_ms victim_but_one(const struct world_job *job, const void *contex
     const struct sparing *sparing = context;
     const struct reclaim_receipt *recall = world_recall_of(job);
 
-    if (!recall || recall->phase > PHASE_EVICTED || job == sparing->spared)
+    if (!recall || recall->phase > PHASE_EVICTED || job == sparing->spared ||
+        (recall->cause == CAUSE_FAIR_SHARE && !recall->evicted_at))
         return TIME_UNSET;
     if (!recall->announced_at)
         return sparing->world->now + formula_return_time(sparing->world, job);
@@ -139,6 +140,10 @@ static void check_need(struct world *world, struct referee *referee, const struc
         world->now < referee->shaken_until || !world->fleet)
         return;
     referee->tally.victims++;
+    if (world_recall_of(job)->cause == CAUSE_FAIR_SHARE) {
+        referee_check_share(world, job);
+        return;
+    }
 
     /* An owner that has its quota may still wait for the devices. */
     LIST_EACH(other, &world->jobs)
@@ -193,6 +198,8 @@ static void check_hold(struct world *world, const struct world_job *job)
     else if (recall->phase == PHASE_PLANNED)
         referee_fault(world, A_CRASH_CHANGES_NOTHING, job,
                       "was evicted before its notice was stored");
+    else if (recall->cause == CAUSE_FAIR_SHARE)
+        referee_check_handover(world, job);
 }
 
 static void check_notice(struct world *world, const struct world_job *job,
@@ -249,7 +256,7 @@ static void on_write(struct world *world, struct world_job *job, const struct pl
               job->start.quota.attempt != job->attempt))
         referee_fault(world, A_CRASH_CHANGES_NOTHING, job,
                       "was admitted before its terms were stored");
-    else if (action != PLAN_ANSWER && !undoes && !is_enforced(world))
+    else if (action != PLAN_ANSWER && action != PLAN_HISTORY && !undoes && !is_enforced(world))
         referee_fault(world, NO_NEEDLESS_HARM, job, "was acted on in observe mode");
     else if (action == PLAN_HOLD)
         check_hold(world, job);
@@ -335,8 +342,8 @@ static void check_nothing_is_stranded(struct world *world, const struct world_jo
 /* With the cohort to itself, work that was held for the sake of other work must run. */
 static void check_last_one_runs(struct world *world, const struct world_job *job)
 {
-    static const char *const passing[] = {"Recalled", "OwnerWaiting", "BehindClaim",
-                                          "SlowLoanLeaving", "Paused"};
+    static const char *const passing[] = {"Recalled",        "OwnerWaiting", "BehindClaim",
+                                          "SlowLoanLeaving", "Paused",       "OutOfTurn"};
 
     if (job->exists && !job->finished &&
         text_index(job->hold.reason, passing, COUNT_OF(passing)) >= 0 && !job->start.stall.since)

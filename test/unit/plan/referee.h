@@ -28,8 +28,18 @@ struct referee {
 
     /* How often each check had something to judge. */
     struct referee_tally {
-        long promises, evictions, victims, restarts, bills;
+        long promises, evictions, victims, restarts, bills, handovers;
     } tally;
+
+    /* The evictions for fair shares, with what each of the two tenants was to borrow then. */
+    LIST(struct referee_handover {
+        int from;
+        int to;
+        instant_ms time;
+        int left;
+        int gained;
+    })
+    handovers;
 };
 
 /* Takes over the world's hooks and context. */
@@ -47,6 +57,8 @@ void referee_finish(struct world *world);
 /* For the referee's own files. */
 void referee_fault(struct world *world, enum guarantee guarantee, const struct world_job *job,
                    const char *what);
+void referee_check_share(struct world *world, const struct world_job *victim);
+void referee_check_handover(struct world *world, const struct world_job *victim);
 void referee_check_receipt(struct world *world, const struct world_job *job,
                            const struct plan_write *write);
 

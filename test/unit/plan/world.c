@@ -73,12 +73,12 @@ int world_add_queue(struct world *world, int parent, int gpus, const char *terms
 {
     struct world_queue *queue = &world->queues[world->queue_count];
 
-    *queue = (struct world_queue){.parent = parent, .terms = terms};
+    *queue = (struct world_queue){.parent = parent, .terms = terms, .weight = 1};
     snprintf(queue->name, sizeof(queue->name), "%s-%02d", terms ? "team" : "pool",
              world->queue_count % 100);
     for (int flavor = 0; flavor < WORLD_FLAVORS; flavor++)
         queue->quotas[flavor] =
-            (struct world_quota){flavor ? 0 : gpus, WORLD_NONE, WORLD_NONE, WORLD_NONE};
+            (struct world_quota){flavor ? 0 : gpus, WORLD_NONE, WORLD_NONE, WORLD_NONE, WORLD_NONE};
     world_touch(world, &queue->stamp);
     return world->queue_count++;
 }

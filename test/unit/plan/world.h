@@ -21,7 +21,7 @@ struct world_stamp {
 };
 
 struct world_quota {
-    int nominal, lending, borrowing, fenced;
+    int nominal, lending, borrowing, fenced, capped;
 };
 
 /* A ClusterQueue, or with no `terms` a Cohort. The first is the root; parents come first. */
@@ -31,6 +31,7 @@ struct world_queue {
     const char *terms; /* its keys under `tenants`, such as "classes: [reserved]" */
     struct world_quota quotas[WORLD_FLAVORS];
     int used[WORLD_FLAVORS];
+    int weight;
     bool ungated, strict_fifo;
     struct world_stamp stamp;
 };
@@ -163,6 +164,7 @@ struct world {
     LIST(struct world_job *) jobs, ever_submitted; /* oldest first */
     const char *paused;
     fleet_recipes recipes;
+    struct fleet_history history;
     struct fleet_drill drill; /* a request, if it names a job */
     struct world_stamp state_stamp;
     bool racks;           /* the flavors have a topology */
@@ -268,6 +270,7 @@ int world_find_rack(const struct world *world, const struct world_job *job);
 void world_send(struct world *world, const struct plan_write *write); /* slowly */
 void world_step_writes(struct world *world);
 void world_drop_writes(struct world *world); /* those on their way */
+struct fleet_history world_copy_history(struct fleet_history history, struct arena *arena);
 void world_apply(struct world *world, const struct plan_write *write);
 struct world_job *world_job_named(const struct world *world, const char *name); /* or NULL */
 struct world_pod *world_pod_named(const struct world_job *job, const char *name);

@@ -25,9 +25,13 @@ static void fence(struct world *world, const struct plan_write *write)
     if (queue->stamp.version != write->object->version)
         return;
     for (int flavor = 0; flavor < WORLD_FLAVORS; flavor++)
-        queue->quotas[flavor].fenced = WORLD_NONE;
-    LIST_EACH(limit, &write->limits)
-        queue->quotas[limit->quota->flavor_index].fenced = (int)(limit->fenced_to / QUANTITY_UNIT);
+        queue->quotas[flavor].fenced = queue->quotas[flavor].capped = WORLD_NONE;
+    LIST_EACH(limit, &write->limits) {
+        struct world_quota *quota = &queue->quotas[limit->quota->flavor_index];
+
+        *(limit->is_cap ? &quota->capped : &quota->fenced) =
+            (int)(limit->fenced_to / QUANTITY_UNIT);
+    }
     world_touch(world, &queue->stamp);
 }
 
@@ -135,6 +139,19 @@ static void store_recipes(struct world *world, const fleet_recipes *recipes)
     world_touch(world, &world->state_stamp);
 }
 
+struct fleet_history world_copy_history(struct fleet_history history, struct arena *arena)
+{
+    ARENA_UNSHARE(arena, &history.uses);
+    ARENA_UNSHARE(arena, &history.handovers);
+    LIST_EACH(use, &history.uses)
+        use->name = arena_strdup(arena, use->name);
+    LIST_EACH(handover, &history.handovers) {
+        handover->from = arena_strdup(arena, handover->from);
+        handover->to = arena_strdup(arena, handover->to);
+    }
+    return history;
+}
+
 static bool lands(const struct world_job *job, const struct plan_write *write)
 {
     switch (write->action) {
@@ -172,6 +189,9 @@ void world_apply(struct world *world, const struct plan_write *write)
         world_touch(world, &world->state_stamp);
     } else if (write->action == PLAN_RECIPES) {
         store_recipes(world, &write->recipes);
+    } else if (write->action == PLAN_HISTORY) {
+        world->history = world_copy_history(write->history, &world->arena);
+        world_touch(world, &world->state_stamp);
     } else if (!job) {
         fence(world, write);
     } else if (write->action == PLAN_SUSPEND_JOB) {

@@ -48,7 +48,8 @@ static int available(const struct world *world, int flavor, int index, const str
         return tally->subtree - tally->used;
 
     int above = available(world, flavor, world->queues[index].parent, tallies);
-    int borrowing = world->queues[index].quotas[flavor].borrowing;
+    const struct world_quota *quota = &world->queues[index].quotas[flavor];
+    int borrowing = quota->capped != WORLD_NONE ? quota->capped : quota->borrowing;
     if (borrowing != WORLD_NONE)
         above = LESSER(above, tally->subtree - GREATER(tally->used, tally->kept) + borrowing);
     return GREATER(tally->kept - tally->used, 0) + above;

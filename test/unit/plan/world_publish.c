@@ -49,12 +49,13 @@ static void publish_queue(const struct view *view, const struct world_queue *sou
 
     queue->parent = source->parent == WORLD_NONE ? NULL : view->world->queues[source->parent].name;
     queue->admits = true;
+    queue->weight = units(source->weight);
     queue->strict_fifo = source->strict_fifo;
     queue->gated = !source->ungated;
     for (int i = 0; i < WORLD_FLAVORS; i++) {
         const struct world_quota *quota = &source->quotas[i];
 
-        queue->has_fence |= quota->fenced != WORLD_NONE;
+        queue->has_fence |= quota->fenced != WORLD_NONE || quota->capped != WORLD_NONE;
         ARENA_ADD(&queue->object.arena, &queue->quotas,
                   {.flavor = world_flavors[i],
                    .resource = GPU,
@@ -62,7 +63,9 @@ static void publish_queue(const struct view *view, const struct world_queue *sou
                    .nominal = units(quota->nominal),
                    .borrowing_limit = units(quota->borrowing),
                    .lending_limit = units(quota->lending),
-                   .fenced_to = units(quota->fenced)});
+                   .fenced_to = units(quota->fenced),
+                   .capped = quota->capped != WORLD_NONE,
+                   .capped_to = units(quota->capped)});
     }
     fleet_put(view->fleet, &queue->object);
     if (!source->terms)
@@ -120,6 +123,7 @@ static void publish_state(const struct view *view)
     state->since = WORLD_EPOCH;
     state->paused = world->paused;
     state->recipes = world->recipes;
+    state->history = world->history;
     if (world->drill.job)
         ARENA_ADD(&state->object.arena, &state->drills, world->drill);
     fleet_put(view->fleet, &state->object);

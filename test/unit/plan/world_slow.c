@@ -68,6 +68,9 @@ static void copy_payload(struct plan_write *write, struct arena *arena)
     case PLAN_PAUSE:
         write->pause_reason = arena_strdup(arena, write->pause_reason);
         break;
+    case PLAN_HISTORY:
+        write->history = world_copy_history(write->history, arena);
+        break;
     case PLAN_RECIPES:
         ARENA_UNSHARE(arena, &write->recipes);
         LIST_EACH(recipe, &write->recipes) {
