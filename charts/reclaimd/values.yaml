@@ -54,6 +54,8 @@ kueue:
   serviceAccount:
     namespace: kueue-system
     name: kueue-controller-manager
+  # Its configuration, in that namespace. It says how Kueue charges for devices from DRA.
+  configMap: kueue-manager-config
 
 validator:
   # Where the NVIDIA GPU Operator runs. A validator pod anywhere else is not believed.

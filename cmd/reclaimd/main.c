@@ -4,6 +4,7 @@
 #include "base/time.h"
 #include "command.h"
 #include "daemon/daemon.h"
+#include "fleet/kueue_config.h"
 
 #include <limits.h>
 #include <unistd.h>
@@ -15,13 +16,24 @@ static const char help[] =
     "  reclaimd [flags]\n"
     "  reclaimd archive [flags]   seals, stores and prunes receipts; see its --help\n";
 
-enum setting { KUBECONFIG, NAMESPACE, LISTEN, LOG_LEVEL, SETTING_COUNT };
+enum setting {
+    KUBECONFIG,
+    NAMESPACE,
+    KUEUE_NAMESPACE,
+    KUEUE_CONFIG,
+    LISTEN,
+    LOG_LEVEL,
+    SETTING_COUNT
+};
 
 static const struct flag flags[] = {
     [KUBECONFIG] = {"kubeconfig", "FILE",
                     "default: $KUBECONFIG, the pod's ServiceAccount, then ~/.kube/config"},
     [NAMESPACE] = {"namespace", "NAME",
                    "holds its policies and its Lease; default: the pod's or the context's"},
+    [KUEUE_NAMESPACE] = {"kueue-namespace", "NAME", "default: " FLEET_KUEUE_NAMESPACE},
+    [KUEUE_CONFIG] = {"kueue-config", "NAME",
+                      "Kueue's ConfigMap there; default: " FLEET_KUEUE_CONFIG_MAP},
     [LISTEN] = {"listen", "HOST:PORT", "serves /healthz, /readyz and /metrics; default: nowhere"},
     [LOG_LEVEL] = {"log-level", "LEVEL", "debug, info (the default), warn or error"},
     COMMAND_LAST_FLAGS,
@@ -58,6 +70,8 @@ static int run(const char *const values[SETTING_COUNT])
     if (config) {
         options.config = config;
         options.ns = values[NAMESPACE] ?: config->ns;
+        options.kueue_ns = values[KUEUE_NAMESPACE];
+        options.kueue_config_map = values[KUEUE_CONFIG];
         options.identity = identity;
         options.host = host;
         if (daemon_run(&options, &error))

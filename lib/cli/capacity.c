@@ -3,18 +3,30 @@
 #include "base/spelling.h"
 #include "cli/cohorts.h"
 #include "cli/leader.h"
+#include "control/kinds.h"
+#include "fleet/kueue_config.h"
 
-static bool load(struct cli_session *session)
+static bool load(struct cli_session *session, json_t *notes)
 {
     static const enum fleet_kind kinds[] = {
-        FLEET_STATE,    FLEET_SOURCE,        FLEET_COHORT,          FLEET_QUEUE,    FLEET_FLAVOR,
-        FLEET_TOPOLOGY, FLEET_LOCAL_QUEUE,   FLEET_NAMESPACE,       FLEET_NODE,     FLEET_BUDGET,
-        FLEET_CHECKS,   FLEET_START_RECEIPT, FLEET_RECLAIM_RECEIPT, FLEET_WORKLOAD, FLEET_POD,
-        FLEET_AGENT};
+        FLEET_STATE,           FLEET_SOURCE,          FLEET_COHORT,
+        FLEET_QUEUE,           FLEET_FLAVOR,          FLEET_TOPOLOGY,
+        FLEET_LOCAL_QUEUE,     FLEET_NAMESPACE,       FLEET_NODE,
+        FLEET_BUDGET,          FLEET_CHECKS,          FLEET_START_RECEIPT,
+        FLEET_RECLAIM_RECEIPT, FLEET_WORKLOAD,        FLEET_POD,
+        FLEET_AGENT,           FLEET_KUEUE_CONFIG,    FLEET_DEVICE_CLASS,
+        FLEET_DEVICE_SLICE,    FLEET_DEVICE_TEMPLATE, FLEET_DEVICE_CLAIM};
 
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         enum kube_outcome outcome = cli_load(session, kinds[i], NULL);
+        bool optional = control_kinds[kinds[i]].optional;
 
+        if (optional && outcome == KUBE_FORBIDDEN)
+            json_array_append_new(
+                notes, jsonx_text(CLI_SAY(session, "devices from DRA may be left out: %s",
+                                          session->error.text)));
+        if (optional && (outcome == KUBE_FORBIDDEN || outcome == KUBE_NOT_FOUND))
+            continue;
         if (outcome == KUBE_FORBIDDEN)
             return error_wrap(&session->error,
                               "capacity must read every tenant's work; with a tenant's rights, use "
@@ -81,7 +93,15 @@ static bool covers(const struct fleet_queue *queue, const char *resource)
     return false;
 }
 
-/* Which resources Kueue ignores is in its own configuration, which is not read here. */
+static bool is_ignored(struct cli_session *session, struct fleet_request *request)
+{
+    const struct fleet_kueue_config *config = fleet_kueue_config(session->fleet);
+
+    return config &&
+           (config->ignores_undeclared ||
+            !fleet_kueue_transform(&session->arena, config, &(fleet_requests){request, 1}).count);
+}
+
 static void note_uncovered(struct cli_session *session, const struct fleet_scope *scope,
                            const struct supply_query *query, json_t *notes)
 {
@@ -89,7 +109,8 @@ static void note_uncovered(struct cli_session *session, const struct fleet_scope
         LIST_EACH(queue, &scope->queues) {
             const char *name = (*queue)->object.name;
 
-            if (covers(*queue, request->resource) || !text_equal(query->tenant ?: name, name))
+            if (covers(*queue, request->resource) || is_ignored(session, request) ||
+                !text_equal(query->tenant ?: name, name))
                 continue;
             json_array_append_new(
                 notes,
@@ -122,22 +143,23 @@ static enum cli_status act(struct cli_session *session)
 {
     struct supply_query *query = session->options.own;
     cli_scopes scopes = {0};
+    json_auto_t *notes = json_array();
 
-    if (!load(session) || !select_with_policy(session, &scopes) ||
+    if (!load(session, notes) || !select_with_policy(session, &scopes) ||
         !check_query(session, &scopes, query))
         return CLI_TROUBLE;
 
     struct cli_leader leader = cli_find_leader(session);
     instant_ms now = time_now();
     json_auto_t *answer =
-        json_pack("{s:o, s:[], s:[]}", "time", jsonx_instant(now), "cohorts", "notes");
+        json_pack("{s:o, s:[], s:O}", "time", jsonx_instant(now), "cohorts", "notes", notes);
 
     query->unattended = leader.absent;
     LIST_EACH(scope, &scopes) {
         CLEANUP(supply_report_clear) struct supply_report report;
 
         supply_measure(session->fleet, *scope, query, now, &report);
-        note_uncovered(session, *scope, query, jsonx_at(answer, "notes"));
+        note_uncovered(session, *scope, query, notes);
         if (report.rows.count || scopes.count == 1 ||
             !(query->class_name || query->flavor || query->tenant))
             json_array_append_new(jsonx_at(answer, "cohorts"),
@@ -145,9 +167,8 @@ static enum cli_status act(struct cli_session *session)
     }
     if (leader.absent)
         json_array_append_new(
-            jsonx_at(answer, "notes"),
-            jsonx_text(CLI_SAY(session, "no reclaimd leads (%s), so nothing passes the gate",
-                               leader.absent)));
+            notes, jsonx_text(CLI_SAY(session, "no reclaimd leads (%s), so nothing passes the gate",
+                                      leader.absent)));
     cli_print_result(session, answer, cli_capacity_print);
     return CLI_OK;
 }

@@ -8,6 +8,12 @@
 #define DEFAULT_ACCOUNT "reclaimd"
 #define POLL_MS 100
 
+static void note_setting(struct cli_session *session, const json_t *binding, const char *key,
+                         const char **setting)
+{
+    *setting = arena_strdup(&session->arena, jsonx_annotation(binding, key)) ?: *setting;
+}
+
 /* No tenant can make a ClusterRoleBinding, so none can pose as reclaimd. False only if the API
  * server is out of reach. */
 static bool find_reclaimd(struct cli_session *session)
@@ -21,6 +27,8 @@ static bool find_reclaimd(struct cli_session *session)
     session->account = DEFAULT_ACCOUNT;
     if (cli_get(session, &kind, NULL, "reclaimd-controller", &binding) == KUBE_RETRYABLE)
         return false;
+    note_setting(session, binding, "reclaimd.io/kueue-namespace", &session->fleet->kueue_ns);
+    note_setting(session, binding, "reclaimd.io/kueue-config", &session->fleet->kueue_config_map);
     JSON_EACH(subject, jsonx_at(binding, "subjects")) {
         const char *ns = jsonx_string(subject, "namespace"), *name = jsonx_string(subject, "name");
 
@@ -114,8 +122,10 @@ bool cli_load_kinds(struct cli_session *session, const enum fleet_kind *kinds, s
     for (size_t i = 0; i < count; i++) {
         enum kube_outcome outcome = cli_load(session, kinds[i], NULL);
         bool ours = text_starts_with(control_kinds[kinds[i]].kube.api_version, "reclaimd.io/");
+        bool optional = control_kinds[kinds[i]].optional;
 
-        if (outcome != KUBE_OK && !(outcome == KUBE_NOT_FOUND && ours))
+        if (outcome != KUBE_OK && !(outcome == KUBE_NOT_FOUND && (ours || optional)) &&
+            !(outcome == KUBE_FORBIDDEN && optional))
             return false;
     }
     return true;

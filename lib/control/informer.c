@@ -1,6 +1,7 @@
 #include "control/informer.h"
 
 #include "base/json.h"
+#include "base/text.h"
 #include "control/kinds.h"
 #include "control/stopwatch.h"
 #include "fleet/decode.h"
@@ -22,6 +23,9 @@ static void on_object(void *context, json_t *object)
 {
     const struct informer *informer = context;
 
+    if (informer->kind == FLEET_KUEUE_CONFIG &&
+        !text_equal(jsonx_string(object, "metadata.name"), informer->fleet->kueue_config_map))
+        return; /* a single list has its whole namespace */
     fleet_observe(informer->fleet, informer->kind, object, time_now());
     if (informer->kind == FLEET_WORKLOAD)
         stopwatch_run(fleet_work(informer->fleet, jsonx_string(object, "metadata.uid")));
@@ -51,6 +55,16 @@ static void on_list_complete(void *context)
 
     fleet_end_list(informer->fleet, informer->kind);
     informer->listed = true;
+    informer->unserved = false;
+    changed(informer);
+}
+
+static void on_refused(void *context, enum kube_outcome outcome)
+{
+    struct informer *informer = context;
+
+    informer->listed = true;
+    informer->unserved = outcome == KUBE_NOT_FOUND;
     changed(informer);
 }
 
@@ -58,6 +72,8 @@ struct kube_listing informer_listing(struct informer *informer, const char *ns)
 {
     const struct control_kind *where = &control_kinds[informer->kind];
 
+    if (informer->kind == FLEET_KUEUE_CONFIG)
+        ns = informer->fleet->kueue_ns;
     return (struct kube_listing){&where->kube, where->own_namespace ? informer->own_ns : ns,
                                  where->label_selector, on_object, informer};
 }
@@ -66,10 +82,13 @@ void informer_watch(struct informer *informer, struct kube_client *client,
                     struct kube_watch_options options)
 {
     struct kube_listing all = informer_listing(informer, NULL);
+    AUTO_FREE char *by_name = mem_printf("metadata.name=%s", informer->fleet->kueue_config_map);
 
     options.kind = all.kind;
     options.ns = all.ns;
     options.label_selector = all.label_selector;
+    options.field_selector = informer->kind == FLEET_KUEUE_CONFIG ? by_name : NULL;
+    options.on_refused = control_kinds[informer->kind].optional ? on_refused : NULL;
     options.on_list_begun = on_list_begun;
     options.on_object = on_object;
     options.on_deleted = on_deleted;

@@ -14,7 +14,8 @@ struct informer {
     void *context;
 
     struct kube_watch *watch; /* the holder's to free */
-    bool listed;              /* whole, at least once */
+    bool listed;              /* whole, at least once; or it is optional, and was refused */
+    bool unserved;            /* it is optional, and the API server has no such kind */
 };
 
 /* Follows all namespaces. `options` gives only the timeout, the back-off and `must_catch_up`. */

@@ -4,6 +4,7 @@
 #include "policy/parse.h"
 
 #define KUEUE "kueue.x-k8s.io/v1beta2"
+#define DRA "resource.k8s.io/v1"
 #define OURS "reclaimd.io/v1alpha1"
 
 const struct control_kind control_kinds[FLEET_KINDS] = {
@@ -20,8 +21,20 @@ const struct control_kind control_kinds[FLEET_KINDS] = {
     [FLEET_POD] = {{"v1", "Pod", "pods", true}, "pods"},
     [FLEET_BUDGET] = {{"policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", true},
                       "poddisruptionbudgets"},
-    [FLEET_DEVICE_CLAIM] = {{"resource.k8s.io/v1", "ResourceClaim", "resourceclaims", true},
+    [FLEET_DEVICE_CLAIM] = {{DRA, "ResourceClaim", "resourceclaims", true},
                             "resourceclaims",
+                            .optional = true},
+    [FLEET_DEVICE_TEMPLATE] = {{DRA, "ResourceClaimTemplate", "resourceclaimtemplates", true},
+                               "resourceclaimtemplates",
+                               .optional = true},
+    [FLEET_DEVICE_CLASS] = {{DRA, "DeviceClass", "deviceclasses", false},
+                            "deviceclasses",
+                            .optional = true},
+    [FLEET_DEVICE_SLICE] = {{DRA, "ResourceSlice", "resourceslices", false},
+                            "resourceslices",
+                            .optional = true},
+    [FLEET_KUEUE_CONFIG] = {{"v1", "ConfigMap", "configmaps", true},
+                            "kueueconfig",
                             .optional = true},
     [FLEET_AGENT] = {{OURS, "ReclaimAgent", "reclaimagents", true}, "reclaimagents"},
     [FLEET_START_RECEIPT] = {{OURS, "StartReceipt", "startreceipts", true},

@@ -7,10 +7,10 @@
 
 struct control_kind {
     struct kube_kind kube;
-    const char *name;           /* for logs and metrics; three kinds are all ConfigMaps */
+    const char *name;           /* for logs and metrics; several kinds are ConfigMaps */
     const char *label_selector; /* which of them the fleet keeps; NULL for all */
     bool own_namespace;         /* only those in reclaimd's namespace */
-    bool optional;              /* older clusters lack it, and no decision needs it */
+    bool optional;              /* plans go on without it, if the API server refuses it */
 };
 
 extern const struct control_kind control_kinds[FLEET_KINDS];

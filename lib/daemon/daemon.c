@@ -81,7 +81,7 @@ static void on_acquired(void *context)
     };
 
     log_info("leading", "identity", daemon->options->identity);
-    daemon->leader = leader_new(options, daemon->options->ns, &daemon->clock,
+    daemon->leader = leader_new(options, daemon->options, &daemon->clock,
                                 kube_lease_vacant_since(daemon->lease));
 }
 

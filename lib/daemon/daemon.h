@@ -5,9 +5,10 @@
 
 struct daemon_options {
     const struct kube_config *config;
-    const char *ns;       /* of its Lease and its policies */
-    const char *identity; /* no other running instance may have it */
-    const char *host;     /* to serve probes and metrics on; NULL for nowhere */
+    const char *ns;                          /* of its Lease and its policies */
+    const char *kueue_ns, *kueue_config_map; /* NULL for where Kueue puts them */
+    const char *identity;                    /* no other running instance may have it */
+    const char *host;                        /* to serve probes and metrics on; NULL for nowhere */
     unsigned short port;
 };
 

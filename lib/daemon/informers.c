@@ -1,7 +1,5 @@
 #include "daemon/informers.h"
 
-#include "control/kinds.h"
-
 /* Deadlines pass while a watch waits to resume, so it must not wait long. */
 #define LONGEST_BACKOFF_MS (5 * SECOND_MS)
 
@@ -37,13 +35,13 @@ void informers_stop(struct informers *informers)
 
 bool informers_is_healthy(const struct informers *informers, enum fleet_kind kind)
 {
-    return kube_watch_healthy(informers->of[kind].watch);
+    return informers->of[kind].unserved || kube_watch_healthy(informers->of[kind].watch);
 }
 
 enum fleet_kind informers_missing(const struct informers *informers)
 {
     for (enum fleet_kind kind = 0; kind < FLEET_KINDS; kind++)
-        if ((!informers->of[kind].listed && !control_kinds[kind].optional) ||
+        if (!informers->of[kind].listed ||
             (is_vital(kind) && !informers_is_healthy(informers, kind)))
             return kind;
     return FLEET_KINDS;
@@ -61,7 +59,7 @@ bool informers_lacks_only_work(const struct informers *informers)
     for (enum fleet_kind kind = 0; kind < FLEET_KINDS; kind++) {
         bool is_work = kind == FLEET_WORKLOAD || kind == FLEET_POD;
 
-        if ((!informers->of[kind].listed && !control_kinds[kind].optional) ||
+        if (!informers->of[kind].listed ||
             (is_vital(kind) && !is_work && !informers_is_healthy(informers, kind)))
             return false;
     }

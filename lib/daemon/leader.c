@@ -198,22 +198,24 @@ static void on_timer(evutil_socket_t fd UNUSED, short what UNUSED, void *context
     http_timer_set(leader->timer, GREATER(next, pace_wait(&leader->pace)));
 }
 
-struct leader *leader_new(struct control_options options, const char *ns, struct kube_clock *clock,
-                          instant_ms down_since)
+struct leader *leader_new(struct control_options options, const struct daemon_options *settings,
+                          struct kube_clock *clock, instant_ms down_since)
 {
     struct leader *leader = mem_alloc(1, sizeof(*leader));
 
     heap_keep();
     leader->client = options.client;
     options.fleet = leader->fleet = fleet_new();
-    leader->fleet->own_ns = ns;
+    leader->fleet->own_ns = settings->ns;
+    leader->fleet->kueue_ns = settings->kueue_ns ?: leader->fleet->kueue_ns;
+    leader->fleet->kueue_config_map = settings->kueue_config_map ?: leader->fleet->kueue_config_map;
     leader->fleet->keeps_receipts = true;
     options.on_change = on_change;
     options.context = leader;
     leader->control = control_new(&options);
     leader->sweeper = sweeper_new(&options);
     informers_start(&leader->informers, options.client,
-                    (struct informer){leader->fleet, .own_ns = ns, on_change, leader});
+                    (struct informer){leader->fleet, .own_ns = settings->ns, on_change, leader});
     leader->settings.lane.dirty = &leader->fleet->settings_dirty;
     leader->canaries.lane.dirty = &leader->fleet->canaries_dirty;
     leader->displaced.lane.dirty = &leader->fleet->displaced_dirty;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "control/control.h"
+#include "daemon/daemon.h"
 #include "daemon/informers.h"
 #include "daemon/pace.h"
 #include "daemon/relist_guard.h"
@@ -42,6 +43,6 @@ struct leader {
 
 /* Takes `fleet`, `on_change` and `context` of the options into its own hands. `down_since` is when
  * the last leader was last known to work. */
-struct leader *leader_new(struct control_options options, const char *ns, struct kube_clock *clock,
-                          instant_ms down_since);
+struct leader *leader_new(struct control_options options, const struct daemon_options *settings,
+                          struct kube_clock *clock, instant_ms down_since);
 void leader_free(struct leader *leader);

@@ -1,4 +1,4 @@
-/* Kubernetes' own kinds: pods, their ResourceClaims, namespaces and disruption budgets. */
+/* Kubernetes' own kinds: pods, namespaces and disruption budgets. */
 #include "base/compare.h"
 #include "base/hash.h"
 #include "base/text.h"
@@ -243,6 +243,9 @@ static void read_device_claims(struct fleet_pod *pod, const json_t *json)
     JSON_EACH(generated, jsonx_at(json, "status.resourceClaimStatuses"))
         add_device_claim(pod, seen, generated);
     add_device_claim(pod, seen, jsonx_at(json, "status.extendedResourceClaimStatus"));
+    pod->extended_claim = fleet_read_text(&pod->object.arena, json,
+                                          "status.extendedResourceClaimStatus.resourceClaimName");
+    pod->claim_templates = fleet_read_claim_templates(&pod->object.arena, jsonx_at(json, "spec"));
 }
 
 static void read_requests(struct fleet_pod *pod, const json_t *json)
@@ -318,19 +321,6 @@ void fleet_decode_pod(const struct fleet_decoder *decoder)
     if ((pod->workload || is_queued(json)) && !pod->ended)
         pod->labels = fleet_read_labels(arena, jsonx_at(json, "metadata.labels"));
     pod->object.fingerprint = fingerprint_of(pod);
-}
-
-void fleet_decode_device_claim(const struct fleet_decoder *decoder)
-{
-    struct fleet_device_claim *claim = (struct fleet_device_claim *)decoder->object;
-
-    JSON_EACH(result, jsonx_at(decoder->json, "status.allocation.devices.results"))
-        if (!jsonx_bool(result, "adminAccess", false))
-            ARENA_ADD(decoder->arena, &claim->devices,
-                      arena_printf(decoder->arena, "%s/%s/%s", jsonx_string(result, "driver") ?: "",
-                                   jsonx_string(result, "pool") ?: "",
-                                   jsonx_string(result, "device") ?: ""));
-    claim->object.fingerprint = 1 + claim->devices.count;
 }
 
 void fleet_decode_namespace(const struct fleet_decoder *decoder)

@@ -39,6 +39,7 @@ fleet_requests fleet_read_requests(struct arena *arena, const json_t *map)
 enum part { CONTAINER, SIDECAR, INIT_CONTAINER, WHOLE_POD, OVERHEAD };
 
 struct totals {
+    bool by_kueue;
     size_t count;
     struct total {
         const char *resource;
@@ -83,20 +84,25 @@ static void add_holder(struct totals *totals, enum part part, const json_t *hold
     json_t *requests = jsonx_at(holder, "resources.requests"), *value;
     const char *resource;
 
-    json_object_foreach(limits, resource, value)
-        add(totals, part, resource, json_object_get(requests, resource) ?: value);
+    json_object_foreach(limits, resource, value) {
+        const json_t *request = json_object_get(requests, resource);
+
+        if (request || part != WHOLE_POD || totals->by_kueue || !total_of(totals, resource, false))
+            add(totals, part, resource, request ?: value);
+    }
     json_object_foreach(requests, resource, value)
         if (!json_object_get(limits, resource))
             add(totals, part, resource, value);
 }
 
-fleet_requests fleet_read_pod_requests(struct arena *arena, const json_t *pod_spec)
+static fleet_requests read_pod(struct arena *arena, const json_t *pod_spec, bool by_kueue)
 {
     struct totals totals;
     fleet_requests requests = {0};
     const char *resource;
     json_t *value;
 
+    totals.by_kueue = by_kueue;
     totals.count = 0;
     JSON_EACH(container, jsonx_at(pod_spec, "containers"))
         add_holder(&totals, CONTAINER, container);
@@ -118,4 +124,14 @@ fleet_requests fleet_read_pod_requests(struct arena *arena, const json_t *pod_sp
                 arena_strdup(arena, total->resource), LESSER(quantity, QUANTITY_MAX)};
     }
     return requests;
+}
+
+fleet_requests fleet_read_pod_requests(struct arena *arena, const json_t *pod_spec)
+{
+    return read_pod(arena, pod_spec, false);
+}
+
+fleet_requests fleet_read_kueue_requests(struct arena *arena, const json_t *pod_spec)
+{
+    return read_pod(arena, pod_spec, true);
 }

@@ -1,4 +1,5 @@
 #include "base/compare.h"
+#include "base/hash.h"
 #include "base/text.h"
 #include "fleet/decoder.h"
 #include "fleet/wishes.h"
@@ -103,29 +104,63 @@ static void read_wish(struct arena *arena, struct fleet_pod_set *set, const json
         request->quantity = (request->quantity + set->count - 1) / set->count;
 }
 
+static void add_layer(struct arena *arena, struct fleet_pod_set *set, const char *level,
+                      int64_t size)
+{
+    if (level)
+        ARENA_ADD(arena, &set->layers, {arena_strdup(arena, level), GREATER(size, 1)});
+}
+
+static void read_topology(struct arena *arena, struct fleet_pod_set *set, const json_t *request)
+{
+    set->required_level = fleet_read_text(arena, request, "required");
+    set->preferred_level = fleet_read_text(arena, request, "preferred");
+    set->group = fleet_read_text(arena, request, "podSetGroupName");
+    JSON_EACH(layer, jsonx_at(request, "podsetSliceRequiredTopologyConstraints"))
+        add_layer(arena, set, jsonx_string(layer, "topology"), read_count(layer, "size", 1));
+    if (!set->layers.count)
+        add_layer(arena, set, jsonx_string(request, "podSetSliceRequiredTopology"),
+                  read_count(request, "podSetSliceSize", 1));
+    set->wants_topology = set->required_level || set->preferred_level || set->layers.count ||
+                          jsonx_at(request, "unconstrained");
+}
+
+/* A RuntimeClass adds its overhead, and a LimitRange its defaults to each container that lacks one.
+ */
+static uint64_t hash_defaults(const json_t *pod)
+{
+    static const char *const lists[] = {"initContainers", "containers"};
+    uint64_t hash = hash_text(HASH_START, jsonx_string(pod, "runtimeClassName"));
+
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        JSON_EACH(container, jsonx_at(pod, lists[i])) {
+            hash = hash_number(hash, json_object_size(jsonx_at(container, "resources.requests")));
+            hash = hash_number(hash, json_object_size(jsonx_at(container, "resources.limits")));
+        }
+    return hash;
+}
+
 static struct fleet_pod_set read_pod_set(const struct fleet_decoder *decoder, const json_t *spec)
 {
     struct arena *arena = decoder->arena;
     const json_t *pod = jsonx_at(spec, "template.spec"),
                  *status = jsonx_at(decoder->json, "status");
-    const json_t *topology = jsonx_at(spec, "topologyRequest");
     struct fleet_pod_set set = {
         .name = fleet_read_text(arena, spec, "name"),
         .count = read_count(spec, "count", 1),
         .requests = fleet_read_pod_requests(arena, pod),
         .constraints = fleet_read_constraints(arena, pod),
-        .required_level = fleet_read_text(arena, topology, "required"),
-        .group = fleet_read_text(arena, topology, "podSetGroupName"),
-        .names_workload = jsonx_annotation(jsonx_at(spec, "template"), FLEET_WORKLOAD_NAME),
-        .wants_topology = jsonx_at(topology, "required") || jsonx_at(topology, "preferred") ||
-                          jsonx_at(topology, "podSetSliceRequiredTopology") ||
-                          jsonx_bool(topology, "unconstrained", false),
+        .claim_templates = fleet_read_claim_templates(arena, pod),
+        .defaults_key = hash_defaults(pod),
     };
     const json_t *assignment =
         entry_named(jsonx_at(status, "admission.podSetAssignments"), set.name);
     int64_t finished =
         read_count(entry_named(jsonx_at(status, "reclaimablePods"), set.name), "count", 0);
 
+    read_topology(arena, &set, jsonx_at(spec, "topologyRequest"));
+    if (jsonx_at(pod, "resources"))
+        set.to_kueue = fleet_read_kueue_requests(arena, pod);
     if (assignment)
         read_assignment(arena, &set, assignment, finished);
     else

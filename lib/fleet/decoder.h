@@ -18,7 +18,9 @@ fleet_decode fleet_decode_workload, fleet_decode_queue, fleet_decode_local_queue
     fleet_decode_flavor, fleet_decode_topology, fleet_decode_admission_check,
     fleet_decode_namespace, fleet_decode_node, fleet_decode_pod, fleet_decode_budget,
     fleet_decode_agent, fleet_decode_start_receipt, fleet_decode_reclaim_receipt,
-    fleet_decode_source, fleet_decode_state, fleet_decode_device_claim, fleet_decode_checks;
+    fleet_decode_source, fleet_decode_state, fleet_decode_device_claim,
+    fleet_decode_device_template, fleet_decode_device_class, fleet_decode_device_slice,
+    fleet_decode_kueue_config, fleet_decode_checks;
 
 /* A copy of the string at `path`; NULL if it is missing or empty. */
 const char *fleet_read_text(struct arena *arena, const json_t *root, const char *path);
@@ -42,6 +44,12 @@ fleet_requests fleet_read_requests(struct arena *arena, const json_t *map);
 
 /* What one pod takes on a node, by the scheduler's rules, with limits standing in for requests. */
 fleet_requests fleet_read_pod_requests(struct arena *arena, const json_t *pod_spec);
+
+/* The same by Kueue's, for which the whole pod's limit stands in even if containers have requests.
+ */
+fleet_requests fleet_read_kueue_requests(struct arena *arena, const json_t *pod_spec);
+
+receipt_texts fleet_read_claim_templates(struct arena *arena, const json_t *pod_spec);
 
 /* Both take a pod or a pod template. */
 bool fleet_declares_checkpoint(const json_t *pod);

@@ -3,11 +3,17 @@
 
 #include "base/text.h"
 #include "fleet/displaced.h"
+#include "fleet/kueue_config.h"
 #include "fleet/node_index.h"
 
 struct fleet *fleet_new(void)
 {
-    return mem_alloc(1, sizeof(struct fleet));
+    struct fleet *fleet = mem_alloc(1, sizeof(*fleet));
+
+    fleet->node_index_epoch = 1;
+    fleet->kueue_ns = FLEET_KUEUE_NAMESPACE;
+    fleet->kueue_config_map = FLEET_KUEUE_CONFIG_MAP;
+    return fleet;
 }
 
 static void drop(struct fleet *fleet, struct fleet_object *object)
@@ -43,6 +49,7 @@ void fleet_free(struct fleet *fleet)
         free(scope);
     }
     fleet_forget_node_indexes(fleet);
+    arena_clear(&fleet->counted_class_arena);
     free(fleet->canaries.items);
     free(fleet->displaced.items);
     LIST_EACH(ns, &fleet->unswept)
@@ -111,4 +118,10 @@ void fleet_end_list(struct fleet *fleet, enum fleet_kind kind)
     HASH_ITER(hh, fleet->objects[kind], object, next)
         if (object->unlisted)
             lose(fleet, object);
+}
+
+void fleet_divide(struct fleet *fleet)
+{
+    fleet_recount(fleet);
+    fleet_divide_scopes(fleet);
 }

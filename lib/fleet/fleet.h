@@ -92,6 +92,7 @@ struct fleet_host {
     size_t pods;
     fleet_requests used; /* by all but canaries; under "pods", how many have not ended */
     LIST(const struct fleet_pod *) probes;
+    LIST(const struct fleet_device_slice *) slices;
     struct fleet_health health;
     instant_ms launch_failed_at; /* when a pod with GPUs last did so here */
     uint64_t excused_pod;        /* a validator that failed while all GPUs were in use, */
@@ -125,6 +126,13 @@ struct fleet {
     const char *own_ns;                    /* reclaimd's; set it before any pod is put */
     struct fleet_node_index *node_indexes; /* see node_index.h */
     struct arena node_index_arena;
+    uint64_t node_index_epoch;               /* from 1; it changes when that arena is cleared */
+    const char *kueue_ns, *kueue_config_map; /* where Kueue's configuration is looked for */
+    struct fleet_shape *shapes;              /* see shapes.h */
+    LIST(struct fleet_counted_class) counted_classes; /* see devices.h */
+    struct arena counted_class_arena;
+    /* The widest kind of change that the counts of devices do not show yet. */
+    enum { FLEET_COUNTED, FLEET_NEW_TEMPLATES, FLEET_NEW_SLICES, FLEET_NEW_CLASSES } uncounted;
     bool hosts_numbered;
     bool needs_division;
     bool canaries_dirty;
@@ -167,7 +175,8 @@ void fleet_remove(struct fleet *fleet, enum fleet_kind kind, const char *ns, con
 void fleet_begin_list(struct fleet *fleet, enum fleet_kind kind);
 void fleet_end_list(struct fleet *fleet, enum fleet_kind kind);
 
-/* Brings the scopes up to date. Call it before reading one. Scopes are never removed. */
+/* Brings the scopes and the counts of devices up to date. Call it before reading either. Scopes are
+ * never removed. */
 void fleet_divide(struct fleet *fleet);
 struct fleet_scope *fleet_scope(struct fleet *fleet, const char *name);
 

@@ -38,6 +38,11 @@ int64_t fleet_node_replicas(const struct fleet_node *node, const char *resource)
     return 1;
 }
 
+bool fleet_node_uses_mps(const struct fleet_node *node)
+{
+    return text_equal(fleet_label_value(&node->labels, "nvidia.com/gpu.sharing-strategy"), "mps");
+}
+
 /* The newest of the GPU Operator's pods in this role, or NULL. */
 static const struct fleet_pod *find_probe(const struct fleet *fleet, const struct fleet_host *host,
                                           unsigned role)

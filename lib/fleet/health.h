@@ -31,6 +31,11 @@ static inline bool fleet_host_is_broken(const struct fleet_host *host)
                           fleet_host_failure(host) || host->health.network.reason);
 }
 
+static inline bool fleet_pod_has_devices(const struct fleet_pod *pod)
+{
+    return pod->gpus || pod->devices.count;
+}
+
 /* Whether it could not be launched, or exited with an error of its own accord just after. */
 static inline bool fleet_failed_at_launch(const struct fleet_pod *pod)
 {
@@ -44,6 +49,9 @@ bool fleet_fault_is_misconfigured(const struct fleet_fault *fault);
 
 /* How many units of `resource` the node offers for each GPU: 1 unless they are slices. */
 int64_t fleet_node_replicas(const struct fleet_node *node, const char *resource);
+
+/* Whether it makes those slices with MPS, and not by time-slicing. */
+bool fleet_node_uses_mps(const struct fleet_node *node);
 
 /* Inside the fleet: call it after each change to the host, its probes or the settings. */
 void fleet_judge_host(struct fleet *fleet, struct fleet_host *host);

@@ -18,7 +18,8 @@ static const struct clause {
     {" allows to fit only % out of % pod(s)", "the topology has room for only %1 of its %2 pods"},
     {" allows to fit only % out of % slice(s)",
      "the topology has room for only %1 of its %2 groups of pods"},
-    {" doesn't allow to fit any of ", "the topology has no room for it"},
+    {" doesn't allow to fit", "the topology has no room for it"},
+    {" does not contain the requested level", "a flavor has no such topology level"},
     {"no requested topology level", "its flavor has no such topology level"},
     {"no topology domains at level", "its flavor's topology has no nodes"},
     {" TopologyAwareScheduling", "a flavor does not suit the topology that it asks for"},
@@ -27,6 +28,8 @@ static const struct clause {
     {"resource % unavailable in ClusterQueue", "its queue has no quota for %1"},
     {"Preempted to accommodate", "it was preempted"},
     {"Pending the preemption of", "it waits for preempted work to leave"},
+    {"overlapping preemption targets", "it waits for preempted work to leave"},
+    {"since the original workload is assigned", "it can grow only on the flavor that it has"},
     {"doesn't match ClusterQueue selector", "its ClusterQueue does not serve this namespace"},
     {"Queue % is inactive", "its queue is not active"},
     {"Queue % is stopped", "its queue is stopped"},
@@ -87,17 +90,39 @@ const char *kueue_message_restate(struct arena *arena, struct kueue_message mess
     return text ? arena_printf(arena, "%.*s", MOST_BYTES, text) : NULL;
 }
 
+/* The last three are of DRA. Several faults in its templates come as a list. */
+static bool speaks_of_requests(const char *text)
+{
+    static const char *const openings[] = {
+        "resources validation failed", "resources didn't satisfy LimitRange", "spec.podSets[",
+        "KueueDRAIntegration feature", "Workload uses DRA resources"};
+
+    for (size_t i = 0; i < COUNT_OF(openings); i++)
+        if (text_starts_with(text + (*text == '['), openings[i]))
+            return true;
+    return false;
+}
+
 struct kueue_message kueue_message_read(const char *text)
 {
     struct kueue_message message = {text, 0};
 
     if (!text)
         return message;
-    if (text_starts_with(text, "resources validation failed") ||
-        text_starts_with(text, "resources didn't satisfy LimitRange"))
-        message.topics |= KUEUE_INVALID_REQUESTS;
+    message.topics |= speaks_of_requests(text) ? KUEUE_INVALID_REQUESTS : 0;
+    message.topics |= strstr(text, " unavailable in ClusterQueue") ? KUEUE_UNDECLARED : 0;
     message.topics |= strcasestr(text, "preempt") ? KUEUE_PREEMPTION : 0;
     message.topics |= strstr(text, "insufficient unused quota") ? KUEUE_QUOTA_IN_USE : 0;
     message.topics |= strstr(text, "topology") ? KUEUE_TOPOLOGY : 0;
     return message;
+}
+
+const char *kueue_message_next_flavor(struct arena *arena, const char **text)
+{
+    struct copied copied[MOST_COPIED];
+
+    while (*text && (*text = strstr(*text, "quota for ")))
+        if (matches("quota for % in flavor %", (*text)++, copied))
+            return arena_printf(arena, "%.*s", copied[1].length, copied[1].text);
+    return NULL;
 }

@@ -13,6 +13,7 @@ enum kueue_topic {
     KUEUE_PREEMPTION = 2,
     KUEUE_QUOTA_IN_USE = 4,
     KUEUE_TOPOLOGY = 8,
+    KUEUE_UNDECLARED = 16, /* a resource that its queue does not list */
 };
 
 struct kueue_message {
@@ -25,3 +26,6 @@ struct kueue_message kueue_message_read(const char *text);
 
 /* In plain words, in `arena`; or NULL if none of it can be passed on. */
 const char *kueue_message_restate(struct arena *arena, struct kueue_message message);
+
+/* The next flavor whose quota `*text` speaks of, in `arena`; or NULL. It moves `*text` past it. */
+const char *kueue_message_next_flavor(struct arena *arena, const char **text);

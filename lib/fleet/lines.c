@@ -1,41 +1,11 @@
 #include "fleet/lines.h"
 
 #include "base/hash.h"
+#include "fleet/requests.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <utlist.h>
-
-static uint64_t hash_requests(uint64_t hash, const fleet_requests *requests)
-{
-    LIST_EACH(request, requests)
-        hash = hash_number(hash_text(hash, request->resource), (uint64_t)request->quantity);
-    return hash_text(hash, NULL);
-}
-
-static uint64_t hash_selector(uint64_t hash, const fleet_selector *selector)
-{
-    LIST_EACH(requirement, selector) {
-        hash = hash_number(hash_text(hash, requirement->key), requirement->test);
-        LIST_EACH(value, &requirement->values)
-            hash = hash_text(hash, *value);
-        hash = hash_text(hash, NULL);
-    }
-    return hash_text(hash, NULL);
-}
-
-static uint64_t hash_constraints(uint64_t hash, const struct fleet_constraints *constraints)
-{
-    hash = hash_selector(hash, &constraints->node_selector);
-    hash = hash_number(hash_number(hash, constraints->too_large), constraints->affinity.count);
-    LIST_EACH(selector, &constraints->affinity)
-        hash = hash_selector(hash, selector);
-    LIST_EACH(toleration, &constraints->tolerations) {
-        hash = hash_text(hash_text(hash, toleration->key), toleration->value);
-        hash = hash_number(hash_text(hash, toleration->effect), toleration->any_value);
-    }
-    return hash_text(hash, NULL);
-}
 
 /* Adds a text to the hash, and clears the pointer to it. */
 static void fold_text(uint64_t *hash, const char **text)
@@ -54,10 +24,17 @@ static uint64_t hash_pod_set(uint64_t hash, const struct fleet_pod_set *original
     fold_text(&hash, &set.name);
     fold_text(&hash, &set.required_level);
     fold_text(&hash, &set.group);
-    hash = hash_requests(hash_requests(hash, &set.requests), &set.charged);
-    hash = hash_constraints(hash, &set.constraints);
-    CLEAR(set.requests);
+    fold_text(&hash, &set.preferred_level);
+    LIST_EACH(layer, &set.layers)
+        hash = hash_number(hash_text(hash, layer->level), (uint64_t)layer->size);
+    CLEAR(set.layers);
+    hash = fleet_requests_hash(hash, &set.charged);
     CLEAR(set.charged);
+
+    /* Its shape stands for these. */
+    CLEAR(set.requests);
+    CLEAR(set.to_kueue);
+    CLEAR(set.claim_templates);
     CLEAR(set.constraints);
     return hash_bytes(hash, &set, sizeof(set));
 }

@@ -4,9 +4,12 @@
 #include "base/compare.h"
 #include "base/text.h"
 #include "fleet/departed.h"
+#include "fleet/devices.h"
 #include "fleet/displaced.h"
 #include "fleet/health.h"
 #include "fleet/node_index.h"
+#include "fleet/requests.h"
+#include "fleet/shapes.h"
 #include "fleet/wishes.h"
 
 #include <utlist.h>
@@ -187,7 +190,7 @@ static void count_pod(const struct fleet *fleet, const struct fleet_pod *pod, in
 
 static void drop_host_if_unused(struct fleet *fleet, struct fleet_host *host)
 {
-    if (host->node || host->pods)
+    if (host->node || host->pods || host->slices.count)
         return;
     HASH_DEL(fleet->hosts, host);
     fleet_forget_node_indexes(fleet);
@@ -195,6 +198,7 @@ static void drop_host_if_unused(struct fleet *fleet, struct fleet_host *host)
         free((char *)used->resource);
     free(host->used.items);
     free(host->probes.items);
+    free(host->slices.items);
     free(host->name);
     free(host);
 }
@@ -223,7 +227,7 @@ static void join_pod(struct fleet *fleet, struct fleet_pod *pod)
     if (fleet_is_canary(fleet, pod)) {
         LIST_ADD(&fleet->canaries, pod);
         fleet->canary_created_at = GREATER(fleet->canary_created_at, pod->object.created_at);
-    } else if (pod->host && pod->gpus && fleet_failed_at_launch(pod)) {
+    } else if (pod->host && fleet_pod_has_devices(pod) && fleet_failed_at_launch(pod)) {
         pod->host->launch_failed_at = GREATER(pod->host->launch_failed_at, pod->ended_at ?: pod->fault->time ?: pod->placed_at);
     }
     join_agent(fleet, pod);
@@ -270,12 +274,44 @@ static bool holds_room(const struct fleet_pod *pod)
     return pod && pod->node && !pod->ended;
 }
 
+static void count_devices(const struct fleet *fleet, struct fleet_pod *pod)
+{
+    if (fleet->counted_classes.count || pod->tenure.requests.items != pod->declared.items)
+        fleet_count_pod_devices(fleet, pod, fleet_host(fleet, pod->node));
+    if (!pod->ended)
+        pod->requests = pod->tenure.requests;
+}
+
+static void count_new_pod(const struct fleet *fleet, const struct fleet_pod *old,
+                          struct fleet_pod *pod)
+{
+    pod->declared = pod->tenure.requests;
+    if (old)
+        fleet_requests_update(&pod->object.arena, &pod->devices, &old->devices);
+    count_devices(fleet, pod);
+}
+
+static void recount_pod(struct fleet *fleet, struct fleet_pod *pod)
+{
+    const struct fleet_request *before = pod->tenure.requests.items;
+
+    if (pod->host)
+        count_pod(fleet, pod, -1);
+    count_devices(fleet, pod);
+    if (pod->host)
+        count_pod(fleet, pod, +1);
+    if (pod->tenure.requests.items != before)
+        fleet_touch_all(fleet);
+}
+
 static void relink_pod(struct fleet *fleet, struct fleet_pod *old, struct fleet_pod *pod, bool same)
 {
-    if (pod)
+    if (pod) {
+        count_new_pod(fleet, old, pod);
         join_pod(fleet, pod);
-    else
+    } else {
         fleet_add_departed(old);
+    }
     if (old)
         leave_pod(fleet, old);
     if (pod && (!old || old->group != pod->group))
@@ -304,10 +340,63 @@ static void relink_node(struct fleet *fleet, const char *name, struct fleet_node
     struct fleet_host *host = host_named(fleet, name);
 
     host->node = node;
-    if (node)
+    if (node) {
         host->unready_since = node->unready_since;
+        node->advertised = node->allocatable;
+        node->withheld = node->unhealthy;
+        fleet_count_node_devices(fleet, host);
+    }
     fleet_judge_host(fleet, host);
     drop_host_if_unused(fleet, host);
+}
+
+static void relink_slice(struct fleet *fleet, const struct fleet_device_slice *old,
+                         const struct fleet_device_slice *slice)
+{
+    if (slice && slice->node)
+        LIST_ADD(&host_named(fleet, slice->node)->slices, slice);
+    if (old && old->node) {
+        struct fleet_host *host = host_named(fleet, old->node);
+
+        LIST_REMOVE(&host->slices, old);
+        drop_host_if_unused(fleet, host);
+    }
+    if (fleet->uncounted < FLEET_NEW_SLICES)
+        fleet->uncounted = FLEET_NEW_SLICES;
+}
+
+static void relink_claim(struct fleet *fleet, const struct fleet_device_claim *claim)
+{
+    struct fleet_pod *pod =
+        claim ? fleet_find(fleet, FLEET_POD, claim->object.ns, claim->holder) : NULL;
+
+    if (pod)
+        recount_pod(fleet, pod);
+    fleet_touch_all(fleet);
+}
+
+void fleet_recount(struct fleet *fleet)
+{
+    bool devices_changed = fleet->uncounted >= FLEET_NEW_SLICES;
+
+    if (!fleet->uncounted)
+        return;
+    if (devices_changed) {
+        fleet_classify_devices(fleet, fleet->uncounted == FLEET_NEW_CLASSES);
+        MAP_EACH(host, fleet->hosts)
+            if (host->node)
+                fleet_count_node_devices(fleet, host);
+        fleet_forget_node_indexes(fleet);
+    }
+    if (fleet_recount_shapes(fleet) || devices_changed)
+        fleet_touch_all(fleet);
+    MAP_EACH(object, fleet->objects[FLEET_POD]) {
+        struct fleet_pod *pod = (struct fleet_pod *)object;
+
+        if (devices_changed || (pod->claim_templates.count && !pod->devices.count))
+            recount_pod(fleet, pod);
+    }
+    fleet->uncounted = FLEET_COUNTED;
 }
 
 /* Kueue rewrites a queue's status at each admission, so this must not divide the fleet again. */
@@ -344,6 +433,11 @@ void fleet_relink(struct fleet *fleet, struct fleet_object *old, struct fleet_ob
     fleet_note_displaced(fleet, old, object);
     switch (either->kind) {
     case FLEET_WORKLOAD:
+        if (object)
+            fleet_join_shapes(fleet, (struct fleet_workload *)object);
+        if (old)
+            fleet_leave_shapes(fleet, (struct fleet_workload *)old);
+        __attribute__((fallthrough));
     case FLEET_START_RECEIPT:
     case FLEET_RECLAIM_RECEIPT:
         if (object)
@@ -370,6 +464,21 @@ void fleet_relink(struct fleet *fleet, struct fleet_object *old, struct fleet_ob
     case FLEET_SOURCE:
     case FLEET_ADMISSION_CHECK:
         fleet->settings_dirty = true;
+        break;
+    case FLEET_DEVICE_CLAIM:
+        if (!same)
+            relink_claim(fleet, (void *)object);
+        break;
+    case FLEET_DEVICE_TEMPLATE:
+        if (!same && !fleet->uncounted)
+            fleet->uncounted = FLEET_NEW_TEMPLATES;
+        break;
+    case FLEET_DEVICE_SLICE:
+        relink_slice(fleet, (void *)old, (void *)object);
+        break;
+    case FLEET_DEVICE_CLASS:
+    case FLEET_KUEUE_CONFIG:
+        fleet->uncounted = same ? fleet->uncounted : FLEET_NEW_CLASSES;
         break;
     case FLEET_CHECKS:
         MAP_EACH(host, fleet->hosts)

@@ -16,6 +16,10 @@ struct fleet_key fleet_key(const char *ns, const char *name);
  */
 void fleet_relink(struct fleet *fleet, struct fleet_object *old, struct fleet_object *object);
 
+/* The two halves of fleet_divide(). */
+void fleet_recount(struct fleet *fleet);
+void fleet_divide_scopes(struct fleet *fleet);
+
 /* Moves work into the scope of its queue, and marks both scopes. */
 void fleet_assign(struct fleet *fleet, struct fleet_work *work);
 void fleet_unassign(struct fleet_work *work);

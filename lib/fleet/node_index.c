@@ -10,12 +10,14 @@ static void count_node(struct arena *arena, struct fleet_node_index *index,
     const struct fleet_node *node = host->node;
     quantity_milli devices = fleet_requested(&node->allocatable, index->resource);
 
-    index->has_nodes |=
-        devices > 0 || !node->ready || fleet_requested(&node->unhealthy, index->resource);
+    index->has_nodes |= devices > 0 || fleet_requested(&node->unhealthy, index->resource);
     if (!devices)
         return;
-    index->replicas =
-        LESSER(index->replicas ?: INT64_MAX, fleet_node_replicas(node, index->resource));
+
+    int64_t replicas = fleet_node_replicas(node, index->resource);
+    index->replicas = LESSER(index->replicas ?: INT64_MAX, replicas);
+    if (replicas > 1)
+        *(fleet_node_uses_mps(node) ? &index->mps : &index->time_sliced) = true;
     if (fleet_node_takes_pods(node))
         ARENA_ADD(arena, &index->offers, {host, devices});
 }
@@ -30,12 +32,18 @@ const struct fleet_node_index *fleet_node_index(struct fleet *fleet, const char 
     const struct fleet_flavor *flavor = fleet_find(fleet, FLEET_FLAVOR, NULL, flavor_name);
     struct arena *arena = &fleet->node_index_arena;
     struct fleet_node_index *index = ARENA_NEW(arena, struct fleet_node_index, 1);
+    bool any = false, any_ready = false;
 
     index->flavor = arena_strdup(arena, flavor_name);
     index->resource = arena_strdup(arena, resource);
     MAP_EACH(host, fleet->hosts)
-        if (flavor && host->node && fleet_labels_include(&host->node->labels, &flavor->node_labels))
+        if (flavor && host->node &&
+            fleet_labels_include(&host->node->labels, &flavor->node_labels)) {
             count_node(arena, index, host);
+            any = true;
+            any_ready |= host->node->ready;
+        }
+    index->has_nodes |= any && !any_ready;
     index->next = fleet->node_indexes;
     fleet->node_indexes = index;
     return index;
@@ -56,5 +64,6 @@ void fleet_forget_node_indexes(struct fleet *fleet)
 {
     arena_clear(&fleet->node_index_arena);
     fleet->node_indexes = NULL;
+    fleet->node_index_epoch++;
     fleet->hosts_numbered = false;
 }

@@ -11,8 +11,9 @@ struct fleet_offer {
 
 struct fleet_node_index {
     const char *flavor, *resource;
-    bool has_nodes;   /* that have the resource, or may have it once they are ready */
-    int64_t replicas; /* the fewest units that any of them makes of a GPU, or 0 */
+    bool has_nodes;        /* that have the resource; or none is ready, so that they may */
+    int64_t replicas;      /* the fewest units that any of them makes of a GPU, or 0 */
+    bool time_sliced, mps; /* how those that make several do it */
     LIST(struct fleet_offer) offers; /* of those that are ready and not cordoned */
     struct fleet_node_index *next;
 };

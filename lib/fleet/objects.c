@@ -1,6 +1,8 @@
 #include "fleet/objects.h"
 
 #include "base/text.h"
+#include "fleet/devices.h"
+#include "fleet/kueue_config.h"
 
 static const size_t sizes[FLEET_KINDS] = {
     [FLEET_WORKLOAD] = sizeof(struct fleet_workload),
@@ -15,6 +17,10 @@ static const size_t sizes[FLEET_KINDS] = {
     [FLEET_POD] = sizeof(struct fleet_pod),
     [FLEET_BUDGET] = sizeof(struct fleet_budget),
     [FLEET_DEVICE_CLAIM] = sizeof(struct fleet_device_claim),
+    [FLEET_DEVICE_TEMPLATE] = sizeof(struct fleet_device_template),
+    [FLEET_DEVICE_CLASS] = sizeof(struct fleet_device_class),
+    [FLEET_DEVICE_SLICE] = sizeof(struct fleet_device_slice),
+    [FLEET_KUEUE_CONFIG] = sizeof(struct fleet_kueue_config),
     [FLEET_CHECKS] = sizeof(struct fleet_checks),
     [FLEET_AGENT] = sizeof(struct fleet_agent),
     [FLEET_START_RECEIPT] = sizeof(struct fleet_start_receipt),

@@ -26,8 +26,12 @@ enum fleet_kind {
     FLEET_NAMESPACE,
     FLEET_NODE,
     FLEET_POD,
-    FLEET_BUDGET,       /* a PodDisruptionBudget */
-    FLEET_DEVICE_CLAIM, /* a ResourceClaim */
+    FLEET_BUDGET,          /* a PodDisruptionBudget */
+    FLEET_DEVICE_CLAIM,    /* a ResourceClaim */
+    FLEET_DEVICE_TEMPLATE, /* a ResourceClaimTemplate; this and the next two are in devices.h */
+    FLEET_DEVICE_CLASS,
+    FLEET_DEVICE_SLICE, /* a ResourceSlice */
+    FLEET_KUEUE_CONFIG, /* see kueue_config.h */
     FLEET_AGENT,
     FLEET_START_RECEIPT,
     FLEET_RECLAIM_RECEIPT,
@@ -71,14 +75,26 @@ struct fleet_domain {
     int64_t count;
 };
 
+/* Kueue keeps each `size` pods of a set within one domain of `level`. */
+struct fleet_layer {
+    const char *level;
+    int64_t size;
+};
+
 struct fleet_pod_set {
     const char *name;
     int64_t count;     /* admitted or else asked for, less the pods that have finished for good */
     int64_t min_count; /* with which it may start */
     int64_t assigned;  /* at its admission, however many have finished since */
-    fleet_requests requests; /* of one pod, as the scheduler sees them */
+    fleet_requests requests; /* of one pod, as the scheduler sees them, DRA's devices included */
+    fleet_requests to_kueue; /* as Kueue sees them, if the pod has resources of its own */
     fleet_requests charged;  /* of one pod, by Kueue's own figure; empty until it has given one */
+    receipt_texts claim_templates;
+    uint64_t defaults_key;     /* of all else that decides what Kueue adds to its requests */
+    struct fleet_shape *shape; /* kept by the fleet: see shapes.h */
     struct fleet_constraints constraints;
+    LIST(struct fleet_layer) layers; /* widest first */
+    const char *preferred_level;
     const char *required_level; /* a topology label whose one value must hold all its pods */
     const char *group;          /* Kueue puts the pod sets of one group in one domain */
     bool wants_topology;
@@ -253,7 +269,8 @@ struct fleet_node {
     fleet_labels labels;
     fleet_taints taints;
     fleet_requests allocatable;
-    fleet_requests unhealthy; /* GPUs that it has, and does not offer */
+    fleet_requests unhealthy;            /* GPUs that it has, and does not offer */
+    fleet_requests advertised, withheld; /* those two before the fleet added DRA's devices */
     bool ready, cordoned;
     instant_ms unready_since; /* as recorded; unset while it is ready */
     const char *driver;
@@ -331,11 +348,14 @@ struct fleet_pod {
     int64_t deletion_grace_seconds;
 
     int64_t gpus; /* the NVIDIA devices that it asks for, known even once it has ended */
-    receipt_texts device_claims;
+    receipt_texts device_claims, claim_templates;
+    const char *extended_claim; /* the one of those claims that serves its extended resources */
     const struct fleet_fault *fault; /* or NULL */
     const struct fleet_probe *probe; /* or NULL */
 
     /* Kept by the fleet. */
+    fleet_requests declared;         /* its requests before DRA's devices were added */
+    fleet_requests devices;          /* that its claims were seen to have */
     const struct fleet_agent *agent; /* or NULL; never one that an earlier pod of its name left */
     struct fleet_group *group;
     struct fleet_host *host;
@@ -352,6 +372,7 @@ struct fleet_budget {
 struct fleet_device_claim {
     struct fleet_object object;
     receipt_texts devices; /* once it is allocated */
+    const char *holder;    /* the first of the pods that share it, or NULL */
 };
 
 /* All but `notice` and `dismissed` is the borrower's own word. */

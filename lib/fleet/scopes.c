@@ -121,7 +121,7 @@ static int compare_names(const void *a, const void *b)
                   (*(struct fleet_object *const *)b)->name);
 }
 
-void fleet_divide(struct fleet *fleet)
+void fleet_divide_scopes(struct fleet *fleet)
 {
     if (!fleet->needs_division)
         return;

@@ -95,6 +95,8 @@ static void report(struct kube_watch *watch, const struct kube_result *result)
 
     if (result->status == 410)
         log_debug("the watched version has expired; listing again", "kind", kind->name);
+    else if (result->outcome == KUBE_NOT_FOUND && watch->options.on_refused)
+        log_debug("the API server does not serve this kind", "kind", kind->name);
     else if (kube_log_throttle_is_new(&watch->throttle, result->error.text))
         log_warn("cannot list or watch; retrying", "kind", kind->name, "apiVersion",
                  kind->api_version, "error", result->error.text, "remedy",
@@ -130,6 +132,9 @@ static void fail(struct kube_watch *watch, const struct kube_result *result)
         replace(&watch->next_page, NULL);
     }
     http_timer_set(watch->next_request, kube_backoff_next(backoff, result->retry_after));
+    if (watch->options.on_refused &&
+        (result->outcome == KUBE_NOT_FOUND || result->outcome == KUBE_FORBIDDEN))
+        watch->options.on_refused(watch->options.context, result->outcome);
     end_request(watch);
 }
 

@@ -30,6 +30,8 @@ struct kube_watch_options {
      * resourceVersion}. Keep what was known of it. */
     void (*on_unreadable)(void *context, json_t *stub);
     void (*on_list_complete)(void *context);
+    /* A request met KUBE_NOT_FOUND or KUBE_FORBIDDEN. With this, the former is no warning. */
+    void (*on_refused)(void *context, enum kube_outcome outcome);
     void *context;
 
     int page_size;       /* 0 means 500 */

@@ -61,6 +61,10 @@ def test_the_controller_has_exactly_the_rights_it_needs(lab: Lab) -> None:
         "namespaces": READ,
         "nodes": READ | {"patch"},  # as the lab has canaries
         "resourceclaims": READ,
+        "resourceclaimtemplates": READ,
+        "resourceslices": READ,
+        "deviceclasses": READ,
+        "configmaps[kueue-manager-config]": {"list", "watch"},
         "poddisruptionbudgets": READ,
         "admissionchecks": READ,
         "admissionchecks/status[reclaimd]": {"patch"},

@@ -1,20 +1,30 @@
 """What a StartReceipt says of where work started: its domain, its devices and how long it took."""
 
-import secrets
 from itertools import pairwise
 
-from lab import Cohort, Job, Object, dig, drivers, policy_of, seconds, wait_for, yielding
+import pytest
+
+from lab import (
+    Cohort,
+    Job,
+    Object,
+    dig,
+    dra,
+    drivers,
+    kueue,
+    policy_of,
+    seconds,
+    wait_for,
+    yielding,
+)
 from lab.health import (
     driver_folder,
     submit_with_driver,
 )
-from lab.objects import manifest
 from lab.placement import BLOCK, HOST, RACK, within
 from lab.quota import Quota
 from lab.scene import RESERVED, run
 from lab.witness import assert_started, nodes_of, time_of, wait_for_reason
-
-DRA = "resource.k8s.io/v1"
 
 
 def identified(job: Job, pods: int = 1) -> Object:
@@ -68,28 +78,18 @@ def test_which_gpu_the_agent_names_the_device_plugins_devices(cohort: Cohort) ->
     assert dig(assert_started(boasting), "status.placement.nodes.0.deviceSource") == "Unknown"
 
 
+@pytest.mark.skipif(kueue.version() < (0, 19), reason="0.17 charges nothing for DRA")
 def test_a_resource_claim_names_the_device_that_the_scheduler_allocated(cohort: Cohort) -> None:
-    (node,) = cohort.add_nodes(1)
-    owner = cohort.tenant("owner", 8)
-    cohort.policy(policy_of({owner: RESERVED}))
-    driver = f"gpu-{secrets.token_hex(3)}.example.com"
-    pool = {"name": node, "generation": 1, "resourceSliceCount": 1}
-    offer = {"driver": driver, "nodeName": node, "pool": pool, "devices": [{"name": "gpu-3"}]}
-    selectors = [{"cel": {"expression": f'device.driver == "{driver}"'}}]
-    request = {"devices": {"requests": [{"name": "gpu", "exactly": {"deviceClassName": driver}}]}}
-    for obj in (
-        manifest(DRA, "ResourceSlice", node, spec=offer),
-        manifest(DRA, "DeviceClass", driver, spec={"selectors": selectors}),
-        manifest(DRA, "ResourceClaimTemplate", "gpu", owner.namespace, spec={"spec": request}),
-    ):
-        cohort.api.create(obj)
+    dra.add_class(cohort)
+    node = dra.add_node(cohort, 1)
+    owner = cohort.tenant("owner", quotas=[Quota(cohort.flavor, 1, resource=kueue.DEVICE_RESOURCE)])
+    cohort.policy(policy_of({owner: RESERVED}, resources=[kueue.DEVICE_RESOURCE]))
 
-    claims = {"resourceClaims": [{"name": "gpu", "resourceClaimTemplateName": "gpu"}]}
     env = {"NVIDIA_VISIBLE_DEVICES": "GPU-its-own-word"}
-    job = cohort.submit(owner, "claim", 1, pod_spec=claims, agent=True, env=env)
+    job = cohort.submit(owner, "claim", 0, pod_spec=dra.claiming(owner, 1), agent=True, env=env)
 
     wait_for("its report", lambda: dig(job.agents()[0], "status.devices"))
-    assert devices_of(job) == ("ResourceClaim", [f"{driver}/{node}/gpu-3"])
+    assert devices_of(job) == ("ResourceClaim", [f"{dra.DRIVER}/{node}/gpu-0"])
 
 
 def test_the_domain_is_the_narrowest_that_holds_all_the_pods(cohort: Cohort) -> None:

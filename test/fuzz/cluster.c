@@ -6,6 +6,7 @@
 #include "capacity/supply.h"
 #include "control/encode.h"
 #include "control/kinds.h"
+#include "fleet/cel.h"
 #include "fleet/decode.h"
 #include "kube/grant.h"
 #include "kube/lease.h"
@@ -100,6 +101,15 @@ FUZZ_TREE(object)
             fleet_observe(fleet, kind, object, FUZZ_NOW);
     }
     fleet_divide(fleet);
+}
+
+FUZZ(device_selector)
+{
+    struct cel_fact facts[] = {{"gpu.nvidia.com", "type", CEL_FACT_TEXT, "gpu", 0},
+                               {"gpu.nvidia.com", "index", CEL_FACT_NUMBER, NULL, QUANTITY_UNIT},
+                               {"gpu.nvidia.com", "memory", CEL_FACT_CAPACITY, NULL, QUANTITY_MAX}};
+
+    cel_selects(text, &(struct cel_device){"gpu.nvidia.com", {facts, COUNT_OF(facts)}});
 }
 
 static bool is_watched_as(const json_t *object, const struct control_kind *kind)

@@ -240,6 +240,7 @@ TARGETS: dict[str, tuple[Callable[[], Iterable[bytes]], str]] = {
     "notice": (lambda: objects(CLUSTERS, "ReclaimAgent").splitlines(), "lib/agent/notice.c"),
     "processes": (processes, "lib/agent/process.c"),
     "object": (lambda: lines(CLUSTERS) + literals("test/unit/fleet/*.c"), "lib/fleet/decode*.c"),
+    "device_selector": (lambda: literals("test/unit/fleet/test_cel.c"), "lib/fleet/cel.c"),
     "cluster": (lambda: with_extremes(files(CLUSTERS)), "lib/fleet/decode*.c"),
     "checkpoint": (checkpoints, "lib/checkpoint/*.c"),
     "torch": (lambda: [torch_file(2), torch_file(5), torch_file() * 2], "lib/checkpoint/torch.c"),

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from . import audit, pki
 from .addresses import free_port
 from .api import Api, ApiError
-from .layout import RunFolder, is_thrifty, tail, tool, with_parent
+from .layout import RunFolder, is_thrifty, overrides, tail, tool, with_parent
 from .process import Mount, Process
 from .wait import wait_for
 
@@ -79,6 +79,7 @@ class ControlPlane:
         mounts: Sequence[Mount] = (),
         env: Mapping[str, str] | None = None,
     ) -> None:
+        flags = flags | overrides(name)
         command = [tool(name), *(f"--{flag}={value}" for flag, value in flags.items())]
         folder = Mount(str(self.run.path), str(self.run.path))
         env = dict(env or {})

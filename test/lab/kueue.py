@@ -5,8 +5,8 @@ import secrets
 from .api import Api
 from .control_plane import CLIENT_QPS, ControlPlane
 from .layout import NAMESPACE as RECLAIMD_NAMESPACE
-from .layout import is_thrifty, tools
-from .objects import KUEUE, Object, condition, dig, manifest
+from .layout import is_thrifty, overrides, tools
+from .objects import KUEUE, Object, condition, dig, manifest, merged
 from .operators import Operator
 from .process import Mount
 
@@ -29,6 +29,7 @@ def start(plane: ControlPlane, api: Api) -> None:
         settings["resources"] = {"deviceClassMappings": [mapping]}
     if is_thrifty():
         settings["clientConnection"] = {"qps": CLIENT_QPS, "burst": CLIENT_QPS}
+    settings = merged(settings, overrides("configuration"))
     # Kueue wants a certificate here even with its metrics off.
     certificates = Mount(str(plane.pki), "/etc/kueue/metrics/certs", read_only=True)
     text = kueue.start_configured(settings | kueue.own_certificates(), [certificates])

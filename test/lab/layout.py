@@ -1,5 +1,6 @@
 """Where things are: in the checkout, among the installed tools, and in one lab's run folder."""
 
+import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +24,11 @@ def tool(name: str) -> str:
 def bin_dir() -> Path:
     """The project's own programs."""
     return Path(os.environ.get("RECLAIMD_BIN_DIR") or PROJECT / "build" / "bin").resolve()
+
+
+def overrides(part: str) -> dict[str, object]:
+    """A component's further flags, or for `configuration` a merge patch for Kueue's."""
+    return dict(json.loads(os.environ.get("RECLAIMD_LAB_SETTINGS", "{}")).get(part, {}))
 
 
 def is_thrifty() -> bool:

@@ -15,11 +15,12 @@ class Quota:
     cpus: int | None = None
     lending_limit: int | None = None
     borrowing_limit: int | None = None
+    resource: str = GPU
 
     def resources(self) -> list[Object]:
         limits = {"lendingLimit": self.lending_limit, "borrowingLimit": self.borrowing_limit}
         cpus = [] if self.cpus is None else [{"name": "cpu", "nominalQuota": self.cpus}]
-        return [merged({"name": GPU, "nominalQuota": self.gpus}, limits), *cpus]
+        return [merged({"name": self.resource, "nominalQuota": self.gpus}, limits), *cpus]
 
 
 def resource_groups(quotas: Sequence[Quota]) -> list[Object]:

@@ -30,3 +30,8 @@ authorizer.group('*').resource('*').check('*').allowed()
 {{- $found := .Capabilities.APIVersions.Has "security.openshift.io/v1" }}
 {{- if or (eq $stated "true") (and (ne $stated "false") $found) }}true{{ end }}
 {{- end }}
+
+{{/* An upgrade with --reuse-values may have no such key. */}}
+{{- define "reclaimd.kueueConfig" -}}
+{{- .Values.kueue.configMap | default "kueue-manager-config" -}}
+{{- end }}

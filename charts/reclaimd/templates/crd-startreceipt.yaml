@@ -132,7 +132,7 @@ spec:
                       properties:
                         strategy: {type: string}
                         replicasPerGPU: {{ include "reclaimd.count" "How many slices share one GPU." }}
-                        isolation: {type: string, description: "None: slices share the GPU's memory and faults."}
+                        isolation: {type: string, description: "None: slices share the GPU's memory and faults. Memory: only its faults."}
                 placement:
                   description: Where it first started, or last tried to.
                   type: object

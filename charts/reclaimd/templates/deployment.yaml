@@ -38,6 +38,8 @@ spec:
           command: [reclaimd]
           args:
             - --namespace=$(POD_NAMESPACE)
+            - --kueue-namespace={{ .Values.kueue.serviceAccount.namespace }}
+            - --kueue-config={{ include "reclaimd.kueueConfig" . }}
             - --listen=[$(POD_IP)]:8080
             - --log-level={{ .Values.logLevel }}
           env:

@@ -41,10 +41,14 @@ rules:
     resources: [nodes]
     verbs: [patch]
   {{- end }}
-  # Device IDs.
+  # Devices that come through DRA, and the names under which Kueue charges for them.
   - apiGroups: [resource.k8s.io]
-    resources: [resourceclaims]
+    resources: [resourceclaims, resourceclaimtemplates, resourceslices, deviceclasses]
     verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [{{ include "reclaimd.kueueConfig" . | quote }}]
+    verbs: [list, watch]
   # Notice, and ending pods that outstay their grace.
   - apiGroups: [""]
     resources: [pods]
@@ -76,6 +80,10 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: reclaimd-controller
+  # For the plugin, which finds reclaimd by this binding.
+  annotations:
+    reclaimd.io/kueue-namespace: {{ .Values.kueue.serviceAccount.namespace | quote }}
+    reclaimd.io/kueue-config: {{ include "reclaimd.kueueConfig" . | quote }}
   labels:
     {{- include "reclaimd.labels" . | nindent 4 }}
 roleRef:

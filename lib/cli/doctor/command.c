@@ -65,6 +65,7 @@ static bool check_cohort(struct cli_doctor *doctor, struct fleet_scope *scope)
     if (doctor->policy) {
         check_mode(doctor, subject);
         cli_check_terms(doctor);
+        cli_check_device_classes(doctor);
         cli_check_agent_rights(doctor);
         cli_check_queues(doctor);
         cli_check_outlook(doctor, scope);
@@ -85,13 +86,14 @@ static bool examine(struct cli_doctor *doctor)
     if (!cli_check_kueue(doctor))
         return doctor->findings.count;
     for (enum fleet_kind kind = 0; kind < FLEET_KINDS; kind++)
-        if (!control_kinds[kind].optional && !cli_load_kinds(session, &kind, 1))
+        if (!cli_load_kinds(session, &kind, 1))
             return false;
     if (!cli_select_cohorts(session, &scopes))
         return false;
 
     cli_check_installation(doctor);
     cli_check_controller_rights(doctor);
+    cli_check_kueue_config(doctor);
     cli_check_sources(doctor);
     LIST_EACH(scope, &scopes)
         any_policy |= check_cohort(doctor, *scope);

@@ -54,6 +54,7 @@ bool cli_check_kueue(struct cli_doctor *doctor);
 /* reclaimd's CRDs, AdmissionCheck, leader and admission policies. */
 void cli_check_installation(struct cli_doctor *doctor);
 void cli_check_controller_rights(struct cli_doctor *doctor);
+void cli_check_kueue_config(struct cli_doctor *doctor);
 
 /* The ConfigMaps that offer a policy. */
 void cli_check_sources(struct cli_doctor *doctor);
@@ -61,6 +62,7 @@ void cli_check_sources(struct cli_doctor *doctor);
 /* These examine the doctor's scope. The terms and the agents need a policy. */
 void cli_check_queues(struct cli_doctor *doctor);
 void cli_check_terms(struct cli_doctor *doctor);
+void cli_check_device_classes(struct cli_doctor *doctor);
 void cli_check_agent_rights(struct cli_doctor *doctor);
 void cli_check_leftovers(struct cli_doctor *doctor);
 

@@ -83,10 +83,12 @@ void cli_check_controller_rights(struct cli_doctor *doctor)
 
     for (int i = 0; i < FLEET_KINDS; i++)
         if (i != FLEET_SOURCE && i != FLEET_CHECKS) /* the same ConfigMaps as the states */
-            require(&audit, (struct right){&control_kinds[i].kube,
-                                           CLI_SAY(session, "list watch%s%s", writes[i] ? " " : "",
-                                                   writes[i] ?: ""),
-                                           .in_own_namespace = control_kinds[i].own_namespace});
+            require(&audit,
+                    (struct right){
+                        &control_kinds[i].kube,
+                        CLI_SAY(session, "list watch%s%s", writes[i] ? " " : "", writes[i] ?: ""),
+                        .name = i == FLEET_KUEUE_CONFIG ? session->fleet->kueue_config_map : NULL,
+                        .in_own_namespace = control_kinds[i].own_namespace});
     require(&audit,
             (struct right){&control_kinds[FLEET_WORKLOAD].kube, "patch", .subresource = "status"});
     require(&audit, (struct right){&control_kinds[FLEET_ADMISSION_CHECK].kube, "patch",

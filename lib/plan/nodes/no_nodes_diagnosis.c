@@ -18,7 +18,8 @@ static void empty_nodes(struct node_map *map, pod_list *strays)
     MAP_EACH(object, fleet->objects[FLEET_POD]) {
         const struct fleet_pod *pod = (const struct fleet_pod *)object;
 
-        if (!pod->gpus || !pod->host || !pod_is_live(pod) || fleet_is_canary(fleet, pod))
+        if (!fleet_pod_has_devices(pod) || !pod->host || !pod_is_live(pod) ||
+            fleet_is_canary(fleet, pod))
             continue;
         node_map_vacate_pod(map, pod, +1);
         if (!pod->group || !pod->group->has_work)

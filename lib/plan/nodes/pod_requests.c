@@ -2,7 +2,11 @@
 #include "plan/nodes/pod_requests.h"
 
 #include "fleet/names.h"
+#include "fleet/shapes.h"
 #include "plan/snapshot/topology.h"
+
+/* Each is placed on its own, and a tenant chooses how many there are. */
+#define MOST_SLICES 256
 
 struct search {
     const struct cohort *cohort;
@@ -10,6 +14,7 @@ struct search {
     const struct fleet_pod_set *set;
     LIST(const struct fleet_flavor *) flavors;
     const struct fleet_flavor *main; /* that of its devices */
+    const bool *wrong_hosts;         /* see fleet/shapes.h */
 };
 
 static bool tolerates(const struct search *search, const struct fleet_node *node)
@@ -61,6 +66,7 @@ static domain_list find_domains(const struct search *search, const char *level)
 
     LIST_EACH(space, &search->map->all) {
         if (!space->node || !may_use(search, space->node) ||
+            (search->wrong_hosts && search->wrong_hosts[node_index(search->map, space)]) ||
             (level && space->cut_off && search->set->count > 1 && !search->map->mended))
             continue;
         const char *domain =
@@ -79,7 +85,7 @@ static domain_list find_domains(const struct search *search, const char *level)
 
 static bool domains_equal(const domain_list *a, const domain_list *b)
 {
-    for (size_t i = 0; i < a->count && a->count == b->count; i++)
+    for (size_t i = 0; i < a->count && i < b->count; i++)
         if (a->items[i].count != b->items[i].count ||
             memcmp(a->items[i].items, b->items[i].items,
                    a->items[i].count * sizeof(struct node_space *)) != 0)
@@ -105,7 +111,7 @@ static domain_list find_domains_once(const struct search *search, const char *le
 
     if (search->flavors.count > 1 || constraints->node_selector.count ||
         constraints->affinity.count || constraints->tolerations.count || constraints->too_large ||
-        (level && map->any_cut_off))
+        search->wrong_hosts || (level && map->any_cut_off))
         return share(search, find_domains(search, level));
     LIST_EACH(known, &map->known_domains)
         if (known->flavor == flavor && text_equal(known->level, level))
@@ -178,6 +184,31 @@ static domain_list narrow(const struct cohort *cohort, const domain_list *anywhe
     return result;
 }
 
+/* Pods that must share a host are placed as one. A wider layer becomes a request for each of its
+ * slices, unless the whole set must be within one domain, since requests do not nest. */
+static void add_in_layers(const struct search *search, struct pod_request request,
+                          pod_requests *requests)
+{
+    const struct fleet_pod_set *set = search->set;
+    const struct fleet_layer *widest = set->layers.items, *narrowest = LIST_LAST(&set->layers);
+    int64_t pods = request.count, together = 1, slices = 1;
+
+    if (narrowest && text_equal(narrowest->level, FLEET_HOSTNAME_KEY) &&
+        pods % narrowest->size == 0)
+        together = narrowest->size;
+    if (widest && !set->required_level && !text_equal(widest->level, FLEET_HOSTNAME_KEY) &&
+        pods % widest->size == 0 && widest->size % together == 0 &&
+        pods / widest->size <= MOST_SLICES) {
+        slices = pods / widest->size;
+        request.domains = find_domains_once(search, widest->level);
+    }
+    for (size_t i = 0; i < search->map->resources.count; i++)
+        request.needs[i] *= together;
+    request.count = pods / together / slices;
+    while (slices--)
+        ARENA_ADD(search->cohort->arena, requests, request);
+}
+
 static void add_requests(const struct search *search, const struct job *job, pod_requests *requests)
 {
     const struct cohort *cohort = search->cohort;
@@ -199,7 +230,7 @@ static void add_requests(const struct search *search, const struct job *job, pod
     }
     request.count = pods_to_place(job, set);
     if (!set->domains.count && request.count > 0)
-        ARENA_ADD(cohort->arena, requests, request);
+        add_in_layers(search, request, requests);
 }
 
 pod_requests pod_requests_of(struct node_map *map, const struct job *job)
@@ -216,8 +247,10 @@ pod_requests pod_requests_of(struct node_map *map, const struct job *job)
             LIST_EACH(choice, &job->fit->demand.flavors)
                 if (&job->workload->pod_sets.items[choice->pod_set] == set)
                     add_flavor(&search, choice->flavor);
-        if (search.main)
-            add_requests(&search, job, &requests);
+        if (!search.main)
+            continue;
+        search.wrong_hosts = fleet_wrong_hosts(map->cohort->fleet, set);
+        add_requests(&search, job, &requests);
     }
     return requests;
 }

@@ -1,7 +1,9 @@
 #include "plan/quota/demand.h"
 
+#include "fleet/shapes.h"
 #include "plan/quota/class_fit.h"
 #include "plan/snapshot/quota_tree.h"
+#include "plan/snapshot/topology.h"
 
 /* The quotas of one flavor in one resource group, which are adjacent. */
 struct offer {
@@ -15,6 +17,7 @@ struct request {
     const quantity_milli *unfilled;
     struct demand *chosen; /* for the pod sets before this one */
     const struct fleet_pod_set *set;
+    const fleet_requests *charge; /* of one of its pods */
     int64_t pods;
 };
 
@@ -31,12 +34,9 @@ static struct offer offer_at(const fleet_quotas *quotas, size_t first)
 
 static quantity_milli wanted(const struct request *request, const char *resource)
 {
-    const struct fleet_pod_set *set = request->set;
-
     if (text_equal(resource, "pods"))
         return request->pods * QUANTITY_UNIT;
-    return request->pods *
-           fleet_requested(set->charged.count ? &set->charged : &set->requests, resource);
+    return request->pods * fleet_requested(request->charge, resource);
 }
 
 static const struct fleet_flavor *flavor_of(const struct cohort *cohort,
@@ -45,7 +45,19 @@ static const struct fleet_flavor *flavor_of(const struct cohort *cohort,
     return fleet_find(cohort->fleet, FLEET_FLAVOR, NULL, quota->flavor);
 }
 
-/* Kueue matches a pod to a flavor by the labels that any flavor of the group has. */
+static bool kueue_has_weighed(const struct request *request, const char *flavor)
+{
+    const receipt_texts *weighed = &request->set->shape->flavors;
+
+    if (request->job->start)
+        LIST_EACH(amount, &request->job->start->quota.usage)
+            if (text_equal(amount->flavor, flavor))
+                return true;
+    return text_index(flavor, weighed->items, weighed->count) >= 0;
+}
+
+/* Kueue 0.19 matches a pod to a flavor by that flavor's label keys, and 0.17 by those of its whole
+ * group, which allows less. Where they differ, what Kueue has done with such pods decides. */
 static bool labels_allow(const struct request *request, const struct fleet_flavor *flavor,
                          int group)
 {
@@ -54,6 +66,8 @@ static bool labels_allow(const struct request *request, const struct fleet_flavo
 
     if (!constraints->node_selector.count && !constraints->affinity.count)
         return true;
+    if (kueue_has_weighed(request, flavor->object.name))
+        return fleet_allows(constraints, &flavor->node_labels, &flavor->node_labels);
     LIST_EACH(quota, &request->job->tenant->queue->quotas) {
         const struct fleet_flavor *other = flavor_of(request->cohort, quota);
 
@@ -64,10 +78,35 @@ static bool labels_allow(const struct request *request, const struct fleet_flavo
     return fleet_allows(constraints, &flavor->node_labels, &keys);
 }
 
-static bool topology_allows(const struct request *request, const struct fleet_flavor *flavor)
+static bool has_levels(const struct fleet_topology *topology, const struct fleet_pod_set *set)
 {
-    if (request->set->wants_topology || !flavor->topology)
-        return request->set->wants_topology == (flavor->topology != NULL);
+    const char *level = set->required_level ?: set->preferred_level;
+
+    LIST_EACH(layer, &set->layers)
+        if (text_index(layer->level, topology->levels.items, topology->levels.count) < 0)
+            return false;
+    return !level || text_index(level, topology->levels.items, topology->levels.count) >= 0;
+}
+
+/* Whether a container names one of these resources, as opposed to being charged for it. */
+static bool names_any(const struct fleet_pod_set *set, struct offer offer)
+{
+    LIST_EACH(quota, &offer)
+        if (fleet_requested(&set->shape->declared, quota->resource))
+            return true;
+    return false;
+}
+
+static bool topology_allows(const struct request *request, const struct fleet_flavor *flavor,
+                            struct offer offer)
+{
+    const struct fleet_topology *topology = topology_of(request->cohort, flavor);
+
+    if (request->set->wants_topology)
+        return flavor->topology ? !topology || has_levels(topology, request->set)
+                                : !names_any(request->set, offer);
+    if (!flavor->topology)
+        return true;
 
     /* A queue that has only flavors with a topology applies it unasked. */
     LIST_EACH(quota, &request->job->tenant->queue->quotas) {
@@ -86,7 +125,8 @@ static bool is_eligible(const struct request *request, struct offer offer)
     return flavor &&
            fleet_tolerates(&request->set->constraints.tolerations, &flavor->tolerations,
                            &flavor->taints) &&
-           topology_allows(request, flavor) && labels_allow(request, flavor, offer.items->group);
+           topology_allows(request, flavor, offer) &&
+           labels_allow(request, flavor, offer.items->group);
 }
 
 /* The higher, the better; among equals the first wins. */
@@ -181,7 +221,10 @@ static struct demand choose_all(struct request request, enum demand_rule rule, i
         request.set = set;
         request.pods =
             set->min_count + (spread ? (set->count - set->min_count) * extra / spread : 0);
-        demand.incomplete = !queue_covers(queue, &set->charged);
+        request.charge = fleet_charge_of(set);
+        demand.incomplete =
+            !request.charge || (fleet_refuses_undeclared(request.cohort->fleet, set) &&
+                                !queue_covers(queue, request.charge));
         for (size_t next = 0;
              !demand.incomplete && queue->quotas.items && next < queue->quotas.count;)
             demand.incomplete = !choose_in_group(&request, &next, rule);
@@ -200,13 +243,32 @@ static int64_t optional_pods(const struct job *job)
     return count;
 }
 
+/* Kueue does not try held work, so after a restart its receipt may be all that tells. */
+static bool read_from_receipt(const struct cohort *cohort, const struct job *job,
+                              struct demand *demand)
+{
+    bool unknown = false;
+
+    LIST_EACH(set, &job->workload->pod_sets)
+        unknown |= !fleet_charge_of(set);
+    if (unknown && job->state == JOB_HELD && job->start)
+        LIST_EACH(amount, &job->start->quota.usage)
+            amounts_add(cohort->arena, &demand->amounts,
+                        flavor_resource_find(cohort, amount->flavor, amount->resource),
+                        amount->quantity);
+    return demand->amounts.count;
+}
+
 struct demand demand_choose(const struct cohort *cohort, const struct job *job,
                             const quantity_milli *unfilled, enum demand_rule rule)
 {
     const struct request request = {.cohort = cohort, .job = job, .unfilled = unfilled};
     int64_t spread = optional_pods(job), low = rule == DEMAND_MOST ? spread : 0,
             high = rule == DEMAND_OWNED ? 0 : spread;
+    struct demand recorded = {0};
 
+    if (read_from_receipt(cohort, job, &recorded))
+        return recorded;
     while (low < high) {
         int64_t middle = (low + high + 1) / 2;
         struct demand demand = choose_all(request, rule, middle, spread);

@@ -125,7 +125,7 @@ static void appraise(struct start *start, struct receipt_run *run)
         run->usage = devices_of(start->cohort, &usage);
     if (quota->decision && quota->attempt == run->attempt) {
         run->ownership = quota->ownership;
-        quota->sharing = slices_describe(start->draft.subject.terms, &usage);
+        quota->sharing = slices_describe(start->cohort, start->draft.subject.terms, &usage);
     }
     price_run(start, run, &usage);
 }

@@ -1,6 +1,7 @@
 #include "plan/receipts/slices.h"
 
 #include "fleet/health.h"
+#include "fleet/node_index.h"
 
 static void move_slices(const struct cohort *cohort, receipt_amounts *usage, size_t whole,
                         const struct fleet_pod *pod)
@@ -41,13 +42,24 @@ receipt_amounts slices_set_apart(const struct cohort *cohort, const struct job *
     return result;
 }
 
-struct receipt_sharing slices_describe(const struct policy_class *class,
+struct receipt_sharing slices_describe(const struct cohort *cohort,
+                                       const struct policy_class *class,
                                        const receipt_amounts *usage)
 {
     int64_t replicas = 0;
+    bool mps = true;
 
-    LIST_EACH(amount, usage)
+    LIST_EACH(amount, usage) {
+        if (!amount->replicas)
+            continue;
+        const struct fleet_node_index *nodes =
+            fleet_node_index(cohort->fleet, amount->flavor, amount->resource);
+
         replicas = GREATER(replicas, amount->replicas);
+        mps &= nodes->mps && !nodes->time_sliced;
+    }
+    if (replicas && mps)
+        return (struct receipt_sharing){"mps", "Memory", replicas};
     return replicas || (class && class->sharing)
                ? (struct receipt_sharing){"time-sliced", "None", replicas}
                : (struct receipt_sharing){0};

@@ -8,5 +8,6 @@ receipt_amounts slices_set_apart(const struct cohort *cohort, const struct job *
                                  const receipt_amounts *usage);
 
 /* Set if its class, or any of its usage, is sliced. */
-struct receipt_sharing slices_describe(const struct policy_class *class,
+struct receipt_sharing slices_describe(const struct cohort *cohort,
+                                       const struct policy_class *class,
                                        const receipt_amounts *usage);

@@ -35,7 +35,8 @@ static void record_reservation(struct start *start, enum receipt_decision decisi
                              ? GREATER(job->workload->execution_left / SECOND_MS, 1)
                              : 0,
     };
-    start->draft.quota.sharing = slices_describe(job->class, &start->draft.quota.usage);
+    start->draft.quota.sharing =
+        slices_describe(start->cohort, job->class, &start->draft.quota.usage);
 }
 
 static void record_judgement(struct start *start)
