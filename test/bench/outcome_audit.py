@@ -27,8 +27,10 @@ class _Audit:
     def said(self, kind: str) -> list[list[str]]:
         return [words[2:] for words in self.story.receipts if words[0] == kind]
 
-    def compare(self, what: str, said: int, logged: int, rounding: int = 0) -> Iterator[str]:
-        if not -self.slack - rounding <= said - logged <= self.slack:
+    def compare(
+        self, what: str, said: int, logged: int, under: int = 0, over: int = 0
+    ) -> Iterator[str]:
+        if not -self.slack - under <= said - logged <= self.slack + over:
             yield f"{what} is {said} ms by its receipt, and {logged} ms by the logs"
 
     def promise(self) -> Iterator[str]:
@@ -63,7 +65,10 @@ class _Audit:
             if run.end and run.end < self.until:
                 yield from self.compare(f"the end of run {n + 1}", ended, run.end)
                 length = run.end - run.start
-                yield from self.compare(f"billed run {n + 1}", billed * SECOND, length, SECOND)
+                # A node rounds both ends down, so the difference can be off either way.
+                yield from self.compare(
+                    f"billed run {n + 1}", billed * SECOND, length, SECOND, SECOND
+                )
         if any(started < self.until for started, _, _ in said[len(self.story.runs) :]):
             yield "its receipt has a run that it did not log"
 

@@ -110,5 +110,5 @@ items:
       description: This pod's own answer to the notice, if it declares a checkpoint.
       type: string
       enum: [Valid, Invalid, Missing]
-    step: {type: integer, format: int64, minimum: 0}
+    step: {type: integer, format: int64}
 {{- end }}
