@@ -68,12 +68,18 @@ void fleet_prune_departed(struct fleet_group *group, instant_ms time)
 void fleet_note_admission(struct fleet_work *work)
 {
     const struct fleet_workload *workload = work->workload;
+    struct fleet_admission *admission = &work->admission;
 
-    if (!workload || !workload->admitted || workload->evicted)
+    if (!workload)
         return;
-    work->admission = (struct fleet_admission){workload->admitted_at, workload->attempt, 0, 0};
-    LIST_EACH(set, &workload->pod_sets)
-        work->admission.pods += GREATER(set->assigned, set->count);
-    if (workload->finished && !workload->cut)
-        work->admission.end = workload->failed ? END_FAILED : END_SUCCEEDED;
+    if (workload->admitted && !workload->evicted) {
+        *admission =
+            (struct fleet_admission){.time = workload->admitted_at, .attempt = workload->attempt};
+        LIST_EACH(set, &workload->pod_sets)
+            admission->pods += GREATER(set->assigned, set->count);
+        if (workload->finished && !workload->cut)
+            admission->end = workload->failed ? END_FAILED : END_SUCCEEDED;
+    }
+    if (workload->hold.reason && !admission->held_at)
+        admission->held_at = GREATER(workload->hold.since, workload->hold.seen_at);
 }

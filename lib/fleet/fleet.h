@@ -23,6 +23,7 @@ struct fleet_admission {
     instant_ms time; /* unset if none was seen */
     int64_t attempt, pods;
     enum receipt_end end; /* END_SUCCEEDED or END_FAILED, once Kueue has said which */
+    instant_ms held_at;   /* when a hold of reclaimd's ended it, if one was seen */
 };
 
 /* A write to a workload that was sent, and whose outcome is not known yet. */

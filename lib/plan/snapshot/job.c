@@ -58,8 +58,13 @@ instant_ms job_evicted_unseen(const struct cohort *cohort, const struct job *job
 {
     const struct reclaim_receipt *recall = job->recall ? &job->recall->record : NULL;
 
-    if (job->workload || !recall || !recall->notice_at ||
-        !fleet_subject_is(&recall->subject, KIND_BARE_PODS))
+    if (job->workload || !recall || !recall->notice_at)
+        return TIME_UNSET;
+    if (job->work->admission.held_at >= recall->notice_at)
+        return job->work->admission.held_at;
+
+    /* A hold takes their Workload away, perhaps before it is seen. */
+    if (!fleet_subject_is(&recall->subject, KIND_BARE_PODS))
         return TIME_UNSET;
     if (recall->phase == PHASE_CHECKPOINTED)
         return recall->checkpoint.reported_at;

@@ -53,3 +53,23 @@ STAGE_TEST(a_pod_that_a_lagging_kueue_starts_after_an_eviction_is_on_the_same_re
     ck_assert_uint_eq(world_recall_of(loan)->stuck_pods.count, 0);
     ck_assert_int_eq(claim->start.verdict, VERDICT_KEPT);
 }
+
+STAGE_TEST(a_job_deleted_between_its_hold_and_the_record_of_that_was_evicted)
+{
+    lend_eight();
+    struct world_job *loan = SUBMIT(borrower, 8, .grace = 5 * S);
+
+    SUBMIT(owner, 8);
+    while (!loan->held_at)
+        world_run(world, 1);
+    world->trouble = 100;
+    world_replan(world);
+    world->trouble = 0;
+    ck_assert_int_eq(phase_of(loan), PHASE_WARNED);
+    world_delete(world, loan);
+    world_run(world, 20 * S);
+
+    ck_assert_int_eq(world_recall_of(loan)->evicted_at, loan->held_at);
+    ck_assert_int_eq(loan->start.runs.items->end, END_RECALLED);
+    ck_assert_int_eq(loan->start.runs.items->ended_at, loan->held_at);
+}
