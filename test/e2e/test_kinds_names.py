@@ -4,9 +4,10 @@ from pathlib import Path
 
 import pytest
 from contract import lend
+from injection import pod_specs
 from plugin import annotations, answer, kubeconfig_of, reclaim
 
-from lab import ApiError, Cohort, Lab, Object, Tenant, dig, kinds, merged, wait_for
+from lab import STUBBORN, ApiError, Cohort, Lab, Object, Tenant, dig, kinds, merged, wait_for
 from lab.objects import QUEUE_LABEL
 
 TEMPLATES = {
@@ -42,6 +43,34 @@ def test_a_tenant_cannot_free_any_kind_from_its_queue_or_raise_its_grace(cohort:
             assert ("cannot raise" in said, bool(said)) == (
                 grace > 10 and kind != "Deployment",
             ) * 2
+
+
+@pytest.mark.parametrize("kind", ["JobSet", pytest.param("TrainJob", marks=pytest.mark.long)])
+def test_another_kind_that_slips_from_kueue_is_suspended_as_a_job_is(
+    lab: Lab, cohort: Cohort, kind: str
+) -> None:
+    owner, borrower = lend(cohort, notice="1s")
+    given = kinds.manifests(cohort, borrower, kind, "loan", 8, command=STUBBORN, grace=10)
+    # Out of Kueue, nothing else would keep its pods off the nodes of other tests.
+    pod_specs(given)[0]["nodeSelector"] = cohort.labels
+    loan = kinds.create(cohort, given)
+    loan.wait_running()
+    claim = cohort.submit(owner, "claim", 8)
+    loan.wait_for_event("sigterm")
+
+    for patch in ({"metadata": {"labels": {QUEUE_LABEL: None}}}, {"spec": {"suspend": False}}):
+        cohort.api.patch(kind, loan.name, loan.namespace, patch)
+
+    wait_for(
+        "reclaimd to suspend it",
+        lambda: any(
+            (write.resource, write.code) == (f"{kind.lower()}s", 200)
+            for write in lab.reclaimd.writes(loan.namespace)
+        ),
+        detail=loan.describe,
+    )
+    claim.wait_running()
+    assert (loan.get()["spec"]["suspend"], loan.running()) == (True, 0)
 
 
 def names(receipts: list[Object]) -> set[tuple[str, str]]:

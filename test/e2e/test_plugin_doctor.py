@@ -62,13 +62,18 @@ def test_the_patches_take_a_cohort_from_observed_to_enforced_in_a_safe_order(
 
     report = answer(lab, "doctor", cohort.name, status=1)
     problems = [f for f in report["findings"] if f["severity"] == "Problem"]
-    check_of = {finding["patch"]: finding["check"] for finding in problems}
+    check_of = {patch: f["check"] for f in problems for patch in f["patch"].split(" &&\n")}
     assert [check_of[patch] for patch in report["patches"]] == [
         "QueuePreemptsWithin",
         *["QueueUngated"] * 2,
         *["QueueReclaims"] * 2,
     ]
-    assert report["problems"] == len(problems) == 5
+    assert report["problems"] == len(problems) == 3
+    assert {f["check"]: sorted(f["queues"]) for f in problems} == {
+        "QueuePreemptsWithin": [owner.name],
+        "QueueUngated": [borrower.name, owner.name],
+        "QueueReclaims": [borrower.name, owner.name],
+    }
 
     for number, patch in enumerate(report["patches"]):
         assert cohort.policy_status()["inForce"]["mode"] == "observe"
@@ -339,7 +344,7 @@ def test_it_says_what_the_users_rights_kept_it_from_checking(
     with reader(lab, owner, tmp_path) as kubeconfig:
         found = findings(lab, cohort, "NotChecked", "--kubeconfig", kubeconfig)
 
-    assert {finding["object"] for finding in found} == {
+    assert {each for finding in found for each in finding["objects"]} == {
         "kueue",
         f"serviceaccount/{NAMESPACE}/reclaimd",
         "validatingadmissionpolicy/reclaimd-agents",

@@ -6,7 +6,18 @@ from contextlib import contextmanager
 import pytest
 from plugin import findings, reclaim, stop_reclaimd
 
-from lab import NAMESPACE, Cohort, Lab, Object, manifest, merged, policy_of, wait_for, yielding
+from lab import (
+    NAMESPACE,
+    Cohort,
+    Lab,
+    Object,
+    manifest,
+    merged,
+    policy_of,
+    promising,
+    wait_for,
+    yielding,
+)
 
 pytestmark = pytest.mark.exclusive
 
@@ -102,7 +113,7 @@ def test_missing_admission_policies_are_problems(lab: Lab, cohort: Cohort) -> No
 
 
 def test_kueues_version_and_account_are_read_from_its_deployment(lab: Lab, cohort: Cohort) -> None:
-    with_ungated_queue(cohort)
+    cohort.policy(policy_of({cohort.tenant("owner", 1): promising("1h")}))
     labels = {"app.kubernetes.io/name": "kueue", "control-plane": "controller-manager"}
 
     def deploy(image: str, account: str = "kueue-controller-manager") -> list[str]:
@@ -116,7 +127,10 @@ def test_kueues_version_and_account_are_read_from_its_deployment(lab: Lab, cohor
     try:
         assert deploy("example.com:5000/kueue:v0.16.9") == ["Problem"]
         assert deploy(f"example.com/kueue:v0.17.2@sha256:{'0' * 64}") == []
-        assert deploy("example.com/kueue:0.19.0-rc.1") == ["Warning"]
+        assert not findings(lab, cohort, "WaitForPodsReady")
+        assert deploy("example.com/kueue:0.19.0-rc.1") == []
+        assert findings(lab, cohort, "WaitForPodsReady")
+        assert deploy("example.com/kueue:v0.20.0") == ["Note"]
         assert not findings(lab, cohort, "KueueAccount")
         assert deploy("example.com:5000/kueue", account="kueue-controller") == ["Note"]
         assert findings(lab, cohort, "KueueAccount")

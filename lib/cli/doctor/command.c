@@ -1,8 +1,5 @@
-#include "cli/doctor/doctor.h"
+#include "cli/doctor/findings.h"
 #include "policy/parse.h"
-
-static const char *const severity_names[] = {
-    [CLI_PROBLEM] = "Problem", [CLI_WARNING] = "Warning", [CLI_NOTE] = "Note"};
 
 /* For a cohort whose policy reclaimd has not stored yet. The caller frees it. */
 static struct policy *offered_policy(const struct fleet *fleet, const char *cohort)
@@ -68,10 +65,12 @@ static bool check_cohort(struct cli_doctor *doctor, struct fleet_scope *scope)
         cli_check_device_classes(doctor);
         cli_check_agent_rights(doctor);
         cli_check_queues(doctor);
+        cli_check_kueue_settings(doctor);
         cli_check_outlook(doctor, scope);
     } else if (session->options.cohort) {
         no_policy(doctor, subject);
         cli_check_queues(doctor);
+        cli_check_kueue_settings(doctor);
     }
     doctor->scope = NULL;
     return TAKE(doctor->policy);
@@ -94,98 +93,13 @@ static bool examine(struct cli_doctor *doctor)
     cli_check_installation(doctor);
     cli_check_controller_rights(doctor);
     cli_check_kueue_config(doctor);
+    cli_read_kueue_settings(doctor);
     cli_check_sources(doctor);
     LIST_EACH(scope, &scopes)
         any_policy |= check_cohort(doctor, *scope);
     if (!any_policy && !session->options.cohort)
         no_policy(doctor, "cluster");
     return true;
-}
-
-static size_t count(const struct cli_doctor *doctor, enum cli_severity severity)
-{
-    size_t total = 0;
-
-    LIST_EACH(finding, &doctor->findings)
-        total += finding->severity == severity;
-    return total;
-}
-
-static void print_finding(const char *prefix, const struct cli_finding *finding)
-{
-    text_line(stdout, "%s%s %s: %s", prefix, severity_names[finding->severity], finding->check,
-              finding->subject);
-    text_line(stdout, "%s  %s", prefix, finding->message);
-    if (finding->remedy)
-        text_line(stdout, "%s  Remedy: %s", prefix, finding->remedy);
-}
-
-static void print_text(const struct cli_doctor *doctor)
-{
-    struct arena *arena = &doctor->session->arena;
-    size_t patches = 0;
-
-    for (enum cli_severity severity = CLI_PROBLEM; severity <= CLI_NOTE; severity++)
-        LIST_EACH(finding, &doctor->findings)
-            if (finding->severity == severity) {
-                print_finding("", finding);
-                putchar('\n');
-                patches += finding->patch != NULL;
-            }
-    printf("%s, %s.", cli_counted(arena, count(doctor, CLI_PROBLEM), "problem"),
-           cli_counted(arena, count(doctor, CLI_WARNING), "warning"));
-    if (patches)
-        printf(" With --patches, this prints the commands that fix %zu.", patches);
-    putchar('\n');
-}
-
-static void print_data(const struct cli_doctor *doctor)
-{
-    json_auto_t *findings = json_array(), *patches = json_array();
-
-    LIST_EACH(finding, &doctor->findings)
-        json_array_append_new(
-            findings, json_pack("{s:s, s:s, s:s*, s:o, s:o, s:o*, s:o*}", "severity",
-                                severity_names[finding->severity], "check", finding->check,
-                                "cohort", finding->cohort, "object", jsonx_text(finding->subject),
-                                "message", jsonx_text(finding->message), "remedy",
-                                jsonx_text(finding->remedy), "patch", jsonx_text(finding->patch)));
-    for (enum cli_step step = 0; step < CLI_STEPS; step++)
-        LIST_EACH(finding, &doctor->findings)
-            if (finding->patch && finding->step == step)
-                json_array_append_new(patches, jsonx_text(finding->patch));
-
-    json_auto_t *answer =
-        json_pack("{s:I, s:O, s:O}", "problems", (json_int_t)count(doctor, CLI_PROBLEM), "findings",
-                  findings, "patches", patches);
-    cli_print_data(doctor->session->options.format, answer);
-}
-
-/* What the script does not fix goes to standard error, where it is seen even if the script is piped
- * to a shell. Returns how many problems that is. */
-static size_t print_script(const struct cli_doctor *doctor)
-{
-    size_t unfixed = 0;
-
-    puts("#!/bin/sh\n# Apply these in this order, and stop if one fails.\nset -e");
-    for (enum cli_step step = 0; step < CLI_STEPS; step++)
-        LIST_EACH(finding, &doctor->findings)
-            if (finding->patch && finding->step == step) {
-                putchar('\n');
-                print_finding("# ", finding);
-                puts(finding->patch);
-            }
-    fflush(stdout);
-    LIST_EACH(finding, &doctor->findings)
-        if (!finding->patch && finding->severity != CLI_NOTE) {
-            text_line(stderr, "%s %s has no patch: %s: %s", severity_names[finding->severity],
-                      finding->check, finding->subject, finding->message);
-            unfixed += finding->severity == CLI_PROBLEM;
-        }
-    if (doctor->unready)
-        text_line(stderr, "No queue is patched while %s: it could then admit nothing.",
-                  doctor->unready);
-    return unfixed;
 }
 
 struct args {
@@ -195,17 +109,14 @@ struct args {
 static enum cli_status act(struct cli_session *session)
 {
     const struct args *args = session->options.own;
-    struct cli_doctor doctor = {.session = session};
+    json_auto_t *preempting = json_object(), *workers = json_object();
+    struct cli_doctor doctor = {
+        .session = session, .kueue = {.minor = -1, .preempting = preempting, .workers = workers}};
 
     if (!examine(&doctor))
         return CLI_TROUBLE;
-    if (args->patches)
-        return print_script(&doctor) ? CLI_REFUSED : CLI_OK;
-    if (session->options.format == CLI_TEXT)
-        print_text(&doctor);
-    else
-        print_data(&doctor);
-    return count(&doctor, CLI_PROBLEM) ? CLI_REFUSED : CLI_OK;
+    return (args->patches ? cli_print_script(&doctor) : cli_print_findings(&doctor)) ? CLI_REFUSED
+                                                                                     : CLI_OK;
 }
 
 static const char *find_misuse(const struct cli_options *options)

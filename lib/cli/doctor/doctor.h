@@ -29,9 +29,20 @@ struct cli_finding {
     const char *cohort; /* set by cli_found */
 };
 
+/* How Kueue itself is set up. */
+struct cli_kueue {
+    long minor;               /* of its version 0, or -1 */
+    bool never_waits;         /* a flag of its Deployment turns waitForPodsReady off */
+    duration_ms ready_within; /* the shorter timeout of that, or TIME_NEVER */
+    bool blocks_admission;
+    json_t *preempting,
+        *workers; /* sets of ClusterQueues: with a PreemptionConfig, with MultiKueue's work */
+};
+
 struct cli_doctor {
     struct cli_session *session;
     struct cli_leader leader;
+    struct cli_kueue kueue;
     /* Why a queue that listed the check now would admit nothing, or NULL. */
     const char *unready;
     const struct fleet_scope *scope; /* being examined, or NULL */
@@ -56,11 +67,15 @@ void cli_check_installation(struct cli_doctor *doctor);
 void cli_check_controller_rights(struct cli_doctor *doctor);
 void cli_check_kueue_config(struct cli_doctor *doctor);
 
+/* Completes the doctor's `kueue`, after cli_check_installation. */
+void cli_read_kueue_settings(struct cli_doctor *doctor);
+
 /* The ConfigMaps that offer a policy. */
 void cli_check_sources(struct cli_doctor *doctor);
 
 /* These examine the doctor's scope. The terms and the agents need a policy. */
 void cli_check_queues(struct cli_doctor *doctor);
+void cli_check_kueue_settings(struct cli_doctor *doctor);
 void cli_check_terms(struct cli_doctor *doctor);
 void cli_check_device_classes(struct cli_doctor *doctor);
 void cli_check_agent_rights(struct cli_doctor *doctor);

@@ -1,4 +1,5 @@
 /* Kueue, and what the chart installs. */
+#include "base/compare.h"
 #include "cli/doctor/doctor.h"
 #include "fleet/health.h"
 #include "kube/list.h"
@@ -6,8 +7,8 @@
 #define REINSTALL "run helm upgrade on reclaimd's chart"
 
 /* Minor versions of Kueue 0. */
-#define KUEUE_TESTED 17
-#define KUEUE_WAITS_FOR_PODS 19
+#define KUEUE_OLDEST 17
+#define KUEUE_NEWEST 19
 
 bool cli_check_kueue(struct cli_doctor *doctor)
 {
@@ -26,14 +27,13 @@ bool cli_check_kueue(struct cli_doctor *doctor)
                       control_kinds[FLEET_QUEUE].kube.api_version,
                       is_old ? "serves only v1beta1" : "does not serve it"),
               CLI_SAY(session, "%s Kueue 0.%d or later", is_old ? "upgrade to" : "install",
-                      KUEUE_TESTED));
+                      KUEUE_OLDEST));
     return false;
 }
 
 struct kueue {
     struct cli_doctor *doctor;
     const char *exemptions; /* the admission policy's for Jobs, or NULL */
-    bool has_version;
 };
 
 /* The minor version in a tag such as v0.17.0, or -1. */
@@ -55,19 +55,13 @@ static long minor_version(const char *image)
 static void check_version(struct cli_doctor *doctor, const char *subject, long minor)
 {
     struct cli_session *session = doctor->session;
-    const char *message = CLI_SAY(session, "it runs Kueue 0.%ld, and reclaimd is tested on 0.%d",
-                                  minor, KUEUE_TESTED);
+    const char *message =
+        CLI_SAY(session, "it runs Kueue 0.%ld, and reclaimd supports 0.%d to 0.%d", minor,
+                KUEUE_OLDEST, KUEUE_NEWEST);
 
-    if (minor < KUEUE_TESTED)
+    if (minor < KUEUE_OLDEST)
         CLI_FOUND(doctor, CLI_PROBLEM, "KueueVersion", subject, message, "upgrade Kueue");
-    else if (minor >= KUEUE_WAITS_FOR_PODS)
-        CLI_FOUND(doctor, CLI_WARNING, "KueueVersion", subject,
-                  CLI_SAY(session,
-                          "%s; from 0.%d, waitForPodsReady is on by default, and evicts without "
-                          "notice work whose pods are not ready in time",
-                          message, KUEUE_WAITS_FOR_PODS),
-                  "give waitForPodsReady a timeout beyond the longest startWithin");
-    else if (minor > KUEUE_TESTED)
+    else if (minor > KUEUE_NEWEST)
         CLI_FOUND(doctor, CLI_NOTE, "KueueVersion", subject, message);
 }
 
@@ -82,7 +76,10 @@ static void on_deployment(void *context, json_t *deployment)
         CLI_SAY(session, "deployment/%s/%s", ns, jsonx_string(deployment, "metadata.name") ?: "");
     long minor = minor_version(jsonx_string(jsonx_first(pod, "containers"), "image") ?: "");
 
-    kueue->has_version |= minor >= 0;
+    kueue->doctor->kueue.minor = GREATER(kueue->doctor->kueue.minor, minor);
+    JSON_EACH(argument, jsonx_at(jsonx_first(pod, "containers"), "args"))
+        if (strstr(json_string_value(argument) ?: "", "DisableWaitForPodsReady=true"))
+            kueue->doctor->kueue.never_waits = true;
     if (minor >= 0)
         check_version(kueue->doctor, subject, minor);
     if (kueue->exemptions &&
@@ -100,19 +97,19 @@ static void check_kueue_deployment(struct cli_doctor *doctor, const char *exempt
 {
     static const struct kube_kind kind = {"apps/v1", "Deployment", "deployments", true};
     struct cli_session *session = doctor->session;
-    struct kueue kueue = {doctor, exemptions, false};
+    struct kueue kueue = {doctor, exemptions};
     struct kube_listing listing = {&kind, NULL,
                                    "app.kubernetes.io/name=kueue,control-plane=controller-manager",
                                    on_deployment, &kueue};
 
     if (kube_list_blocking(session->client, &listing, &session->error) != KUBE_OK)
         cli_not_checked(doctor, "kueue");
-    else if (!kueue.has_version)
+    else if (doctor->kueue.minor < 0)
         CLI_FOUND(doctor, CLI_NOTE, "KueueVersion", "kueue",
                   CLI_SAY(session,
                           "its API is the right one, but no Deployment shows its version; reclaimd "
-                          "is tested on 0.%d",
-                          KUEUE_TESTED));
+                          "supports 0.%d to 0.%d",
+                          KUEUE_OLDEST, KUEUE_NEWEST));
 }
 
 static bool denies(const json_t *binding)

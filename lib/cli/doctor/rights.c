@@ -91,6 +91,8 @@ void cli_check_controller_rights(struct cli_doctor *doctor)
                         .in_own_namespace = control_kinds[i].own_namespace});
     require(&audit,
             (struct right){&control_kinds[FLEET_WORKLOAD].kube, "patch", .subresource = "status"});
+    require(&audit,
+            (struct right){&control_kinds[FLEET_POD].kube, "patch", .subresource = "status"});
     require(&audit, (struct right){&control_kinds[FLEET_ADMISSION_CHECK].kube, "patch",
                                    .subresource = "status", .name = FLEET_CHECK});
     for (const struct fleet_job_kind *kind = fleet_job_kinds; kind->name; kind++)
