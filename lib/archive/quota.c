@@ -55,7 +55,32 @@ static json_t *entry_of(json_t *roots, const char *name)
     return json_object_get(roots, name);
 }
 
-static void add_policy(json_t *roots, const json_t *state)
+static json_t *weight_of(const json_t *owner)
+{
+    const json_t *weight = jsonx_at(owner, "spec.fairSharing.weight");
+
+    return weight ? quantity_of(weight) : json_string("1");
+}
+
+/* `owners` maps the name of each Cohort to its object. */
+static json_t *list_weights(const json_t *owners, const json_t *queue)
+{
+    json_t *weights = json_pack("[{s:o}]", "weight", weight_of(queue));
+    const json_t *owner = json_object_get(owners, jsonx_string(queue, "spec.cohortName") ?: "");
+
+    for (size_t left = json_object_size(owners);
+         left && *(jsonx_string(owner, "spec.parentName") ?: ""); left--) {
+        json_array_insert_new(weights, 0,
+                              json_pack("{s:s, s:o}", "cohort",
+                                        jsonx_string(owner, "metadata.name"), "weight",
+                                        weight_of(owner)));
+        owner = json_object_get(owners, jsonx_string(owner, "spec.parentName"));
+    }
+    return weights;
+}
+
+/* `weights` are by queue. */
+static void add_policy(json_t *roots, const json_t *state, const json_t *weights)
 {
     const char *text = json_string_value(json_object_get(jsonx_at(state, "data"), POLICY_DATA_KEY));
     CLEANUP(policy_verdict_clear) struct policy_verdict verdict = {0};
@@ -68,6 +93,8 @@ static void add_policy(json_t *roots, const json_t *state)
     json_object_set_new(entry, "resources", json_array());
     LIST_EACH(resource, &policy->resources)
         json_array_append_new(json_object_get(entry, "resources"), jsonx_text(*resource));
+    JSON_EACH(queue, policy->shares_fairly ? json_object_get(entry, "queues") : NULL)
+        json_object_set(queue, "weights", json_object_get(weights, jsonx_string(queue, "name")));
     JSON_EACH(queue, json_object_get(entry, "queues"))
         LIST_EACH(tenant, &policy->tenants)
             if (tenant->account && text_equal(tenant->cluster_queue, jsonx_string(queue, "name")))
@@ -92,7 +119,8 @@ static json_t *sorted_values(json_t *roots)
 
 json_t *archive_quota_cohorts(const json_t *queues, const json_t *cohorts, const json_t *states)
 {
-    json_auto_t *parents = json_object(), *roots = json_object();
+    json_auto_t *parents = json_object(), *roots = json_object(), *owners = json_object(),
+                *weights = json_object();
 
     JSON_EACH(cohort, cohorts)
         if (*(jsonx_string(cohort, "spec.parentName") ?: ""))
@@ -102,17 +130,20 @@ json_t *archive_quota_cohorts(const json_t *queues, const json_t *cohorts, const
         const char *root = root_of(parents, jsonx_string(cohort, "metadata.name") ?: "");
 
         add_nominal(json_object_get(entry_of(roots, root), "nominal"), cohort);
+        json_object_set(owners, jsonx_string(cohort, "metadata.name"), cohort);
     }
     JSON_EACH(queue, queues) {
         const char *root = root_of(parents, jsonx_string(queue, "spec.cohortName") ?: "");
         json_t *nominal = json_array();
 
         add_nominal(nominal, queue);
+        json_object_set_new(weights, jsonx_string(queue, "metadata.name"),
+                            list_weights(owners, queue));
         json_array_append_new(json_object_get(entry_of(roots, root), "queues"),
                               json_pack("{s:s, s:o}", "name", jsonx_string(queue, "metadata.name"),
                                         "nominal", nominal));
     }
     JSON_EACH(state, states)
-        add_policy(roots, state);
+        add_policy(roots, state, weights);
     return sorted_values(roots);
 }

@@ -12,6 +12,9 @@
  *         queues:
  *         - {name: team-a, account: acme, nominal: [AMOUNT]}     # account may be absent
  *
+ * Under fairSharing a queue also has `weights`: that of each Cohort between the root and it, and
+ * then its own, as in [{cohort: research, weight: "2"}, {weight: "1"}].
+ *
  * An AMOUNT is {flavor, resource, quantity}, as in a receipt's `usage`. */
 #pragma once
 

@@ -2,6 +2,7 @@
 #include "cli/job.h"
 #include "cli/leader.h"
 #include "cli/standing.h"
+#include "plan/plan.h"
 #include "receipt/names.h"
 
 /* How much the user's rights let this show. */
@@ -10,6 +11,7 @@ struct view {
     bool cohorts;    /* the policies and queues */
     bool everywhere; /* the work of all namespaces, which a cohort's counts need */
     bool workloads;
+    bool shares;            /* all that they are worked out from */
     struct cli_batch batch; /* in their place */
     json_t *notes;
 };
@@ -62,6 +64,21 @@ static bool load_work(struct view *view)
     return true;
 }
 
+static void load_for_shares(struct view *view)
+{
+    static const enum fleet_kind kinds[] = {FLEET_FLAVOR, FLEET_NAMESPACE};
+    bool needed = false;
+
+    FLEET_EACH(state, state, view->session->fleet, FLEET_STATE)
+        needed |= state->policy && state->policy->shares_fairly;
+    view->shares = needed && view->everywhere &&
+                   load_all(view->session, kinds, COUNT_OF(kinds), NULL) == KUBE_OK;
+    if (needed && !view->shares)
+        note(
+            view,
+            "fair shares are not shown: they need the flavors, and all namespaces with their work");
+}
+
 static bool load(struct view *view)
 {
     static const enum fleet_kind kinds[] = {FLEET_STATE, FLEET_SOURCE, FLEET_COHORT, FLEET_QUEUE};
@@ -73,7 +90,10 @@ static bool load(struct view *view)
         return false;
     if (!view->cohorts)
         note(view, "you may not read policies and queues, so how the cohorts stand is not shown");
-    return load_work(view);
+    if (!load_work(view))
+        return false;
+    load_for_shares(view);
+    return true;
 }
 
 static struct cli_standing standing_of(const struct view *view, const struct fleet_work *work)
@@ -97,6 +117,25 @@ static json_t *count_work(const struct view *view, const struct fleet_scope *sco
                      counts[CLI_WAITING]);
 }
 
+/* As reclaimd itself works them out. The plan is only looked at. */
+static json_t *describe_shares(const struct view *view, const struct fleet_scope *scope)
+{
+    CLEANUP(plan_report_clear) struct plan_report report = {0};
+    CLEANUP(plan_clear) struct plan plan = {0};
+
+    if (!view->shares || !scope->state || !scope->state->policy ||
+        !scope->state->policy->shares_fairly)
+        return NULL;
+
+    json_t *rows = json_array();
+    plan_cohort(view->session->fleet, scope, time_now(), &plan, &report);
+    LIST_EACH(share, &report.shares)
+        json_array_append_new(rows, json_pack("{s:s, s:f, s:f, s:f}", "clusterQueue", share->queue,
+                                              "weight", share->weight, "sharePercent",
+                                              100 * share->share, "duePercent", 100 * share->due));
+    return rows;
+}
+
 static json_t *describe_cohort(const struct view *view, const struct fleet_scope *scope)
 {
     const struct fleet_source *source = cli_source_of(view->session, scope);
@@ -107,13 +146,14 @@ static json_t *describe_cohort(const struct view *view, const struct fleet_scope
     LIST_EACH(queue, &scope->queues)
         if ((*queue)->has_fence)
             json_array_append_new(fenced, json_string((*queue)->object.name));
-    return json_pack("{s:s, s:s*, s:s, s:s*, s:o, s:o, s:o, s:o*}", "name", scope->name, "policy",
-                     state && state->policy ? state->source : NULL, "mode",
+    return json_pack("{s:s, s:s*, s:s, s:s*, s:o, s:o, s:o, s:o*, s:o*}", "name", scope->name,
+                     "policy", state && state->policy ? state->source : NULL, "mode",
                      state && state->policy ? jsonx_string(in_force, "mode") ?: "Unknown" : "none",
                      "paused", state ? state->paused : NULL, "obstacles",
                      json_incref(jsonx_at(in_force, "obstacles")) ?: json_array(), "exposure",
                      json_incref(jsonx_at(in_force, "exposure")) ?: json_array(), "fenced", fenced,
-                     "work", view->everywhere ? count_work(view, scope) : NULL);
+                     "work", view->everywhere ? count_work(view, scope) : NULL, "shares",
+                     describe_shares(view, scope));
 }
 
 static json_t *describe_cohorts(struct view *view, const cli_scopes *scopes)

@@ -25,6 +25,25 @@ static void print_cohorts(const json_t *cohorts)
     putchar('\n');
 }
 
+static void print_shares(const json_t *cohorts)
+{
+    static const struct report_column columns[] = {
+        COLUMN(TEXT, "COHORT", "cohort"), COLUMN(TEXT, "QUEUE", "clusterQueue"),
+        COLUMN(AMOUNT, "WEIGHT", "weight"), COLUMN(PERCENT, "SHARE", "sharePercent"),
+        COLUMN(PERCENT, "DUE", "duePercent")};
+    json_auto_t *rows = json_array();
+
+    JSON_EACH(cohort, cohorts)
+        JSON_EACH(row, jsonx_at(cohort, "shares")) {
+            json_object_set(row, "cohort", jsonx_at(cohort, "name"));
+            json_array_append(rows, row);
+        }
+    if (!json_array_size(rows))
+        return;
+    report_table_print(stdout, columns, COUNT_OF(columns), rows, NULL);
+    putchar('\n');
+}
+
 static const char *detail_of(struct cli_session *session, const json_t *row)
 {
     static const struct report_column parts[] = {{"", .path = "reason"},
@@ -65,6 +84,7 @@ void cli_status_print(struct cli_session *session, const json_t *answer)
 
     if (json_array_size(jsonx_at(answer, "cohorts")))
         print_cohorts(jsonx_at(answer, "cohorts"));
+    print_shares(jsonx_at(answer, "cohorts"));
     JSON_EACH(row, work)
         json_object_set_new(row, "detail", jsonx_text(detail_of(session, row)));
     if (json_array_size(work))

@@ -71,7 +71,7 @@ static void write_cohorts(struct evbuffer *out, const struct leader *leader)
         {"reclaimd_claims_at_risk", "Claims that are not expected to start within their promise."},
         {"reclaimd_victims", "Workloads that are chosen for recall and not yet evicted."},
         {"reclaimd_holds", "Workloads that reclaimd has deactivated."},
-        {"reclaimd_fences", "ClusterQueues that are fenced."},
+        {"reclaimd_fences", "ClusterQueues that are fenced or capped."},
     };
 
     for (size_t i = 0; i < COUNT_OF(gauges); i++) {
@@ -102,6 +102,20 @@ static void write_cohorts(struct evbuffer *out, const struct leader *leader)
         LIST_EACH(exposure, &lane->report.exposures)
             SAMPLE(metric, metric_units(exposure->quantity), "cohort", lane->scope->name, "flavor",
                    exposure->flavor, "resource", exposure->resource);
+}
+
+static void write_shares(struct evbuffer *out, const struct leader *leader)
+{
+    struct metric metric = metric_begin(out, "reclaimd_fair_share",
+                                        "A tenant's part of what is lent, past use included.");
+
+    MAP_EACH(lane, leader->cohorts)
+        LIST_EACH(share, &lane->report.shares)
+            SAMPLE(metric, share->share, "cohort", lane->scope->name, "queue", share->queue);
+    metric = metric_begin(out, "reclaimd_fair_share_due", "The part that its weight is due.");
+    MAP_EACH(lane, leader->cohorts)
+        LIST_EACH(share, &lane->report.shares)
+            SAMPLE(metric, share->due, "cohort", lane->scope->name, "queue", share->queue);
 }
 
 static bool has_count(const control_count_list *counts, const char *first, const char *second)
@@ -160,6 +174,7 @@ void metrics_write(struct evbuffer *out, const struct leader *leader,
     write_gate(out, &counts->gate);
     write_kinds(out, leader);
     write_cohorts(out, leader);
+    write_shares(out, leader);
     write_promises(out, leader, counts);
     metrics_write_supply(out, leader, memo);
 }

@@ -96,6 +96,7 @@ static void add_record(struct report *report, const json_t *json, bool present)
             add_queue(report, &quota, cohort->name, queue);
     }
     ARENA_ADD(&report->arena, &report->quotas, quota);
+    tally_weights(report, json);
 }
 
 void report_add_quota(struct report *report, const json_t *record)

@@ -23,6 +23,8 @@ struct report *report_new(const struct report_options *options)
     report->sources = json_object();
     report->present_queues = json_object();
     report->flavors = json_object();
+    report->borrowed = json_object();
+    report->weights = json_object();
     report->notes = json_array();
     report->problems = json_array();
     return report;
@@ -43,6 +45,8 @@ void report_free(struct report *report)
     json_decref(report->sources);
     json_decref(report->present_queues);
     json_decref(report->flavors);
+    json_decref(report->borrowed);
+    json_decref(report->weights);
     json_decref(report->notes);
     json_decref(report->problems);
     arena_clear(&report->arena);

@@ -191,11 +191,14 @@ static void add_run(struct tally_entry *entry, const struct start_receipt *start
 
 void tally_start(struct tally_entry *entry, const struct start_receipt *start)
 {
+    const double *borrowed = &entry->report->total.use.held[OWNERSHIP_BORROWED], before = *borrowed;
+
     add_promise(entry, start);
     add_to_funnel(entry, start);
     LIST_EACH(run, &start->runs)
         if (meter_from(run))
             add_run(entry, start, completed(start, *run));
+    tally_borrowing(entry, start, *borrowed - before);
     tally_bill_lateness(entry, start,
                         tally_size_of(entry->report, &start->quota.usage, is_sliced(start)));
     if (entry->counted)

@@ -131,6 +131,7 @@ json_t *report_finish(struct report *report)
         tally_list_misses(report));
 
     describe_time(report, mem_check(summary));
+    json_object_update_new(summary, json_pack("{s:o*}", "shares", tally_list_shares(report)));
     note_oddities(report);
     return summary;
 }

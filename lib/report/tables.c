@@ -102,6 +102,15 @@ static const struct by_class by_class[] = {
               COLUMN(SECONDS, "Median gap", "recalls.resumes.afterSeconds.median"))}},
 };
 
+static const struct report_table shares = {
+    "shares", "Fair shares",
+    "Each tenant's part of what its cohort lent. It gets its due only if it always has work waiting.",
+    COLUMNS(COLUMN(TEXT, "Cohort", "cohort"),
+            COLUMN(TEXT, "Queue", "clusterQueue"),
+            COLUMN(AMOUNT, "Hours borrowed", "borrowedHours"),
+            COLUMN(PERCENT, "Share", "sharePercent"),
+            COLUMN(PERCENT, "Due", "duePercent"))};
+
 static const struct report_table restarts = {
     "restarts", "Restart cost", "The price of the lost work, and how much of it was credited.",
     COLUMNS(CLASS,
@@ -219,6 +228,8 @@ void report_tables(FILE *out, const json_t *summary, unsigned parts, report_tabl
 {
     print_part(out, summary, parts & REPORT_PROMISES, print);
     print_part(out, summary, parts & REPORT_USE, print);
+    if (parts & REPORT_USE)
+        print(out, &shares, jsonx_at(summary, "shares"), NULL);
     if (parts & REPORT_RECALLS)
         print_restarts(out, summary, print);
     print_part(out, summary, parts & REPORT_RECALLS, print);

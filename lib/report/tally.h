@@ -96,6 +96,8 @@ struct report {
     json_t *sources;        /* by queue: the source of an archived quota record that names it */
     json_t *present_queues; /* a set */
     json_t *flavors;        /* by name: each tally_flavor_sign that was seen, or-ed */
+    json_t *borrowed;       /* by cohort and queue, units times milliseconds */
+    json_t *weights;        /* by cohort: the `time` of a quota record, and its `queues`' weights */
     bool saw_queue, saw_account; /* of the tenant's name, and apart from each other */
 
     int64_t starts, recalls; /* receipts that added something */
@@ -176,6 +178,11 @@ json_t *tally_list_misses(struct report *report);
  * Before that it holds the earliest quota that is known. TIME_UNSET if none is. */
 instant_ms tally_nominal(struct report *report, size_t *track);
 void tally_mark_flavor(struct report *report, const char *flavor, enum tally_flavor_sign sign);
+
+/* shares.c; the list is a new reference, or NULL if there is none to show */
+void tally_borrowing(struct tally_entry *entry, const struct start_receipt *start, double unit_ms);
+void tally_weights(struct report *report, const json_t *record);
+json_t *tally_list_shares(struct report *report);
 
 /* figures.c: a new reference */
 json_t *tally_describe(struct tally *tally);

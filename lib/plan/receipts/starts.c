@@ -1,6 +1,7 @@
 /* Keeps each StartReceipt in step with what was decided and observed. */
 #include "fleet/job_name.h"
 #include "plan/decide/stalls.h"
+#include "plan/decide/turns.h"
 #include "plan/receipts/launch.h"
 #include "plan/receipts/placement.h"
 #include "plan/receipts/slices.h"
@@ -144,13 +145,16 @@ static void record_stall(struct start *start)
 {
     const struct cohort *cohort = start->cohort;
     const struct job *job = start->job;
+    instant_ms since = claim_of(job)->stalls ? job->work->notes.room_since + STALL_MS
+                       : job->borrower       ? job->borrower->stalled_at
+                                             : TIME_UNSET;
 
-    if (claim_of(job)->standing == CLAIM_STALLED)
+    if (claim_of(job)->standing == CLAIM_STALLED || (job->borrower && job->borrower->stalled))
         return;
     start->draft.stall = (__typeof__(start->draft.stall)){0};
-    if (!claim_of(job)->stalls)
+    if (!since)
         return;
-    start->draft.stall.since = job->work->notes.room_since + STALL_MS;
+    start->draft.stall.since = since;
     start->draft.stall.reason = waiting_stall_reason(cohort, job);
     start->draft.stall.fingerprint = claim_fingerprint(cohort, job);
     ARENA_ADD(cohort->arena, &start->events,
@@ -178,6 +182,8 @@ static bool needs_receipt(const struct cohort *cohort, const struct job *job)
         return job->start->open;
     if (!cohort->policy || job->state == JOB_OUT || !job->tenant->queue)
         return false;
+    if (job->borrower && job->borrower->needs_receipt)
+        return true;
     if (job->fit->is_claim)
         return !claim_is_untried(cohort, job);
     if (job->state == JOB_HELD)

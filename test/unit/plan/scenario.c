@@ -38,6 +38,16 @@ static const char *random_keys(struct world *world)
                         patient, quick, steady, min_runtime, slow);
 }
 
+static const char *share_fairly(struct world *world, const char *keys)
+{
+    static const char *const half_lives[] = {"0s", "0s", "30s", "1h"};
+
+    for (int i = 1; i < world->queue_count; i++)
+        world->queues[i].weight = world_chance(world, 5) ? 0 : world_random(world, 1, 3);
+    return arena_printf(&world->arena, "fairSharing: {halfLife: %s}\n%s",
+                        half_lives[world_random(world, 0, 3)], keys);
+}
+
 static void set_limits(struct world *world, struct world_queue *queue)
 {
     for (int flavor = 0; flavor < WORLD_FLAVORS; flavor++) {
@@ -197,7 +207,8 @@ static void trace_write(struct world *world, struct world_job *job, const struct
            write->name);
     if (write->action == PLAN_FENCE)
         LIST_EACH(limit, &write->limits)
-            printf(" %s to %s", limit->quota->flavor, quantity_format(limit->fenced_to).text);
+            printf(" %s %s %s", limit->quota->flavor, limit->is_cap ? "capped at" : "to",
+                   quantity_format(limit->fenced_to).text);
     if (write->action == PLAN_HOLD)
         printf(" %s", write->hold.reason);
     if (write->action == PLAN_START_RECEIPT)
@@ -221,9 +232,9 @@ static void trace_cast(const struct world *world)
         for (int flavor = 0; flavor < WORLD_FLAVORS; flavor++) {
             const struct world_quota *quota = &world->queues[i].quotas[flavor];
 
-            printf("%s in %d: %s owns %d lends %d borrows %d\n", world->queues[i].name,
-                   world->queues[i].parent, world_flavors[flavor], quota->nominal, quota->lending,
-                   quota->borrowing);
+            printf("%s in %d, weight %d: %s owns %d lends %d borrows %d\n", world->queues[i].name,
+                   world->queues[i].parent, world->queues[i].weight, world_flavors[flavor],
+                   quota->nominal, quota->lending, quota->borrowing);
         }
     LIST_EACH(each, &world->jobs) {
         const struct world_spec *spec = &(*each)->spec;
@@ -248,7 +259,8 @@ void scenario_play(uint64_t seed, struct referee *referee, bool traced)
     world->scatters = true;
     build_queues(world, flavors);
     build_nodes(world, flavors);
-    world_set_policy(world, random_keys(world));
+    world_set_policy(world,
+                     seed % 3 == 1 ? share_fairly(world, random_keys(world)) : random_keys(world));
     referee_watch(referee, world);
     if (traced) {
         judge_write = world->on_write;
