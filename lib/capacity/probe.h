@@ -37,6 +37,7 @@ struct probe {
     struct fit *fit;                     /* the job's */
     struct terms *terms;
     struct supply_shape shape;
+    bool is_above_quota; /* its tenant's is full of the probe's firm jobs */
 
     /* Set by probe_find_nodes. */
     struct node_map *map;
@@ -87,7 +88,7 @@ static inline const quantity_milli *probe_owned(const struct probe *probe,
 {
     const struct tenant_fill *fill = tenant_fill(probe->cohort, tenant);
 
-    return probe->class->yields ? fill->unfilled : fill->claimable;
+    return probe->class->yields && !probe->class->promises ? fill->unfilled : fill->claimable;
 }
 
 /* Nodes */

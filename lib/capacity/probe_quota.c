@@ -5,7 +5,11 @@
 #include "capacity/probe.h"
 #include "plan/decide/gate_checks.h"
 #include "plan/quota/bookings.h"
+#include "plan/quota/terms.h"
 #include "plan/snapshot/quota_tree.h"
+
+/* Work that is firm within its tenant's quota is tried as that first, and the rest as a loan. */
+static const char OUTGROWS[] = LIMIT_QUOTA;
 
 /* Counts the probe's job in the bound, or says why it cannot be. The quota is not its concern. */
 typedef const char *way_in(struct probe *probe);
@@ -47,6 +51,12 @@ static void submit(struct probe *probe, const struct tenant *tenant, int64_t job
     probe->fit->owned = true;
     LIST_EACH(amount, job_demand(job))
         probe->fit->owned &= amount->quantity <= left[amount->fr];
+    if (job->class_bursts) {
+        probe->fit->owned &= !probe->is_above_quota;
+        probe->terms->yields = !probe->fit->owned;
+        probe->terms->due =
+            probe->fit->owned ? terms_due(job->class, probe->cohort->now) : TIME_NEVER;
+    }
     probe->terms->lent_until =
         job->terms->yields ? bookings_lend_until(probe->cohort, job) : TIME_NEVER;
 }
@@ -118,7 +128,8 @@ static int64_t search(struct probe *probe, const struct tenant *tenant, int64_t 
 
         submit(probe, tenant, jobs);
         size_t mark = trial_begin(probe->cohort->trial);
-        const char *refusal = way(probe);
+        bool outgrows = probe->job.class_bursts && !probe->is_above_quota && !probe->fit->owned;
+        const char *refusal = outgrows ? OUTGROWS : way(probe);
         trial_roll_back(probe->cohort->trial, mark);
         if (refusal) {
             *reason = refusal;
@@ -145,6 +156,20 @@ static int weight_of(const struct probe *probe, const char *reason)
                : 3;
 }
 
+/* Counts as many of one tenant's jobs as pass. */
+static int64_t draw_for(struct probe *probe, const struct tenant *tenant, int64_t most, way_in *way,
+                        const char **reason)
+{
+    int64_t drawn = search(probe, tenant, most, way, reason);
+
+    if (drawn) {
+        submit(probe, tenant, drawn);
+        way(probe);
+        quota_take(probe->cohort, tenant, job_demand(&probe->job));
+    }
+    return drawn;
+}
+
 static int64_t draw(struct probe *probe, int64_t most, way_in *way, const char **limit)
 {
     size_t mark = trial_begin(probe->cohort->trial);
@@ -153,16 +178,16 @@ static int64_t draw(struct probe *probe, int64_t most, way_in *way, const char *
     *limit = NULL;
     LIST_EACH(tenant, &probe->tenants) {
         const char *reason = NULL;
-        int64_t drawn = search(probe, *tenant, most - total, way, &reason);
 
+        total += draw_for(probe, *tenant, most - total, way, &reason);
+        if (reason == OUTGROWS) {
+            reason = NULL;
+            probe->is_above_quota = true;
+            total += draw_for(probe, *tenant, most - total, way, &reason);
+            probe->is_above_quota = false;
+        }
         if (weight_of(probe, reason) > weight_of(probe, *limit))
             *limit = reason;
-        if (!drawn)
-            continue;
-        total += drawn;
-        submit(probe, *tenant, drawn);
-        way(probe);
-        quota_take(probe->cohort, *tenant, job_demand(&probe->job));
     }
     trial_roll_back(probe->cohort->trial, mark);
     return total;

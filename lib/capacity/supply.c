@@ -74,6 +74,8 @@ static void imagine_job(struct probe *probe)
                               .class = class,
                               .state = JOB_PENDING,
                               .class_yields = class->yields,
+                              .class_bursts = policy_bursts(class),
+                              .priority = INT64_MIN,
                               .grace = probe->query->grace,
                               .ends_at = TIME_NEVER,
                               .fit = probe->fit,

@@ -3,6 +3,7 @@
 #include "cli/job.h"
 #include "cli/launch.h"
 #include "cli/leader.h"
+#include "cli/line.h"
 #include "cli/standing.h"
 #include "cli/story.h"
 
@@ -68,6 +69,8 @@ static void explain_parts(struct cli_session *session, const struct cli_job *job
         json_t *part = json_object();
 
         explain_work(session, job, *work, part);
+        if (*work == job->work)
+            cli_line_describe(session, (*work)->workload, part);
         json_array_append_new(parts, part);
     }
     json_object_update(answer, json_array_get(parts, job->parts.count - 1));
@@ -127,6 +130,7 @@ static void print_work(struct cli_session *session, const json_t *answer)
     static const struct report_column fields[] = {
         {"Reason:", .path = "reason"},     {"Why:", .path = "message"},
         {"Remedy:", .path = "remedy"},     {"Spared:", .path = "spared"},
+        {"In line:", .path = "place"},     {"Needs:", .path = "waitsFor"},
         {"Promise:", .path = "promise"},   {"Queue:", .path = "clusterQueue"},
         {"Class:", .path = "class"},       {"Terms:", .path = "terms"},
         {"Workload:", .path = "workload"},

@@ -186,6 +186,15 @@ static json_t *describe_cohorts(struct view *view, const cli_scopes *scopes)
     return rows;
 }
 
+static const char *admitted_as(const struct start_receipt *start)
+{
+    const struct receipt_run *run = LIST_LAST(&start->runs);
+
+    return run && run->promoted_at && run->attempt == start->quota.attempt
+               ? "Promoted"
+               : receipt_name(&receipt_ownerships, start->quota.ownership);
+}
+
 static json_t *describe_work(const struct view *view, const struct fleet_work *work,
                              const struct cli_standing *standing)
 {
@@ -199,9 +208,9 @@ static json_t *describe_work(const struct view *view, const struct fleet_work *w
         "namespace", identity.ns, "job", "kind", identity.kind, "name", identity.name, "workload",
         identity.workload, "clusterQueue", fleet_queue_name(view->session->fleet, work), "class",
         start ? start->subject.class_name : NULL, "admittedAs",
-        start && has_quota ? receipt_name(&receipt_ownerships, start->quota.ownership) : NULL,
-        "state", cli_state_name(standing->state), "reason", standing->reason, "message",
-        standing->message, "evictAt", jsonx_instant(standing->evict_at), "promisedStart",
+        start && has_quota ? admitted_as(start) : NULL, "state", cli_state_name(standing->state),
+        "reason", standing->reason, "message", standing->message, "evictAt",
+        jsonx_instant(standing->evict_at), "promisedStart",
         awaited ? jsonx_instant(start->promised_start) : NULL, "spared",
         work->workload && work->workload->spared ? json_true() : NULL);
 }

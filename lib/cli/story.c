@@ -79,6 +79,7 @@ static void tell_runs(struct story *story, const struct start_receipt *start)
     LIST_EACH(run, &start->runs) {
         tell(story, run->admitted_at, "admitted by Kueue");
         tell(story, run->started_at, "started");
+        tell(story, run->promoted_at, "came to fit its queue's quota, and became firm");
         tell(story, run->ended_at, ends[run->end]);
     }
 }
@@ -225,6 +226,12 @@ const char *cli_story_terms(const struct start_receipt *start, struct arena *are
         return "none: it was admitted before the policy applied to it";
     if (!terms)
         return NULL;
+    if (policy_bursts(terms))
+        return arena_printf(arena,
+                            "starts within %s of fitting its quota, and is then firm; above that "
+                            "it borrows, and yields on %s of notice%s",
+                            duration_format(terms->promise.start_within).text,
+                            duration_format(terms->yield.notice).text, caveat);
     if (terms->promises)
         return arena_printf(arena, "starts within %s of fitting its quota, and never yields%s",
                             duration_format(terms->promise.start_within).text, caveat);
@@ -248,7 +255,10 @@ const char *cli_story_promise(const struct start_receipt *start, struct arena *a
     if (!text || start->verdict == VERDICT_NO_PROMISE)
         return NULL;
     if (!start->promised_start)
-        return arena_printf(arena, "%s: it has not yet fitted its queue's quota", text);
+        return arena_printf(arena, "%s: %s", text,
+                            start->overtaken_at
+                                ? "more urgent work of its own queue has stopped its clock"
+                                : "it has not yet fitted its queue's quota");
 
     text = arena_printf(arena, "%s: promised by %s", text, time_format(start->promised_start).text);
     if (start->actual_start)

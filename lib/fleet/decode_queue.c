@@ -113,6 +113,8 @@ void fleet_decode_queue(const struct fleet_decoder *decoder)
     queue->admits =
         jsonx_condition_true(decoder->json, "Active") && !is_set(spec, "stopPolicy", "None");
     queue->strict_fifo = text_equal(jsonx_string(spec, "queueingStrategy"), "StrictFIFO");
+    queue->orders_by_usage = text_equal(jsonx_string(spec, "admissionScope.admissionMode"),
+                                        "UsageBasedAdmissionFairSharing");
     queue->prefers_own_flavor =
         text_equal(jsonx_string(spec, "flavorFungibility.whenCanBorrow"), "TryNextFlavor");
     queue->insists_on_own_flavor =

@@ -307,6 +307,9 @@ static void read_conditions(const struct fleet_decoder *decoder, struct fleet_wo
         fleet_sharpen(decoder, jsonx_time(admitted, "lastTransitionTime"), run->admitted_at);
     workload->evicted_at =
         fleet_sharpen(decoder, jsonx_time(evicted, "lastTransitionTime"), run->evicted_at);
+    if (text_equal(jsonx_string(evicted, "reason"), "PodsReadyTimeout") ||
+        text_equal(jsonx_string(evicted, "reason"), "AdmissionCheck"))
+        workload->requeued_at = jsonx_time(evicted, "lastTransitionTime");
     workload->finished_at =
         fleet_sharpen(decoder, jsonx_time(finished, "lastTransitionTime"), old->finished_at);
     if (!workload->reserved_in)

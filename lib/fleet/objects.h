@@ -170,7 +170,8 @@ struct fleet_workload {
     bool lacks_pods;    /* it is, and none is there. Kept by the fleet. */
     int64_t episode;    /* tells apart its times between FLEET_ON_HOLD; 0 for most kinds */
     enum fleet_answer answer;
-    int64_t priority;
+    int64_t priority;             /* with its boost */
+    instant_ms requeued_at;       /* of an eviction that sends it to the back of Kueue's queue */
     int64_t attempt;              /* how often Kueue has evicted it */
     duration_ms grace;            /* the longest of its pods', and at least FLEET_LEAST_GRACE_MS */
     duration_ms execution_left;   /* from when it is admitted; TIME_NEVER without a limit */
@@ -212,6 +213,7 @@ struct fleet_queue {
     bool has_fence; /* the annotation, even if the limits were changed since */
     bool admits;    /* active and not stopped */
     bool strict_fifo;
+    bool orders_by_usage;       /* of its LocalQueues, before priority */
     bool prefers_own_flavor;    /* to borrowing an earlier one, if its own has room */
     bool insists_on_own_flavor; /* even if it has none */
     bool gated;                 /* it lists the check, for every flavor */

@@ -5,7 +5,9 @@
 #include "plan/decide/gate.h"
 #include "plan/decide/history.h"
 #include "plan/decide/holds.h"
+#include "plan/decide/promotions.h"
 #include "plan/decide/victims.h"
+#include "plan/quota/fill_order.h"
 #include "plan/quota/ownership.h"
 #include "plan/quota/terms.h"
 #include "plan/recall/recall.h"
@@ -28,7 +30,7 @@ static const struct selection *selection_with(const struct cohort *cohort, const
 static bool decide(struct cohort *cohort)
 {
     /* 2. Fill each tenant's quota with its work: what fits is owned, and the rest borrows. */
-    cohort->need_attention = ownership_order(cohort, &cohort->need_attention);
+    cohort->need_attention = fill_order_sort(cohort, &cohort->need_attention);
     cohort->ownership = ownership_fill(cohort);
     if (backlog_matters(cohort))
         return false;
@@ -56,7 +58,8 @@ static bool decide(struct cohort *cohort)
     /* 7. Keep the quota that comes free for them. */
     cohort->fences = fences_plan(cohort);
 
-    /* 8. Admit or hold the work at the gate. */
+    /* 8. Promote the loans that can be firm, and admit or hold the work at the gate. */
+    cohort->need_attention = promotions_plan(cohort);
     gate_plan(cohort);
     return true;
 }

@@ -34,6 +34,10 @@ static const struct {
                             OWNER_TENANT,
                             "by the fair shares, what it would take goes to another borrower first",
                             "nothing is needed: it is queued again when there is room for it"},
+    [REASON_DISPLACING] = {.name = "Displacing",
+                           OWNER_TENANT,
+                           "its queue's work of lower priority is being recalled for it",
+                           "nothing is needed: it starts when that work has left"},
     [REASON_SLOW_LOAN] =
         {.name = "SlowLoanLeaving",
          OWNER_RECLAIM,

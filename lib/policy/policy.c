@@ -30,22 +30,33 @@ const struct policy_class *const *policy_classes_of(const struct policy *policy,
     return policy_classes_for(policy, NULL, count);
 }
 
-int64_t policy_price_micro(const struct policy_class *class, const char *resource,
-                           const char *flavor)
+static const struct policy_price *price_for(const struct policy_class *class, const char *resource,
+                                            const char *flavor)
 {
-    int64_t for_any_flavor = 0;
+    static const struct policy_price nothing;
+    const struct policy_price *for_any_flavor = &nothing;
 
-    for (size_t i = 0; i < class->prices.count; i++) {
-        const struct policy_price *price = &class->prices.items[i];
-
+    LIST_EACH(price, &class->prices) {
         if (!text_equal(price->resource, resource))
             continue;
         if (!price->flavor)
-            for_any_flavor = price->per_hour_micro;
+            for_any_flavor = price;
         else if (text_equal(price->flavor, flavor))
-            return price->per_hour_micro;
+            return price;
     }
     return for_any_flavor;
+}
+
+int64_t policy_price_micro(const struct policy_class *class, const char *resource,
+                           const char *flavor)
+{
+    return price_for(class, resource, flavor)->per_hour_micro;
+}
+
+int64_t policy_borrowed_price_micro(const struct policy_class *class, const char *resource,
+                                    const char *flavor)
+{
+    return price_for(class, resource, flavor)->borrowed_per_hour_micro;
 }
 
 bool policy_class_lists_flavor(const struct policy_class *class, const char *flavor)

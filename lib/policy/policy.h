@@ -128,6 +128,10 @@ policy_classes_for(const struct policy *policy, const struct policy_tenant *tena
 int64_t policy_price_micro(const struct policy_class *class, const char *resource,
                            const char *flavor);
 
+/* The same, while it is borrowed. */
+int64_t policy_borrowed_price_micro(const struct policy_class *class, const char *resource,
+                                    const char *flavor);
+
 /* Whether the class lists the flavor, or lists none. */
 bool policy_class_lists_flavor(const struct policy_class *class, const char *flavor);
 

@@ -3,15 +3,16 @@
 #include "base/text.h"
 #include "receipt/meter.h"
 
-money_micro billing_price(const struct policy_class *terms, const receipt_amounts *usage)
+money_micro billing_price(const struct policy_class *terms, const receipt_amounts *usage,
+                          bool borrowed)
 {
+    __auto_type price = borrowed ? policy_borrowed_price_micro : policy_price_micro;
     money_micro total = 0, part;
 
     if (!terms || !terms->prices.count)
         return MONEY_UNKNOWN;
     LIST_EACH(amount, usage)
-        if (__builtin_mul_overflow(amount->quantity,
-                                   policy_price_micro(terms, amount->resource, amount->flavor),
+        if (__builtin_mul_overflow(amount->quantity, price(terms, amount->resource, amount->flavor),
                                    &part) ||
             __builtin_add_overflow(
                 total, part / (terms->sharing ? 1 : GREATER(amount->replicas, 1)), &total))
@@ -22,7 +23,7 @@ money_micro billing_price(const struct policy_class *terms, const receipt_amount
 const char *billing_per_hour(const struct policy_class *terms, const receipt_amounts *usage,
                              struct arena *arena)
 {
-    return money_spell(billing_price(terms, usage), arena);
+    return money_spell(billing_price(terms, usage, false), arena);
 }
 
 /* A drill that was put off, as by a pause, does not make a whole long run free. */

@@ -13,7 +13,10 @@
  * terms for whole GPUs, a slice costs its share of one. */
 const char *billing_per_hour(const struct policy_class *terms, const receipt_amounts *usage,
                              struct arena *arena);
-money_micro billing_price(const struct policy_class *terms, const receipt_amounts *usage);
+
+/* The same as a number, which for a loan may be another. */
+money_micro billing_price(const struct policy_class *terms, const receipt_amounts *usage,
+                          bool borrowed);
 
 /* How much of a run that ends in a drill is free, from its start. */
 duration_ms billing_free_drill_ms(const struct policy_class *terms);

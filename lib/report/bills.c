@@ -100,28 +100,45 @@ static bool accrued_before(struct tally_entry *entry, const struct receipt_run *
     return true;
 }
 
-void tally_bill_run(struct tally_entry *entry, const struct receipt_run *run,
-                    struct tally_size size, instant_ms until)
+/* Of a span in which the run had one price. */
+static void post_charge(struct tally_entry *entry, const struct receipt_run *run,
+                        struct posting charge)
 {
-    const struct report *report = entry->report;
     instant_ms start = meter_from(run), end = meter_until(run) ?: TIME_NEVER;
     struct meter_sum before, after;
     int64_t price;
 
-    if (!run->per_hour || !start || end < report->from || LESSER(start, end) >= until ||
-        report->from >= until)
+    if (end < charge.from || LESSER(start, end) >= charge.to || charge.from >= charge.to)
         return;
-    if (!read_money(entry, "a run's price", run->per_hour, &price) ||
-        !accrued_before(entry, run, report->from, &before) ||
-        !accrued_before(entry, run, until, &after))
+    if (!read_money(entry, "a run's price", charge.per_hour, &price) ||
+        !accrued_before(entry, run, charge.from, &before) ||
+        !accrued_before(entry, run, charge.to, &after))
         return;
     post(entry,
          &(struct posting){LEDGER_CHARGE, run->class_name, run->currency,
                            arena_strdup(entry->arena, decimal_format(price).text),
-                           GREATER(start, report->from), LESSER(end, until), size,
+                           GREATER(start, charge.from), LESSER(end, charge.to), charge.size,
                            after.seconds - before.seconds, (int64_t)(after.charge - before.charge),
                            after.unit_seconds - before.unit_seconds,
                            run->metered_at ? meter_units(run) : 0});
+}
+
+void tally_bill_run(struct tally_entry *entry, const struct receipt_run *run,
+                    struct tally_size size, instant_ms until)
+{
+    struct posting charge = {
+        .per_hour = run->per_hour, .from = entry->report->from, .to = until, .size = size};
+
+    if (!run->per_hour || !meter_from(run))
+        return;
+    if (run->borrowed_per_hour && run->promoted_at > charge.from) {
+        struct posting loan = charge;
+
+        loan.per_hour = run->borrowed_per_hour;
+        loan.to = charge.from = LESSER(run->promoted_at, until);
+        post_charge(entry, run, loan);
+    }
+    post_charge(entry, run, charge);
 }
 
 void tally_bill_lateness(struct tally_entry *entry, const struct start_receipt *start,

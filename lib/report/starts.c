@@ -97,11 +97,18 @@ static void add_span(struct report *report, const struct receipt_run *run, struc
 
     if (from >= to || share <= 0)
         return;
+    if (from < run->promoted_at && run->promoted_at < to) {
+        add_span(report, run, size, from, run->promoted_at, share);
+        from = run->promoted_at;
+    }
+
+    enum receipt_ownership ownership =
+        run->promoted_at && from >= run->promoted_at ? OWNERSHIP_OWNED : run->ownership;
     TALLY_EACH(tally, report, run->class_name) {
-        tally->use.held[run->ownership] += units * (double)(to - from);
+        tally->use.held[ownership] += units * (double)(to - from);
         tally->use.slices += (double)size.slices / QUANTITY_UNIT * share * (double)(to - from);
     }
-    series_fill(&report->series, report->use_tracks[run->ownership], from, to, units);
+    series_fill(&report->series, report->use_tracks[ownership], from, to, units);
 }
 
 /* Readings between two may have been dropped, so the totals say what was held on average. */

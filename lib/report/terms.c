@@ -19,7 +19,9 @@ static void print_admission(FILE *out, const struct policy_class *class)
         fprintf(out, "- Work that fits your quota starts within **%s**.\n",
                 TIME(class->promise.start_within));
         fputs("- That time begins when the work first fits, and ends when all its containers run.\n"
-              "- The promise covers a job's first start.\n",
+              "- The promise covers a job's first start.\n"
+              "- If your own work of higher priority takes the quota, the time begins anew when "
+              "the job next fits.\n",
               out);
     } else {
         fputs("- No start time is promised.\n", out);
@@ -62,16 +64,33 @@ static void print_placement(FILE *out, const struct policy_class *class)
               out);
 }
 
-static void print_reclaim(FILE *out, const struct policy_class *class)
+static void print_displacing(FILE *out, const struct policy *policy)
+{
+    bool differs = false;
+
+    LIST_EACH(tenant, &policy->tenants)
+        differs |= tenant->displaces != policy->displaces;
+    if (policy->displaces || differs)
+        fprintf(out, "- Your own work of higher priority can recall it%s.\n",
+                differs ? ", if that is agreed for your queue" : "");
+}
+
+static void print_reclaim(FILE *out, const struct policy *policy, const struct policy_class *class)
 {
     fputs("\n### Reclaim\n\n", out);
     if (!class->yields) {
         fputs("- Work is never recalled for another's.\n", out);
         return;
     }
-    fputs("- Work can be recalled for the owner of the quota, or for a promise. That holds on your "
-          "own quota too.\n",
+    fputs(class->promises
+              ? "- Work that starts within your quota is **firm**: it is never recalled for "
+                "another tenant.\n"
+                "- Work that borrows can be recalled for the owner of the quota, or for a promise. "
+                "It becomes firm once it fits your quota and no promise relies on its leaving.\n"
+              : "- Work can be recalled for the owner of the quota, or for a promise. That holds "
+                "on your own quota too.\n",
           out);
+    print_displacing(out, policy);
     if (class->yield.min_runtime)
         fprintf(out, "- It first runs for at least **%s**.\n", TIME(class->yield.min_runtime));
     if (class->yield.notice)
@@ -162,6 +181,10 @@ static void print_billing(FILE *out, const struct policy_class *class)
             fprintf(out, " of `%s`", price->flavor);
         else if (has_flavor_price(class, price->resource))
             fputs(" of any other flavor", out);
+        if (price->borrowed_per_hour_micro != price->per_hour_micro)
+            fprintf(out, ", and **%s%s%s** until the job is firm",
+                    decimal_format(price->borrowed_per_hour_micro).text, class->currency ? " " : "",
+                    class->currency ?: "");
         fputs(".\n", out);
     }
     fprintf(out,
@@ -267,7 +290,7 @@ void report_terms(FILE *out, const struct report_terms *terms)
         fprintf(out, "\n## `%s`\n", class->name);
         print_admission(out, class);
         print_placement(out, class);
-        print_reclaim(out, class);
+        print_reclaim(out, terms->policy, class);
         print_recovery(out, class);
         print_billing(out, class);
         print_record(out, class, terms->summary);

@@ -251,11 +251,12 @@ static void check_classes(struct cli_doctor *doctor, const struct fleet_queue *q
                   cli_subject(doctor->session, &queue->object),
                   "the policy gives it no class, so its work neither borrows nor has a promise",
                   "list it under the policy's tenants, or set defaultClass");
-    LIST_EACH(class, &classes)
+    LIST_EACH(class, &classes) {
         if ((*class)->yields)
             check_yielding_class(doctor, queue, *class);
-        else if ((*class)->promises)
+        if ((*class)->promises && (!(*class)->yields || owns_any(doctor, queue)))
             check_promising_class(doctor, queue, *class);
+    }
 }
 
 void cli_check_terms(struct cli_doctor *doctor)

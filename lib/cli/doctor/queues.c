@@ -51,8 +51,9 @@ static void check_preemption(struct queue_check *check)
     if (check->queue->preempts_within)
         CLI_FOUND(check->doctor, CLI_PROBLEM, "QueuePreemptsWithin", check->subject,
                   "Kueue evicts its running work for work of higher priority, without notice",
-                  "set spec.preemption.withinClusterQueue to Never, and give the work that should "
-                  "make way a class that yields",
+                  "set spec.preemption.withinClusterQueue to Never; to keep it with notice, write "
+                  "\"withinClusterQueue: LowerPriority\" in the policy, and give the work that "
+                  "should make way a class with yield",
                   settings_command(check, CLI_SETTINGS_WITHIN), CLI_STEP_WITHIN);
 }
 

@@ -2,6 +2,7 @@
 #include "plan/bound/bound.h"
 
 #include "plan/bound/rows.h"
+#include "plan/quota/fill_order.h"
 #include "plan/rules/eviction_rules.h"
 
 /* A job in one of its roles, and the rule that says in which rows of a horizon it counts so. */
@@ -34,24 +35,32 @@ static struct span staying(const struct bound *bound, const struct load *load, d
     return (struct span){0, rows_until(bound, LESSER(back_at, job->ends_at)), slow};
 }
 
-static struct span leaving(const struct bound *bound, const struct load *load,
-                           duration_ms horizon UNUSED)
+static bool counts_whole(const struct tenant *tenant, duration_ms horizon)
 {
+    return tenant->horizon <= horizon;
+}
+
+/* Firm work that lingers is part of its tenant's whole quota, since no claim can have that yet. */
+static struct span leaving(const struct bound *bound, const struct load *load, duration_ms horizon)
+{
+    const struct job *job = load->job;
+
+    if (job->firm && counts_whole(job->tenant, horizon) &&
+        (job->state == JOB_ADMITTED || job_lingers(bound->cohort, job)))
+        return (struct span){0};
     return (struct span){0, rows_until(bound, load->gone_at), false};
 }
 
-/* The rows that work is out of for being a victim. */
+/* The rows that work is out of for being a victim. Firm work is out of none, so that nobody comes
+ * to rely on its leaving: the work that displaces it counts only with what it needs beyond that. */
 static struct span recalled(const struct bound *bound, const struct load *load, duration_ms horizon)
 {
     struct span span = staying(bound, load, horizon);
 
+    if (load->job->firm && !load->job->terms->yields)
+        return (struct span){0};
     return (struct span){rows_until(bound, load->gone_at), span.to,
                          span.last && may_recall(bound->cohort, NULL, load->job)};
-}
-
-static bool counts_whole(const struct tenant *tenant, duration_ms horizon)
-{
-    return tenant->horizon <= horizon;
 }
 
 static struct span waiting(const struct bound *bound, const struct load *load, duration_ms horizon)
@@ -80,6 +89,16 @@ static struct span starting(const struct bound *bound, const struct load *load, 
     return span;
 }
 
+/* The rows that a loan is not in, and would be in if it were firm. */
+static struct span firming(const struct bound *bound, const struct load *load, duration_ms horizon)
+{
+    struct span span = staying(bound, load, horizon);
+
+    if (counts_whole(load->job->tenant, horizon))
+        return (struct span){0};
+    return (struct span){span.to, bound->times.count, !span.last};
+}
+
 static struct overflow apply(const struct bound *bound, const struct load *load, int sign,
                              enum rows_action action)
 {
@@ -97,7 +116,12 @@ static struct overflow apply(const struct bound *bound, const struct load *load,
 }
 
 #define PRESENT(rule, job, time) (&(struct load){rule, job, &(job)->usage, .gone_at = (time)})
-#define COMING(rule, job, from) (&(struct load){rule, job, job_demand(job), .row = (from)})
+#define COMING(rule, job, from) (&(struct load){rule, job, coming(job), .row = (from)})
+
+static const amounts *coming(const struct job *job)
+{
+    return job->fit->displaces && job->fit->owned ? &job->fit->beyond_firm : job_demand(job);
+}
 
 /* A tenant that may return counts with its whole quota, or with what it runs if that is more. */
 static void count_whole_quota(struct bound *bound, const struct tenant *tenant,
@@ -274,6 +298,14 @@ bool bound_allows(const struct bound *bound, const struct job *job, size_t row,
 void bound_admit(struct bound *bound, const struct job *job, size_t row)
 {
     apply(bound, COMING(starting, job, row), +1, ROWS_ADD);
+}
+
+bool bound_promote(struct bound *bound, const struct job *job)
+{
+    if (apply(bound, PRESENT(firming, job, TIME_NEVER), +1, ROWS_CHECK).refused)
+        return false;
+    apply(bound, PRESENT(firming, job, TIME_NEVER), +1, ROWS_ADD);
+    return true;
 }
 
 void bound_wake_before(const struct bound *bound, instant_ms time)

@@ -67,5 +67,8 @@ bool bound_allows(const struct bound *bound, const struct job *job, size_t row,
                   struct bound_refusal *refusal);
 void bound_admit(struct bound *bound, const struct job *job, size_t row);
 
+/* Counts a loan that fits its tenant's quota as firm, if the rows allow it. */
+bool bound_promote(struct bound *bound, const struct job *job);
+
 /* Wakes the plan when `time` comes within each horizon. */
 void bound_wake_before(const struct bound *bound, instant_ms time);

@@ -23,7 +23,8 @@ static bool needs_all(const struct cohort *cohort, const struct tenant *tenant)
 
 static bool stands_for_the_rest(const struct cohort *cohort, const struct job *job)
 {
-    if (job->state != JOB_PENDING || job->fit->is_claim || job->work->notes.room_since ||
+    if (job->state != JOB_PENDING || job->fit->is_claim || job->fit->displaces ||
+        job->fit->takes_room || job->work->notes.room_since ||
         (job->borrower && job->borrower->turn))
         return false;
     return !job->tenant->queue ||

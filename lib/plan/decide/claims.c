@@ -7,13 +7,14 @@
 
 static bool wants_service(const struct cohort *cohort, const struct job *job)
 {
-    if (!job->fit->owned || !job->tenant->queue)
+    if (!(job->fit->owned || job->fit->displaces) || !job->tenant->queue)
         return false;
     if (job->state == JOB_ADMITTED)
         return !job->placed_at && job->presence == STAYING;
     if (job->terms->yields && (bookings_outlasted(cohort, job) || domains_spoiled_by(cohort, job)))
         return false; /* the gate would refuse it, whoever left */
-    return job->fit->is_claim && !job->fit->would_borrow && !claim_is_untried(cohort, job);
+    return (job->fit->is_claim || job->fit->displaces) && !job->fit->would_borrow &&
+           !claim_is_untried(cohort, job);
 }
 
 static const struct claimant untried;
@@ -38,6 +39,8 @@ static int compare_dues(const void *first, const void *second)
     ORDER_BY(a->claim->standing == CLAIM_STARVED, b->claim->standing == CLAIM_STARVED);
     ORDER_BY(a->claim->ready_by, b->claim->ready_by);
     ORDER_BY(a->terms->due, b->terms->due);
+    ORDER_BY(!a->fit->owned, !b->fit->owned);
+    ORDER_BY(a->fit->displaced.count > 0, b->fit->displaced.count > 0);
     ORDER_BY(a->terms->yields, b->terms->yields);
     ORDER_BY(a->terms->claimed_at, b->terms->claimed_at);
     return strcmp(a->key, b->key);
@@ -85,12 +88,23 @@ static void serve(const struct cohort *cohort, struct claim *claim)
 void claims_serve(const struct cohort *cohort, struct claims *claims)
 {
     LIST_EACH(job, &claims->jobs)
-        if (job_waits(*job))
+        if (job_waits(*job) && (*job)->fit->owned)
             serve(cohort, own(*job));
         else
             own(*job)->standing = CLAIM_SERVED;
-    LIST_SORT(&claims->jobs, compare_dues);
+}
 
+void claim_serve_borrower(const struct cohort *cohort, const struct job *job, bool may_borrow)
+{
+    if (may_borrow)
+        serve(cohort, own(job));
+    if (job->claim->row == BOUND_NO_ROW)
+        own(job)->standing = CLAIM_IGNORED;
+}
+
+void claims_survey(const struct cohort *cohort, struct claims *claims)
+{
+    LIST_SORT(&claims->jobs, compare_dues);
     LIST_EACH(job, &claims->jobs)
         if ((*job)->claim->standing == CLAIM_SERVED && !(*job)->booking)
             ARENA_ADD(cohort->arena, &claims->claimants.all,
@@ -124,7 +138,8 @@ void claims_add_up(const struct cohort *cohort, struct claims *claims)
 {
     LIST_EACH(each, &claims->jobs) {
         const struct job *job = *each;
-        bool needs_all = job->claim->standing == CLAIM_STARVED || job->claim->nodes->awaits_nodes;
+        bool needs_all = job->fit->owned &&
+                         (job->claim->standing == CLAIM_STARVED || job->claim->nodes->awaits_nodes);
 
         if (!is_active(job->claim))
             continue;

@@ -46,9 +46,15 @@ struct claims {
 /* Step 4. Gives each job that wants serving a `claim`. */
 struct claims *claims_gather(const struct cohort *cohort);
 
-/* Within step 5, once all that could leave is counted as a victim: adds them to the bound, puts
- * them in the order in which they can be served, and tries them on the idle nodes. */
+/* Within step 5, once all that could leave is counted as a victim: adds them to the bound. One that
+ * would only borrow is taken to be served, and is not counted yet. */
 void claims_serve(const struct cohort *cohort, struct claims *claims);
+
+/* Then each of those, once the others have been spared, so that it makes no victim but its own. */
+void claim_serve_borrower(const struct cohort *cohort, const struct job *job, bool may_borrow);
+
+/* Then puts them in the order in which they can be served, and tries them on the idle nodes. */
+void claims_survey(const struct cohort *cohort, struct claims *claims);
 
 /* Then, once nodes have been cleared: takes out of the bound those that have no place. */
 void claims_follow_nodes(const struct cohort *cohort, struct claims *claims);

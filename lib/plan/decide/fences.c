@@ -2,6 +2,7 @@
  * other. So each contested resource is fenced for one claim at a time. */
 #include "plan/decide/fences.h"
 
+#include "fleet/queue_order.h"
 #include "plan/decide/caps.h"
 #include "plan/snapshot/quota_tree.h"
 
@@ -44,9 +45,8 @@ static void fence_for(const struct cohort *cohort, const struct job *claim, stru
 /* A later claim of the same size that Kueue will reach second is no danger. */
 static bool would_overtake(const struct job *job, const struct job *claim)
 {
-    if (!job->fit->owned || job->workload->priority > claim->workload->priority ||
-        (job->workload->priority == claim->workload->priority &&
-         job->workload->object.created_at <= claim->workload->object.created_at))
+    if (!(job->fit->owned || job->fit->displaces) ||
+        fleet_compare_in_queue(job->workload, claim->workload) <= 0)
         return true;
     LIST_EACH(amount, job_demand(claim))
         if (amounts_of(job_demand(job), amount->fr) < amount->quantity)

@@ -29,7 +29,7 @@ static bool is_recorded(const struct job *job, bool on_trial)
 {
     return job_decided(job) && job->start->quota.decision == DECISION_ADMITTED &&
            job->start->subject.mode == MODE_ENFORCE &&
-           on_trial == (job->start->quota.reason != NULL) &&
+           on_trial == (job->start->quota.reason != NULL) && job_firmness_is_recorded(job) &&
            receipt_terms_equal(job->start->subject.terms, job->class);
 }
 

@@ -87,6 +87,13 @@ static struct why too_slow(const struct cohort *cohort, const struct job *job, c
         NULL);
 }
 
+static struct why check_displaced(const struct cohort *cohort UNUSED, const struct job *job)
+{
+    return job->fit->displaced.count && (job->fit->owned || claim_of(job)->standing == CLAIM_SERVED)
+               ? why_of(REASON_DISPLACING)
+               : PASS;
+}
+
 static struct why check_bookings(const struct cohort *cohort, const struct job *job)
 {
     return job->terms->yields && bookings_outlasted(cohort, job) ? too_slow(cohort, job, BOOKED)
@@ -163,17 +170,12 @@ static const struct {
     enum gate_checks kind;
     enum { ALL_WORK, LOANS } applies_to;
 } checks[] = {
-    {check_pods, GATE_TERMS, ALL_WORK},
-    {check_class, GATE_TERMS, ALL_WORK},
-    {check_may_borrow, GATE_TERMS, LOANS},
-    {check_checkpoint, GATE_TERMS, LOANS},
-    {check_pause, GATE_TERMS, LOANS},
-    {recipes_check, GATE_RECIPE, LOANS},
-    {check_bookings, GATE_QUOTA, ALL_WORK},
-    {check_domains, GATE_NODES, ALL_WORK},
-    {check_earlier_claims, GATE_NODES, ALL_WORK},
-    {check_lending, GATE_QUOTA, LOANS},
-    {check_bound, GATE_QUOTA, ALL_WORK},
+    {check_pods, GATE_TERMS, ALL_WORK},      {check_class, GATE_TERMS, ALL_WORK},
+    {check_may_borrow, GATE_TERMS, LOANS},   {check_checkpoint, GATE_TERMS, LOANS},
+    {check_pause, GATE_TERMS, LOANS},        {recipes_check, GATE_RECIPE, LOANS},
+    {check_displaced, GATE_QUOTA, ALL_WORK}, {check_bookings, GATE_QUOTA, ALL_WORK},
+    {check_domains, GATE_NODES, ALL_WORK},   {check_earlier_claims, GATE_NODES, ALL_WORK},
+    {check_lending, GATE_QUOTA, LOANS},      {check_bound, GATE_QUOTA, ALL_WORK},
     {check_turn, GATE_QUOTA, LOANS},
 };
 

@@ -59,6 +59,9 @@ static bool has_cooled(const struct cohort *cohort, const struct job *job)
 /* Work that is too slow would wait for the owner in vain, so it keeps that reason. */
 static void keep(const struct cohort *cohort, const struct job *job, struct why why)
 {
+    /* Why it was held decides whether it could borrow instead. */
+    if (why.reason == REASON_DISPLACING && job->class_yields)
+        return;
     if (why.reason != job->held_for &&
         !(job->held_for == REASON_TOO_SLOW && why.reason == REASON_OWNER_WAITING))
         gate_hold(cohort, job, why, PLAN_FOR_RECORD);
@@ -82,7 +85,7 @@ static void review_other(const struct cohort *cohort, const struct job *job)
 
     if (refusal.reason) {
         keep(cohort, job, refusal);
-    } else if (job->fit->owned) {
+    } else if (job->fit->owned || claim_of(job)->standing == CLAIM_SERVED) {
         review_claim(cohort, job);
     } else if (!holds_await_owner(cohort, job) &&
                quota_fits(cohort, job->tenant, job_demand(job))) {
@@ -121,7 +124,7 @@ static void review(const struct cohort *cohort, const struct job *job)
  * has none. */
 static bool expect_admission(const struct cohort *cohort, const struct job *job)
 {
-    if (job->fit->is_claim || !job->terms->yields || fences_hold_back(cohort, job) ||
+    if (job->fit->is_claim || job->claim || !job->terms->yields || fences_hold_back(cohort, job) ||
         !job_demand(job)->count || !quota_fits(cohort, job->tenant, job_demand(job)))
         return false;
     if (!claim_runs_out_of_patience(cohort, job) && !gate_judge(cohort, job).refusal.reason)

@@ -3,6 +3,7 @@
  * free, or else recalls loans, or else has what comes free kept for it if it was overtaken. */
 #include "plan/decide/turns.h"
 
+#include "fleet/queue_order.h"
 #include "plan/decide/fair_room.h"
 #include "plan/decide/gate_checks.h"
 #include "plan/decide/holds.h"
@@ -10,7 +11,6 @@
 #include "plan/decide/tournament.h"
 #include "plan/quota/class_fit.h"
 #include "plan/quota/demand.h"
-#include "plan/quota/ownership.h"
 #include "plan/snapshot/quota_tree.h"
 
 /* Borrowers for which loans are recalled at one time. */
@@ -298,7 +298,7 @@ static int compare_in_queue(const void *first, const void *second)
     const struct job *a = (*(struct entrant *const *)first)->borrower.job,
                      *b = (*(struct entrant *const *)second)->borrower.job;
 
-    return job_queued_before(a, b) ? -1 : job_queued_before(b, a);
+    return fleet_compare_in_queue(a->workload, b->workload) ?: strcmp(a->key, b->key);
 }
 
 /* What has passed the gate stays so, and a turn that cost others their work is not lost. */

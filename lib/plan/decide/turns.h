@@ -1,6 +1,7 @@
 /* Under fairSharing: which waiting borrowers get what is free, and for which loans are recalled. */
 #pragma once
 
+#include "plan/decide/claims.h"
 #include "plan/rules/shares.h"
 
 enum turn {
@@ -31,7 +32,8 @@ struct turns {
 static inline bool job_waits_to_borrow(const struct job *job)
 {
     return job_waits(job) && job->terms->yields &&
-           job->fit->no_claim.reason == REASON_DOES_NOT_FIT && !job->claim && job->tenant->queue;
+           job->fit->no_claim.reason == REASON_DOES_NOT_FIT &&
+           (!job->claim || job->claim->standing == CLAIM_IGNORED) && job->tenant->queue;
 }
 
 /* Gives each such job a `borrower`, and each loan that must leave for one a `victim`. The bound

@@ -5,6 +5,7 @@
  */
 #include "plan/decide/victims.h"
 
+#include "plan/decide/gate_checks.h"
 #include "plan/rules/victim_order.h"
 #include "plan/snapshot/quota_tree.h"
 
@@ -56,7 +57,7 @@ static bool find_candidates(struct choice *choice)
     LIST_EACH(each, &cohort->jobs) {
         const struct job *job = *each;
 
-        if (!is_recallable(cohort, job))
+        if (!is_recallable(cohort, job) && !job_is_displaceable(cohort, job))
             continue;
         struct candidate *candidate = &choice->by_job[job->index];
         *candidate = (struct candidate){
@@ -127,6 +128,89 @@ static void spare_in_order(struct choice *choice)
             ARENA_ADD(choice->cohort->arena, &choice->chosen, *candidate);
 }
 
+static struct victim *victim_of(const struct choice *choice, const struct job *job)
+{
+    return &choice->by_job[job->index].victim;
+}
+
+/* Displaced work is never spared while a claim that counts on it is served. */
+static void displace_for_served(const struct choice *choice)
+{
+    LIST_EACH(claim, &choice->claims->jobs)
+        LIST_EACH(job, &(*claim)->fit->displaced)
+            if (victim_of(choice, *job)->cause == CAUSE_PRIORITY)
+                victim_of(choice, *job)->cause = 0;
+    LIST_EACH(claim, &choice->claims->jobs)
+        LIST_EACH(job, &(*claim)->fit->displaced) {
+            struct candidate *candidate = &choice->by_job[(*job)->index];
+
+            if ((*claim)->claim->standing != CLAIM_SERVED || !candidate->victim.job)
+                continue;
+            candidate->victim.cause = candidate->victim.cause ?: CAUSE_PRIORITY;
+            mark(choice, candidate);
+        }
+}
+
+static void serve_borrowers(struct choice *choice)
+{
+    const struct cohort *cohort = choice->cohort;
+    bool any_refused = false;
+
+    LIST_EACH(job, &choice->claims->jobs) {
+        if ((*job)->fit->owned)
+            continue;
+        claim_serve_borrower(cohort, *job,
+                             !gate_check(cohort, *job, GATE_TERMS | GATE_RECIPE).refusal.reason);
+        any_refused |= (*job)->claim->standing != CLAIM_SERVED;
+    }
+    if (!any_refused)
+        return;
+    displace_for_served(choice);
+    spare_in_order(choice);
+}
+
+/* Whether the claim's own tenant's work that must leave its nodes frees as much as `job` does. If
+ * so, that is displaced instead. */
+static bool displace_instead(const struct choice *choice, const struct job *claim,
+                             const struct job *job)
+{
+    quantity_milli *freed = NEW_BY_FR(choice->cohort, quantity_milli);
+    job_list others = {0};
+
+    LIST_EACH(candidate, &choice->ranked) {
+        const struct job *other = (*candidate)->victim.job;
+        bool covers = true;
+
+        if (!frees_a_node(choice, *candidate) || (*candidate)->victim.cause ||
+            other->tenant != job->tenant || other->firm != job->firm ||
+            other->priority >= claim->priority)
+            continue;
+        ARENA_ADD(choice->cohort->arena, &others, other);
+        LIST_EACH(amount, &other->usage)
+            freed[amount->fr] += amount->quantity;
+        LIST_EACH(amount, &job->usage)
+            covers &= freed[amount->fr] >=
+                      LESSER(amount->quantity, amounts_of(job_demand(claim), amount->fr));
+        if (!covers)
+            continue;
+        LIST_EACH(each, &others)
+            victim_of(choice, *each)->cause = CAUSE_PRIORITY;
+        return true;
+    }
+    return false;
+}
+
+/* Step 2 chose by quota alone. */
+static void displace_from_nodes(const struct choice *choice)
+{
+    displace_for_served(choice);
+    LIST_EACH(claim, &choice->claims->jobs)
+        LIST_EACH(job, &(*claim)->fit->displaced)
+            if (victim_of(choice, *job)->cause == CAUSE_PRIORITY &&
+                !choice->must_leave[(*job)->index] && displace_instead(choice, *claim, *job))
+                victim_of(choice, *job)->cause = 0;
+}
+
 static const departure_list *list_departures(const struct choice *choice)
 {
     struct selection *result = choice->result;
@@ -157,6 +241,7 @@ static void clear_nodes(struct choice *choice)
     for (size_t i = 0; i < choice->cohort->jobs.count; i++)
         if (choice->must_leave[i] && choice->by_job[i].victim.job)
             mark(choice, &choice->by_job[i]);
+    displace_from_nodes(choice);
     spare_in_order(choice);
     LIST_EACH(candidate, &choice->chosen)
         if (frees_a_node(choice, *candidate) && spare(choice, *candidate) && !nodes_suffice(choice))
@@ -209,6 +294,8 @@ static enum receipt_cause find_cause(const struct choice *choice, const struct j
 {
     enum receipt_cause cause = 0;
 
+    if (!job->terms->yields)
+        return CAUSE_PRIORITY;
     LIST_EACH(amount, &job->usage) {
         cause = cause_stronger(cause, choice->claims->claimed[amount->fr].cause);
         if (bound_exposure(choice->cohort->bound, amount->fr))
@@ -232,9 +319,12 @@ const struct selection *victims_choose(const struct cohort *cohort, struct claim
     /* Quota. */
     mark_and_rank_all(&choice);
     claims_serve(cohort, claims);
+    displace_for_served(&choice);
     spare_in_order(&choice);
+    serve_borrowers(&choice);
 
     /* Nodes. */
+    claims_survey(cohort, claims);
     if (claims->claimants.any_short && !nodes_suffice(&choice))
         clear_nodes(&choice);
     if (claims->claimants.any_short)

@@ -23,6 +23,12 @@ struct fit {
     const struct flavor_resource *lacks; /* where its tenant has too little, or NULL */
     struct why no_claim;
     struct why misfit; /* how its demand breaks its class */
+
+    /* See displacing.h. */
+    bool displaces;      /* room is made for it, or has just been. Unless it is owned, as a loan. */
+    bool takes_room;     /* it would, but can borrow what is idle */
+    job_list displaced;  /* the work that has yet to make way for it */
+    amounts beyond_firm; /* if it is owned: its demand, less what firm work among that holds */
 };
 
 /* Step 3's result. */
@@ -39,6 +45,7 @@ struct terms {
 /* What step 2 leaves of one tenant's nominal quota. */
 struct tenant_fill {
     quantity_milli *unfilled;       /* by `fr` */
+    quantity_milli *overdrawn;      /* what its admitted work has beyond that quota */
     quantity_milli *claimable;      /* the same, before the work that can yield */
     bool has_claim;                 /* one that is pending */
     const struct job *blocked_head; /* under StrictFIFO */
@@ -65,6 +72,18 @@ static inline const amounts *job_demand(const struct job *job)
 static inline const amounts *job_amounts(const struct job *job)
 {
     return job_waits(job) ? job_demand(job) : &job->usage;
+}
+
+/* For its receipt. Running work becomes firm only by promotion. */
+static inline enum receipt_ownership job_ownership(const struct job *job)
+{
+    return job->fit->owned && !job_awaits_promotion(job) ? OWNERSHIP_OWNED : OWNERSHIP_BORROWED;
+}
+
+/* Whether the decision on its receipt says rightly whether it is to be firm. */
+static inline bool job_firmness_is_recorded(const struct job *job)
+{
+    return !job->class_bursts || job->start->quota.ownership == job_ownership(job);
 }
 
 static inline bool job_is_promised(const struct job *job)

@@ -1,74 +1,12 @@
 #include "plan/quota/ownership.h"
 
+#include "fleet/queue_order.h"
 #include "plan/quota/bookings.h"
 #include "plan/quota/class_fit.h"
 #include "plan/quota/demand.h"
+#include "plan/quota/displacing.h"
+#include "plan/quota/fill_order.h"
 #include "plan/snapshot/quota_tree.h"
-
-/* Work admitted under no terms cannot yield, whatever its class, unless the policy says so. */
-static bool fills_late(const struct cohort *cohort, const struct job *job)
-{
-    return job->class_yields &&
-           (job->state != JOB_ADMITTED || job->under_terms || cohort->policy->recalls_preexisting);
-}
-
-/* Pods that have lost their quota, and that no owner could wait out, still use their tenant's. */
-static bool lingers(const struct cohort *cohort, const struct job *job)
-{
-    return job->state == JOB_OUT && !job->class_yields &&
-           (job->presence == STAYING ||
-            (job->presence == LEAVING && job->leaves_at - cohort->now > cohort->shortest_horizon));
-}
-
-/* Otherwise older work that comes to fit would take the quota that was promised. Under StrictFIFO
- * it must, since Kueue would admit nothing behind it. */
-static bool keeps_its_place(const struct job *job)
-{
-    return job->start && job->start->promised_start && !job->start->actual_start &&
-           !job->start->lapse && job->tenant->queue && !job->tenant->queue->strict_fifo;
-}
-
-/* What decides a job's place, kept apart from it so that sorting reads little memory. */
-struct sort_key {
-    int rank;
-    instant_ms time;
-    uint64_t uid_prefix;
-    const struct job *job;
-};
-
-static int compare_keys(const void *first, const void *second)
-{
-    const struct sort_key *a = first, *b = second;
-
-    ORDER_BY(a->rank, b->rank);
-    ORDER_BY(a->time, b->time);
-    ORDER_BY(a->uid_prefix, b->uid_prefix);
-    return strcmp(a->job->key, b->job->key);
-}
-
-job_list ownership_order(const struct cohort *cohort, const job_list *jobs)
-{
-    if (!cohort->policy)
-        return *jobs;
-
-    LIST(struct sort_key) keys = {ARENA_NEW(cohort->arena, struct sort_key, jobs->count), 0};
-    job_list sorted = *jobs;
-
-    LIST_EACH(each, jobs) {
-        const struct job *job = *each;
-        bool admitted = job->state == JOB_ADMITTED || lingers(cohort, job);
-        int rank = admitted ? 0 : keeps_its_place(job) ? 1 : 2;
-
-        keys.items[keys.count++] =
-            (struct sort_key){3 * fills_late(cohort, job) + rank,
-                              admitted ? job->since : job->queued_at, job->uid_prefix, job};
-    }
-    LIST_SORT(&keys, compare_keys);
-    ARENA_UNSHARE(cohort->arena, &sorted);
-    for (size_t i = 0; i < keys.count; i++)
-        sorted.items[i] = keys.items[i].job;
-    return sorted;
-}
 
 /* One job, and what its tenant has left when its turn comes. */
 struct turn {
@@ -200,8 +138,8 @@ static struct fit fit_waiting(const struct turn *turn)
     const struct amount *over = devices_over ?: excess(turn, demand, false);
     fit.lacks = over ? &cohort->flavor_resources.items[over->fr] : NULL;
     fit.owned = !job->drill_requested && !over;
-    fit.is_claim =
-        fit.owned || (!job->drill_requested && !devices_over && wants_devices(cohort, demand));
+    fit.is_claim = fit.owned || (!job->drill_requested && !job->class_bursts && !devices_over &&
+                                 wants_devices(cohort, demand));
     if (job->state != JOB_AT_GATE && demand_has_choice(job))
         compare_with_offer(turn, &fit);
     fit.misfit = class_fit_check(cohort, job, demand);
@@ -217,34 +155,58 @@ static const struct fit *keep(const struct cohort *cohort, struct fit fit)
     return memcpy(ARENA_NEW(cohort->arena, struct fit, 1), &fit, sizeof(fit));
 }
 
-static void fill_with(const struct cohort *cohort, struct ownership *ownership,
-                      const struct job *job)
-{
-    static const struct fit owned = {.owned = true}, not_owned;
-    struct tenant_fill *fill = &ownership->tenants[job->tenant->quota.index];
-    const struct turn turn = {cohort, job, fill->unfilled};
-    const struct fit *fit = &not_owned;
+struct filling {
+    const struct cohort *cohort;
+    struct ownership *ownership;
+    struct displacing *displacing;
+    job_list deferred; /* loans that could be firm, and do not fit: they take only what is left */
+};
 
-    if (job_waits(job))
-        fit = keep(cohort, cohort->policy ? fit_waiting(&turn)
-                                          : (struct fit){.demand.amounts = job->reservation});
-    else if (job->state == JOB_ADMITTED && cohort->policy && !job->drill_requested &&
-             !excess(&turn, &job->usage, false))
-        fit = &owned;
-    JOB_ATTACH(job, fit, fit);
-    fill->has_claim |= fit->is_claim && job->state == JOB_PENDING;
-    if (fit->owned || job->state == JOB_ADMITTED || lingers(cohort, job))
-        LIST_EACH(amount, job_amounts(job))
-            fill->unfilled[amount->fr] -= LESSER(fill->unfilled[amount->fr], amount->quantity);
+static void take_quota(struct filling *filling, const struct job *job, const amounts *list)
+{
+    struct tenant_fill *fill = &filling->ownership->tenants[job->tenant->quota.index];
+
+    LIST_EACH(amount, list) {
+        quantity_milli fits = LESSER(fill->unfilled[amount->fr], amount->quantity);
+
+        fill->unfilled[amount->fr] -= fits;
+        fill->overdrawn[amount->fr] += amount->quantity - fits;
+    }
 }
 
-bool job_queued_before(const struct job *a, const struct job *b)
+static const struct fit *fit_of(struct filling *filling, const struct job *job,
+                                struct tenant_fill *fill)
 {
-    if (a->workload->priority != b->workload->priority)
-        return a->workload->priority > b->workload->priority;
-    if (a->workload->object.created_at != b->workload->object.created_at)
-        return a->workload->object.created_at < b->workload->object.created_at;
-    return strcmp(a->key, b->key) < 0; /* Kueue, too, breaks a tie by `uid` */
+    static const struct fit owned = {.owned = true}, not_owned;
+    const struct cohort *cohort = filling->cohort;
+    const struct turn turn = {cohort, job, fill->unfilled};
+
+    if (!job_waits(job))
+        return job->state == JOB_ADMITTED && cohort->policy && !job->drill_requested &&
+                       !excess(&turn, &job->usage, false)
+                   ? &owned
+                   : &not_owned;
+    if (!cohort->policy)
+        return keep(cohort, (struct fit){.demand.amounts = job->reservation});
+
+    struct fit fit = fit_waiting(&turn);
+    displacing_consider(filling->displacing, job, fill, &fit);
+    return keep(cohort, fit);
+}
+
+static void fill_with(struct filling *filling, const struct job *job)
+{
+    const struct cohort *cohort = filling->cohort;
+    struct tenant_fill *fill = &filling->ownership->tenants[job->tenant->quota.index];
+    const struct fit *fit = fit_of(filling, job, fill);
+
+    JOB_ATTACH(job, fit, fit);
+    fill->has_claim |= (fit->is_claim || fit->displaces) && job->state == JOB_PENDING;
+    if (!fit->owned && job->class_bursts && (fit->displaces || job_awaits_promotion(job)))
+        ARENA_ADD(cohort->arena, &filling->deferred, job);
+    else if (fit->owned != fit->displaces || job->state == JOB_ADMITTED ||
+             (job->state == JOB_OUT && job_lingers(cohort, job)))
+        take_quota(filling, job, job_amounts(job));
 }
 
 static bool blocks_its_queue(const struct cohort *cohort, const struct job *job)
@@ -262,17 +224,20 @@ static void apply_strict_fifo(const struct cohort *cohort, struct ownership *own
     LIST_EACH(job, &cohort->need_attention) {
         const struct job **head = &ownership->tenants[(*job)->tenant->quota.index].blocked_head;
 
-        if (blocks_its_queue(cohort, *job) && (!*head || job_queued_before(*job, *head)))
+        if (blocks_its_queue(cohort, *job) &&
+            (!*head || fleet_is_queued_before((*job)->workload, (*head)->workload)))
             *head = *job;
     }
     LIST_EACH(job, &cohort->need_attention) {
         const struct job *head = ownership->tenants[(*job)->tenant->quota.index].blocked_head;
 
-        if (!head || !(*job)->fit->is_claim || (*job)->state != JOB_PENDING ||
-            !job_queued_before(head, *job))
+        if (!head || !((*job)->fit->is_claim || (*job)->fit->displaces) ||
+            (*job)->state != JOB_PENDING ||
+            !fleet_is_queued_before(head->workload, (*job)->workload))
             continue;
         struct fit fit = *(*job)->fit;
-        fit.is_claim = fit.owned = false;
+        fit.is_claim = fit.owned = fit.displaces = false;
+        fit.displaced.count = 0;
         fit.no_claim = why_of(REASON_BEHIND_HEAD);
         JOB_ATTACH(*job, fit, keep(cohort, fit));
     }
@@ -282,23 +247,33 @@ const struct ownership *ownership_fill(const struct cohort *cohort)
 {
     struct ownership *ownership = ARENA_NEW(cohort->arena, struct ownership, 1);
     size_t nodes = cohort->quota_nodes.count, width = cohort->flavor_resources.count, next = 0;
-    job_list jobs = ownership->jobs = ownership_order(cohort, &cohort->jobs);
+    job_list jobs = ownership->jobs = fill_order_sort(cohort, &cohort->jobs);
+    struct filling filling = {cohort, ownership, .displacing = displacing_begin(cohort)};
 
     ownership->tenants = ARENA_NEW(cohort->arena, struct tenant_fill, nodes);
     for (size_t i = 0; i < nodes; i++) {
         ownership->tenants[i].unfilled = NEW_BY_FR(cohort, quantity_milli);
+        ownership->tenants[i].overdrawn = NEW_BY_FR(cohort, quantity_milli);
         for (size_t fr = 0; fr < width; fr++)
             ownership->tenants[i].unfilled[fr] = cohort->quota_nodes.items[i]->shares[fr].nominal;
     }
 
-    for (; next < jobs.count && !(cohort->policy && fills_late(cohort, jobs.items[next])); next++)
-        fill_with(cohort, ownership, jobs.items[next]);
+    /* Displaced work waits again while its pods are still leaving. */
+    LIST_EACH(job, &cohort->need_attention)
+        if (job_waits(*job) && job_lingers(cohort, *job))
+            take_quota(&filling, *job, &(*job)->usage);
+    for (; next < jobs.count && !(cohort->policy && job_fills_late(cohort, jobs.items[next]));
+         next++)
+        fill_with(&filling, jobs.items[next]);
     ownership->bookings = bookings_claim(cohort, ownership->tenants);
     for (struct tenant_fill *fill = ownership->tenants; fill < ownership->tenants + nodes; fill++)
         fill->claimable =
             arena_copy_items(cohort->arena, fill->unfilled, width, sizeof(*fill->unfilled));
+    LIST_EACH(job, &filling.deferred)
+        take_quota(&filling, *job, job_amounts(*job));
     for (; next < jobs.count; next++)
-        fill_with(cohort, ownership, jobs.items[next]);
+        fill_with(&filling, jobs.items[next]);
+    displacing_end(filling.displacing);
     apply_strict_fifo(cohort, ownership);
     return ownership;
 }

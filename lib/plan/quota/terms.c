@@ -15,7 +15,9 @@ static struct terms yield_terms(const struct cohort *cohort, const struct job *j
     }
 
     bool has_no_quota = job->state == JOB_OUT && job->presence == STAYING;
-    terms.yields = job->class_yields || has_no_quota;
+    bool is_firm = job->class_bursts &&
+                   (job_waits(job) && job->presence == ABSENT ? job->fit->owned : job->firm);
+    terms.yields = (job->class_yields && !is_firm) || has_no_quota;
     /* Work that was lent to on the strength of its limit earns no notice by outliving it. */
     if (!job_outlives_limit(job)) {
         terms.notice = job->class_notice;
@@ -46,6 +48,8 @@ static instant_ms find_claim_time(const struct cohort *cohort, const struct job 
 /* A note outlives the plan, and what was put into words for the plan does not. */
 static const char *lasting_reason(const struct fit *fit)
 {
+    if (fit->displaces)
+        return why_of(REASON_DISPLACING).message;
     if (fit->misfit.reason)
         return "its flavor or topology did not fit its class";
     if (fit->no_claim.reason == REASON_INVALID_REQUESTS)
@@ -58,7 +62,8 @@ static void start_clock(const struct cohort *cohort, const struct job *job, stru
     const struct start_receipt *start = job->start;
     struct fleet_notes *notes = &job->work->notes;
 
-    if (job->fit->is_claim) {
+    /* The grace of displaced work has no limit, so the clock starts only once that has gone. */
+    if (job->fit->is_claim && !job->fit->displaces) {
         terms->claimed_at = find_claim_time(cohort, job);
     } else if (job->state == JOB_ADMITTED && job->fit->owned) {
         terms->claimed_at = start && start->claimed_at ? start->claimed_at : notes->claim_since;
@@ -85,7 +90,7 @@ void terms_assign(const struct cohort *cohort)
         JOB_ATTACH(job, terms, terms);
         if (terms->yields)
             terms->lent_until = bookings_lend_until(cohort, job);
-        if (terms->yields && job->presence == STAYING)
+        if ((terms->yields || job->firm) && job->presence == STAYING)
             terms->gone_at = job_is_warned(job)
                                  ? LESSER(presence_gone_at(cohort, job), job->ends_at)
                                  : job_back_at(cohort, job);

@@ -28,10 +28,13 @@ enum receipt_account accounts_recalled_for(const struct cohort *cohort, const st
     if (victim->victim->taken_for)
         return tenants_share_account(victim->victim->taken_for, victim->tenant) ? ACCOUNT_OWN
                                                                                 : ACCOUNT_OTHER;
+    if (victim->victim->cause == CAUSE_PRIORITY)
+        return ACCOUNT_OWN;
     LIST_EACH(each, &cohort->claims->jobs) {
         const struct job *claim = *each;
 
-        if (claim->claim->standing != CLAIM_SERVED || !could_use(cohort, claim, victim))
+        if (claim->claim->standing != CLAIM_SERVED || !claim->fit->owned ||
+            !could_use(cohort, claim, victim))
             continue;
         instant_ms *since =
             &newest[lacks_room(claim)][tenants_share_account(claim->tenant, victim->tenant)];

@@ -57,7 +57,8 @@ static void step(const struct cohort *cohort, const struct job *job,
     /* An owner takes first what is leaving for a borrower, and a borrower what an owner has spared.
      */
     if (stored->record.phase < PHASE_EVICTED && job->victim &&
-        (job->victim->cause == CAUSE_FAIR_SHARE || stored->record.cause == CAUSE_FAIR_SHARE))
+        (job->victim->cause == CAUSE_FAIR_SHARE || stored->record.cause == CAUSE_FAIR_SHARE ||
+         stored->record.cause == CAUSE_PRIORITY))
         recall.draft.cause = job->victim->cause;
     phase_step(&recall);
     recall.draft.open = !may_close(cohort, job, &recall.draft);

@@ -1,4 +1,5 @@
 /* A StartReceipt's three clocks, and its verdict. */
+#include "plan/quota/fill_order.h"
 #include "plan/receipts/start.h"
 #include "plan/snapshot/job.h"
 #include "plan/snapshot/quota_tree.h"
@@ -35,6 +36,28 @@ static void record_claim(struct start *start)
     draft->billing.promised_per_hour =
         billing_per_hour(job->class, &promised, start->cohort->arena);
     draft->billing.currency = draft->billing.promised_per_hour ? job->class->currency : NULL;
+}
+
+/* Its quota may be lent again before it next fits, so it then gets a whole new promise. */
+static void record_overtaking(struct start *start)
+{
+    const struct cohort *cohort = start->cohort;
+    const struct job *job = start->job;
+    struct start_receipt *draft = &start->draft;
+
+    if (!job->start || !job->start->promised_start || draft->actual_start ||
+        draft->verdict != VERDICT_OPEN || draft->promised_start <= cohort->now ||
+        !((job->victim && job->victim->cause == CAUSE_PRIORITY) || job_is_overtaken(cohort, job)))
+        return;
+    draft->overtaken_at = cohort->now;
+    draft->claimed_at = draft->promised_start = draft->expected_start = TIME_UNSET;
+    draft->no_claim_reason = draft->lapse = NULL;
+    draft->billing.promised_per_hour = NULL;
+    draft->billing.currency = draft->billing.charge ? draft->billing.currency : NULL;
+    job->work->notes.claim_since = TIME_UNSET;
+    START_APPEND(start, &draft->estimates, MOST_ESTIMATES,
+                 {cohort->now, .reason = "more urgent work of its own queue has overtaken it"});
+    start->urgency = PLAN_FOR_GATE;
 }
 
 /* Its victims' notices are withdrawn meanwhile, so a tenant could otherwise arrange a miss. */
@@ -295,6 +318,7 @@ static void record_credit(struct start *start)
 void promise_record(struct start *start)
 {
     record_claim(start);
+    record_overtaking(start);
     record_lapse(start);
     record_outage(start);
     record_estimate(start);

@@ -89,6 +89,9 @@ static void price_run(struct start *start, struct receipt_run *run, const receip
     run->class_name = terms->name;
     run->per_hour = agreed ? billing_per_hour(terms, usage, start->cohort->arena)
                            : draft->billing.promised_per_hour;
+    if (agreed && run->ownership == OWNERSHIP_BORROWED)
+        *(run->promoted_at ? &run->borrowed_per_hour : &run->per_hour) =
+            money_spell(billing_price(terms, usage, true), start->cohort->arena);
     run->currency = run->per_hour ? terms->currency : NULL;
 }
 
@@ -138,6 +141,17 @@ static struct receipt_run *own_last(struct start *start)
     if (stored && stored->runs.items == start->draft.runs.items)
         ARENA_UNSHARE(start->cohort->arena, &start->draft.runs);
     return LIST_LAST(&start->draft.runs);
+}
+
+static void promote(struct start *start)
+{
+    struct receipt_run *run = own_last(start);
+
+    run->promoted_at = GREATER(time_whole_second(start->cohort->now), run->metered_at);
+    appraise(start, run);
+    start->urgency = PLAN_FOR_GATE;
+    ARENA_ADD(start->cohort->arena, &start->events,
+              {"Promoted", "it has come to fit its queue's quota, and is now firm", PLAN_NORMAL});
 }
 
 static void begin_run(struct start *start, instant_ms after)
@@ -344,6 +358,8 @@ void runs_record(struct start *start)
 {
     const struct receipt_run *stored = job_last_run(start->job);
 
+    if (start->job->promoted)
+        promote(start);
     if (stored && !meter_until(stored))
         follow(start);
     /* The stages are read from the last run, so one that has just ended is written first. */

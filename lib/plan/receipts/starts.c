@@ -29,7 +29,7 @@ static void record_reservation(struct start *start, enum receipt_decision decisi
         .remedy = why.remedy,
         .decided_at = cohort->now,
         .attempt = job->workload->attempt,
-        .ownership = job->fit->owned ? OWNERSHIP_OWNED : OWNERSHIP_BORROWED,
+        .ownership = job_ownership(job),
         .usage = amounts_named(cohort, job_amounts(job)),
         .grace_seconds = job->workload->grace / SECOND_MS,
         .limit_seconds = job->workload->execution_left < TIME_NEVER
@@ -48,7 +48,7 @@ static void record_judgement(struct start *start)
     if (enforcing && job->decision->refusal.reason && !job->workload->admitted)
         return; /* its hold is recorded once it is there */
     if (job_decided(job) && receipt_terms_equal(job->start->subject.terms, job->class) &&
-        (job->start->subject.mode == MODE_ENFORCE) == enforcing &&
+        (job->start->subject.mode == MODE_ENFORCE) == enforcing && job_firmness_is_recorded(job) &&
         (!enforcing || job->decision->on_trial == (job->start->quota.reason != NULL)))
         return;
 
@@ -184,7 +184,7 @@ static bool needs_receipt(const struct cohort *cohort, const struct job *job)
         return false;
     if (job->borrower && job->borrower->needs_receipt)
         return true;
-    if (job->fit->is_claim)
+    if (job->fit->is_claim || (job->fit->displaces && job->state == JOB_PENDING))
         return !claim_is_untried(cohort, job);
     if (job->state == JOB_HELD)
         return !workload->active && job->held_for != REASON_BEHIND_CLAIM;

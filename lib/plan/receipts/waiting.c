@@ -73,6 +73,8 @@ struct why waiting_explain(const struct cohort *cohort, const struct job *job)
         return why_blaming(REASON_STALLED, OWNER_QUOTA, job->start->stall.reason);
     if (job->borrower && job->borrower->reason)
         return why_of(job->borrower->reason);
+    if (job->fit->displaced.count && standing == CLAIM_SERVED && cohort->enforcing)
+        return why_of(REASON_DISPLACING);
     /* It would be no better off without its hold. */
     if (job->state == JOB_HELD && (standing == CLAIM_NO_NODES || standing == CLAIM_STARVED) &&
         !job->terms->yields)

@@ -73,7 +73,7 @@ struct cost cost_of(const struct cohort *cohort, const struct job *job, quantity
     duration_ms lost = DISRUPTION_MS + youth_at_risk(cohort, job) +
                        (job->has_saved ? time_at_risk(cohort, job) : 0);
     struct cost cost = {.stage = cost_stage_of(job),
-                        .owned = job->fit->owned,
+                        .owned = job->firm ? 2 : job->fit->owned,
                         .shielded = is_shielded(cohort, job),
                         .age = (int)((cohort->now - job->since) / DISRUPTION_MS)};
 
@@ -85,7 +85,8 @@ struct cost cost_of(const struct cohort *cohort, const struct job *job, quantity
         cost.units += amount->quantity;
         if (job->class)
             cost.price_micro =
-                GREATER(cost.price_micro, policy_price_micro(job->class, fr->resource, fr->flavor));
+                GREATER(cost.price_micro,
+                        policy_borrowed_price_micro(job->class, fr->resource, fr->flavor));
     }
     cost.loss = (double)lost * (double)GREATER(cost.units, 1);
     cost.harm = (double)lost * ((double)GREATER(cost.units, shortfall) / (double)shortfall);

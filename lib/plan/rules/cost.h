@@ -10,7 +10,7 @@ enum cost_stage { COST_NOBODY, COST_WARNED, COST_PLANNED, COST_UNTOUCHED };
 /* In the order in which they decide. All zeroes is the cost of evicting nobody. */
 struct cost {
     enum cost_stage stage;
-    int owned;      /* jobs */
+    int owned;      /* jobs, of which a firm one counts twice */
     double modesty; /* under fairSharing: more than 0, and the less the higher its tenant's share */
     int64_t price_micro;
     int shielded; /* jobs that a PodDisruptionBudget would keep */

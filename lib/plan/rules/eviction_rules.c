@@ -11,6 +11,7 @@ static const struct {
     {CAUSE_DRILL, recipes_drill_is_due},
     {CAUSE_OWNER_RETURN, NULL},
     {CAUSE_BOOKING, NULL},
+    {CAUSE_PRIORITY, NULL},
     {CAUSE_EXPOSURE, NULL},
     {CAUSE_FAIR_SHARE, NULL},
 };
@@ -25,7 +26,7 @@ enum receipt_cause cause_of_its_own(const struct cohort *cohort, const struct jo
 
 enum receipt_cause cause_of_claim(const struct job *claim)
 {
-    return claim->booking ? CAUSE_BOOKING : CAUSE_OWNER_RETURN;
+    return claim->booking ? CAUSE_BOOKING : claim->fit->owned ? CAUSE_OWNER_RETURN : CAUSE_PRIORITY;
 }
 
 enum receipt_cause cause_stronger(enum receipt_cause a, enum receipt_cause b)

@@ -28,10 +28,19 @@ static inline bool is_recallable(const struct cohort *cohort, const struct job *
 }
 
 /* Whether it could be recalled for this claim. With no `claim`, for one that has no promise: that
- * takes loans alone, since its tenant has no better right to what another owns. */
+ * takes loans alone, since its tenant has no better right to what another owns. Its own tenant's
+ * more urgent work may take more, and has no other victims if it would only borrow. */
 static inline bool may_recall(const struct cohort *cohort, const struct job *claim,
                               const struct job *job)
 {
+    bool displaces = claim && !claim->booking && claim->tenant == job->tenant &&
+                     claim->priority > job->priority && job_is_displaceable(cohort, job);
+
+    /* Work that is firm, or about to be, would claim its quota straight back from a loan. */
+    if (displaces && !(claim->terms->yields && job->class_bursts && (job->firm || job->fit->owned)))
+        return true;
+    if (claim && claim->fit->displaces && !claim->fit->owned)
+        return false;
     return is_recallable(cohort, job) && (!job->fit->owned || (claim && job_is_promised(claim)));
 }
 

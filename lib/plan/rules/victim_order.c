@@ -111,13 +111,12 @@ void victim_order_sort(const struct cohort *cohort, victim_order *victims)
     LIST_EACH(victim, victims) {
         const struct job *job = (*victim)->job;
 
-        entries.items[entries.count++] =
-            (struct entry){.victim = *victim,
-                           .tenant = job->tenant->quota.index,
-                           .fr = victim_first_device(cohort, job),
-                           .priority = job->workload ? job->workload->priority : INT64_MIN,
-                           .since = job->since,
-                           .uid_prefix = job->uid_prefix};
+        entries.items[entries.count++] = (struct entry){.victim = *victim,
+                                                        .tenant = job->tenant->quota.index,
+                                                        .fr = victim_first_device(cohort, job),
+                                                        .priority = job->priority,
+                                                        .since = job->since,
+                                                        .uid_prefix = job->uid_prefix};
     }
     LIST_SORT(&entries, compare_within_tenants);
     LIST_EACH(entry, &entries) {

@@ -56,6 +56,7 @@ struct tenant {
     const struct policy_class *const *classes;
     size_t class_count;
     duration_ms horizon;
+    bool displaces; /* withinClusterQueue is LowerPriority */
 };
 
 typedef LIST(const struct job *) job_list;

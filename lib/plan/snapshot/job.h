@@ -32,6 +32,7 @@ struct job {
     size_t index;                     /* its place in the cohort's `jobs` */
     const char *key;                  /* breaks ties */
     uint64_t uid_prefix;              /* its first bytes, which nearly always suffice */
+    int64_t priority;                 /* the lowest, once its Workload is gone */
     LIST(const struct fleet_pod *) pods;
     enum job_state state;
     enum job_presence presence;
@@ -39,6 +40,9 @@ struct job {
     bool bad_class;   /* it names one that its tenant may not use */
     bool under_terms; /* it was admitted under those of its class */
     bool class_yields;
+    bool class_bursts; /* it promises too: see policy_bursts() */
+    bool firm; /* in such a class, its run is on record as one that no other tenant may recall */
+    bool needs_attention;  /* it is on that list of the snapshot's */
     bool recall_in_flight; /* its first ReclaimReceipt has been sent, and not yet seen */
     bool exempt;           /* the operator has spared it */
     bool drill_requested; /* by the operator. It is a loan even if it fits, so it recalls nobody. */
@@ -64,6 +68,7 @@ struct job {
     const struct victim *victim;     /* rules/eviction_rules.h; only if it must leave */
     const struct borrower *borrower; /* decide/turns.h; only if it waits under fairSharing */
     const struct decision *decision; /* only if the gate has judged it */
+    bool promoted;                   /* decide/promotions.h */
 };
 
 /* The gate's decision on waiting work. Earlier stages read it when the gate asks them about the
@@ -113,6 +118,20 @@ static inline bool job_waits(const struct job *job)
 static inline bool job_lacks_pods(const struct job *job)
 {
     return job_waits(job) && job->workload && job->workload->lacks_pods && !job->workload->admitted;
+}
+
+/* It runs as a loan, in a class whose work is firm where it fits. */
+static inline bool job_awaits_promotion(const struct job *job)
+{
+    return job->class_bursts && job->state == JOB_ADMITTED && job->under_terms && !job->firm;
+}
+
+/* Whether its own tenant's more urgent work could recall it now. */
+static inline bool job_is_displaceable(const struct cohort *cohort, const struct job *job)
+{
+    return job->tenant->displaces && job->state == JOB_ADMITTED && job->presence == STAYING &&
+           job->class_yields && (job->under_terms || cohort->policy->recalls_preexisting) &&
+           !job->exempt && !cohort->paused;
 }
 
 /* When its run was admitted; for work that waits, as if that were now. */

@@ -26,6 +26,7 @@ struct change {
 struct tally {
     const struct cohort *cohort;
     const struct policy_class *terms; /* NULL if the run has no price */
+    bool borrowed;                    /* which of its prices applies */
     const receipt_amounts *quota;
     instant_ms from, until;
     LIST(struct change) changes;
@@ -51,7 +52,8 @@ static void add_amount(const struct tally *tally, struct level *level, struct re
     if (fr != NO_FLAVOR_RESOURCE && tally->cohort->flavor_resources.items[fr].decides_ownership)
         level->quantity += amount.quantity;
     if (tally->terms)
-        level->per_hour += billing_price(tally->terms, &(receipt_amounts){&amount, 1});
+        level->per_hour +=
+            billing_price(tally->terms, &(receipt_amounts){&amount, 1}, tally->borrowed);
 }
 
 /* Pod sets can have one resource in different flavors, and the node tells which. */
@@ -188,7 +190,9 @@ static void sweep(struct tally *tally, const struct receipt_run *run, struct lev
                   receipt_readings *readings)
 {
     struct level held[WITNESSES] = {0};
-    struct level most = {meter_units(run), money_read(run->per_hour)};
+    struct level most = {
+        meter_units(run),
+        money_read((tally->borrowed ? run->borrowed_per_hour : NULL) ?: run->per_hour)};
 
     ARENA_ADD(tally->cohort->arena, &tally->changes, {.time = tally->from});
     LIST_SORT(&tally->changes, compare_changes);
@@ -208,6 +212,30 @@ static void sweep(struct tally *tally, const struct receipt_run *run, struct lev
     }
 }
 
+static void read_span(struct tally tally, const struct job *job, const struct receipt_run *run,
+                      receipt_readings *readings)
+{
+    pod_list pods = job_pod_history(tally.cohort, job);
+
+    add_pods(&tally, &pods);
+    add_hearsay(&tally, job, run, &pods);
+    sweep(&tally, run, run->started_at ? level_of_the_rest(&tally, job, &pods) : (struct level){0},
+          readings);
+}
+
+/* Reads the time before its promotion, and leaves `tally` with the rest. */
+static void read_loan(struct tally *tally, const struct job *job, const struct receipt_run *run,
+                      receipt_readings *readings)
+{
+    struct tally loan = *tally;
+
+    loan.borrowed = true;
+    loan.until = tally->from = LESSER(run->promoted_at, tally->until);
+    read_span(loan, job, run, readings);
+    if (readings->count && LIST_LAST(readings)->time == loan.until)
+        readings->count--;
+}
+
 receipt_readings metering_read(const struct cohort *cohort, const struct job *job,
                                const struct start_receipt *receipt, const struct receipt_run *run,
                                instant_ms until)
@@ -218,6 +246,7 @@ receipt_readings metering_read(const struct cohort *cohort, const struct job *jo
     struct tally tally = {
         .cohort = cohort,
         .terms = run->per_hour ? receipt->subject.terms : NULL,
+        .borrowed = run->ownership == OWNERSHIP_BORROWED && !run->promoted_at,
         .quota = receipt->quota.decision && receipt->quota.attempt == run->attempt
                      ? &receipt->quota.usage
                      : &run->usage,
@@ -232,12 +261,9 @@ receipt_readings metering_read(const struct cohort *cohort, const struct job *jo
     LIST_EACH(reading, &run->readings)
         if (reading->time < tally.from)
             ARENA_ADD(cohort->arena, &readings, *reading);
-
-    pod_list pods = job_pod_history(cohort, job);
-    add_pods(&tally, &pods);
-    add_hearsay(&tally, job, run, &pods);
-    sweep(&tally, run, run->started_at ? level_of_the_rest(&tally, job, &pods) : (struct level){0},
-          &readings);
+    if (run->promoted_at > tally.from)
+        read_loan(&tally, job, run, &readings);
+    read_span(tally, job, run, &readings);
     return readings;
 }
 

@@ -33,20 +33,26 @@ bool tenants_share_account(const struct tenant *a, const struct tenant *b)
     return a == b || (a->queue && b->queue && text_equal(account_of(a), account_of(b)));
 }
 
-bool quota_has_room(const struct cohort *cohort, const struct tenant *tenant, size_t fr,
-                    quantity_milli quantity)
+quantity_milli quota_available(const struct cohort *cohort, const struct tenant *tenant, size_t fr)
 {
-    /* Kueue sets what a node keeps for itself against any shortage further up, so the part that is
-     * passed on may be negative. */
+    quantity_milli available = QUANTITY_MAX << 32, kept = 0;
+
+    /* Kueue sets what a node keeps for itself against any shortage further up. */
     for (const struct quota_node *node = &tenant->quota; node; node = node->parent) {
         const struct quota_share *share = &node->shares[fr];
         quantity_milli used = *quota_used(cohort, node, fr);
 
-        if (share->ceiling != FLEET_NO_LIMIT && used + quantity > share->ceiling)
-            return false;
-        quantity -= GREATER(share->unshared - used, 0);
+        if (share->ceiling != FLEET_NO_LIMIT)
+            available = LESSER(available, share->ceiling - used + kept);
+        kept += GREATER(share->unshared - used, 0);
     }
-    return true;
+    return available;
+}
+
+bool quota_has_room(const struct cohort *cohort, const struct tenant *tenant, size_t fr,
+                    quantity_milli quantity)
+{
+    return quantity <= quota_available(cohort, tenant, fr);
 }
 
 bool quota_fits(const struct cohort *cohort, const struct tenant *tenant, const amounts *demand)

@@ -19,7 +19,8 @@ static inline quantity_milli *quota_used(const struct cohort *cohort, const stru
     return &cohort->used[node->index * cohort->flavor_resources.count + fr];
 }
 
-/* Whether Kueue would find this much room for the tenant now. */
+/* The room that Kueue would find for the tenant now, which is negative under an overdraft. */
+quantity_milli quota_available(const struct cohort *cohort, const struct tenant *tenant, size_t fr);
 bool quota_has_room(const struct cohort *cohort, const struct tenant *tenant, size_t fr,
                     quantity_milli quantity);
 bool quota_fits(const struct cohort *cohort, const struct tenant *tenant, const amounts *demand);

@@ -89,6 +89,19 @@ static void find_terms(const struct cohort *cohort, struct job *job)
         job->class = class_in_policy(job);
 }
 
+/* The gate's decision is recorded before the run is. */
+static bool is_firm_on_record(const struct job *job)
+{
+    const struct receipt_run *run = job_last_run(job);
+
+    if (job->state == JOB_ADMITTED && !(run && run->attempt == job->workload->attempt))
+        run = NULL;
+    if (job->state == JOB_ADMITTED && job_decided(job) &&
+        job->start->quota.ownership == OWNERSHIP_OWNED)
+        return true;
+    return run && (run->promoted_at || run->ownership == OWNERSHIP_OWNED);
+}
+
 /* It has quota again, though a pod of the recalled run is still stuck somewhere. */
 static bool has_moved_on(const struct fleet_workload *workload,
                          const struct reclaim_receipt *recall)
@@ -213,6 +226,7 @@ static struct job *gather(struct cohort *cohort, struct fleet_work *work)
     job->queued_at = job->start ? job->start->submitted_at
                      : workload ? workload->submitted_at
                                 : TIME_UNSET;
+    job->priority = workload ? workload->priority : INT64_MIN;
     job->held_for = reason_named(workload ? workload->hold.reason : NULL);
     job->exempt = workload && workload->spared;
     job->tenant = tenant_find(cohort, fleet_queue_name(cohort->fleet, work));
@@ -225,6 +239,8 @@ static struct job *gather(struct cohort *cohort, struct fleet_work *work)
     presence_observe(cohort, job);
     find_terms(cohort, job);
     job->class_yields = job->class && job->class->yields;
+    job->class_bursts = policy_bursts(job->class);
+    job->firm = job->class_bursts && job->under_terms && is_firm_on_record(job);
     job->class_notice = job->class_yields ? job->class->yield.notice : 0;
     job->class_min_runtime = job->class_yields ? job->class->yield.min_runtime : 0;
     LIST_EACH(pod, &job->pods)
@@ -276,6 +292,7 @@ static void gather_front(struct cohort *cohort, struct fleet_line *line)
     for (size_t i = 0; i < count; i++) {
         struct job *job = gather(cohort, line->works.items[i]);
 
+        job->needs_attention = true;
         job->left_out = i + 1 < count ? 0 : line->works.count - count;
         ARENA_ADD(cohort->arena, &front.jobs, job);
         ARENA_ADD(cohort->arena, &cohort->need_attention, job);
@@ -308,9 +325,10 @@ struct cohort *snapshot_take(struct fleet *fleet, const struct fleet_scope *scop
         look_ahead(work);
         if (!concerns_reclaimd(cohort, work))
             continue;
-        const struct job *job = gather(cohort, work);
+        struct job *job = gather(cohort, work);
         devices_count(cohort, tally, job);
-        if (!just_runs(job) || !is_current(cohort, job))
+        job->needs_attention = !just_runs(job) || !is_current(cohort, job);
+        if (job->needs_attention)
             ARENA_ADD(cohort->arena, &cohort->need_attention, job);
     }
     if (cohort->policy)

@@ -63,6 +63,7 @@ static void apply_limits(const struct quota_node *node, size_t fr)
 static void read_classes(const struct policy *policy, struct tenant *tenant)
 {
     tenant->classes = policy_classes_for(policy, tenant->entry, &tenant->class_count);
+    tenant->displaces = tenant->entry ? tenant->entry->displaces : policy->displaces;
     for (size_t i = 0; i < tenant->class_count; i++) {
         const struct policy_class *class = tenant->classes[i];
 

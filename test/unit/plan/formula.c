@@ -26,15 +26,47 @@ static bool is_promised(const struct world_job *job)
     return job->start.promised_start && !job->first_start && !job->start.lapse;
 }
 
+bool formula_is_firm(const struct world_job *job)
+{
+    const struct receipt_run *run = LIST_LAST(&job->start.runs);
+
+    if (!policy_bursts(job->class))
+        return false;
+    if (has_quota(job) && !(run && run->attempt == job->attempt))
+        return job->start.quota.attempt == job->attempt &&
+               job->start.quota.ownership == OWNERSHIP_OWNED;
+    return run && (run->promoted_at || run->ownership == OWNERSHIP_OWNED);
+}
+
+static bool yields(const struct world_job *job)
+{
+    if (!policy_bursts(job->class))
+        return job->class->yields;
+    return has_quota(job) ? !formula_is_firm(job) : !job->fits;
+}
+
+static bool always_yields(const struct world_job *job)
+{
+    return job->class->yields && !job->class->promises;
+}
+
+/* A loan that could be firm competes with its tenant's waiting work. */
+static bool is_settled(const struct world_job *job)
+{
+    return has_quota(job) && !(policy_bursts(job->class) && !formula_is_firm(job));
+}
+
 static int compare_fill_order(const void *first, const void *second)
 {
     const struct world_job *a = *(struct world_job *const *)first,
                            *b = *(struct world_job *const *)second;
 
-    ORDER_BY(a->class->yields, b->class->yields);
+    ORDER_BY(always_yields(a), always_yields(b));
+    ORDER_BY(!is_settled(a), !is_settled(b));
+    if (!is_settled(a) || always_yields(a))
+        ORDER_BY(b->spec.priority, a->spec.priority);
+    ORDER_BY(has_quota(a) || !is_promised(a), has_quota(b) || !is_promised(b));
     ORDER_BY(!has_quota(a), !has_quota(b));
-    if (!has_quota(a))
-        ORDER_BY(!is_promised(a), !is_promised(b));
     if (has_quota(a))
         ORDER_BY(a->admitted_at ?: TIME_NEVER, b->admitted_at ?: TIME_NEVER);
     else
@@ -42,9 +74,42 @@ static int compare_fill_order(const void *first, const void *second)
     return strcmp(a->uid, b->uid);
 }
 
+static bool shares_quota(const struct world_job *a, const struct world_job *b)
+{
+    return a->spec.queue == b->spec.queue && a->spec.flavor == b->spec.flavor;
+}
+
+static bool lets_work_displace(const struct world *world, int queue)
+{
+    LIST_EACH(tenant, &world->policy->tenants)
+        if (strcmp(tenant->cluster_queue, world->queues[queue].name) == 0)
+            return tenant->displaces;
+    return false;
+}
+
+bool formula_displaces(const struct world *world, const struct world_job *job, bool claims)
+{
+    int left = world->queues[job->spec.queue].quotas[job->spec.flavor].nominal;
+    bool any = false;
+
+    if (!formula_waits(job) || job->fits || !lets_work_displace(world, job->spec.queue))
+        return false;
+    LIST_EACH(each, &world->jobs) {
+        const struct world_job *other = *each;
+
+        if (!shares_quota(job, other) || !has_quota(other))
+            continue;
+        any |= other->class->yields && other->spec.priority < job->spec.priority &&
+               (!claims || always_yields(job) || formula_is_firm(other));
+        left -= always_yields(job) || !yields(other) ? world_size(other) : 0;
+    }
+    return any && (!claims || left > 0);
+}
+
 void formula_fill(struct world *world)
 {
-    int filled[WORLD_QUEUES][WORLD_FLAVORS] = {0};
+    int filled[WORLD_QUEUES][WORLD_FLAVORS] = {0}, unfit[WORLD_QUEUES][WORLD_FLAVORS] = {0};
+    bool contested[WORLD_QUEUES][WORLD_FLAVORS] = {0};
     AUTO_LIST LIST(struct world_job *) jobs = {0};
 
     LIST_EACH(job, &world->jobs) {
@@ -55,11 +120,18 @@ void formula_fill(struct world *world)
     LIST_SORT(&jobs, compare_fill_order);
     LIST_EACH(each, &jobs) {
         struct world_job *job = *each;
-        int *total = &filled[job->spec.queue][job->spec.flavor];
+        int queue = job->spec.queue, flavor = job->spec.flavor, *total = &filled[queue][flavor];
 
-        job->fits = *total + world_size(job) <=
-                    world->queues[job->spec.queue].quotas[job->spec.flavor].nominal;
-        *total += job->fits || has_quota(job) ? world_size(job) : 0;
+        job->fits = *total + (always_yields(job) ? unfit[queue][flavor] : 0) + world_size(job) <=
+                    world->queues[queue].quotas[flavor].nominal;
+        /* How much of what is left the more urgent work needs depends on the choice of victims. */
+        if (contested[queue][flavor] && !has_quota(job) && !is_promised(job))
+            job->fits = false;
+        contested[queue][flavor] |= formula_displaces(world, job, true);
+        if (job->fits || is_settled(job))
+            *total += world_size(job);
+        else if (has_quota(job))
+            unfit[queue][flavor] += world_size(job);
     }
 }
 
@@ -133,11 +205,11 @@ static bool row_holds(const struct question *question, duration_ms h, duration_m
 
         if (job->spec.flavor != question->flavor)
             continue;
-        if (!job->class->yields && (has_quota(job) || claims))
+        if (!yields(job) && (has_quota(job) || claims))
             firm[job->spec.queue] += world_size(job);
         else if (claims && (h == 0 || formula_return_time(world, job) > h))
             usage[job->spec.queue] += world_size(job);
-        if (formula_is_present(job) && (job->class->yields || !has_quota(job)) &&
+        if (formula_is_present(job) && (yields(job) || !has_quota(job)) &&
             is_still_there(question, job, h, t))
             usage[job->spec.queue] += world_size(job);
     }

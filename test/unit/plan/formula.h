@@ -9,6 +9,13 @@ typedef instant_ms formula_victim(const struct world_job *job, const void *conte
 /* Sets each job's `fits`: whether its tenant's quota covers it, filled in the contract's order. */
 void formula_fill(struct world *world);
 
+/* Whether its latest admission, in a class that both promises and yields, is on record as firm. */
+bool formula_is_firm(const struct world_job *job);
+
+/* Whether it waits, does not fit, and could take the place of its tenant's less urgent work. With
+ * `claims`, only if it may also have a right to quota that its tenant has lent. */
+bool formula_displaces(const struct world *world, const struct world_job *job, bool claims);
+
 bool formula_waits(const struct world_job *job);
 bool formula_is_present(const struct world_job *job);
 duration_ms formula_return_time(const struct world *world, const struct world_job *job);

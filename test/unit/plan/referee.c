@@ -62,9 +62,12 @@ static void note_upset(struct world *world, struct referee *referee)
 
 static void check_promise(struct world *world, struct referee *referee, struct world_job *job)
 {
+    if (job->start.overtaken_at && !job->start.promised_start && !job->first_start && !job->fits)
+        job->claimed_at = TIME_UNSET; /* it is promised anew when it next fits */
     if (!job->class->promises || !job->exists || job->claimed_at == TIME_NEVER)
         return;
-    if (!job->claimed_at && job->fits)
+    if (!job->claimed_at && job->fits &&
+        !(job->class->yields && (job->first_start || !formula_waits(job))))
         job->claimed_at = world->now;
     if (!job->claimed_at || job->claimed_at < referee->shaken_until || referee->fragments ||
         !is_enforced(world))
@@ -149,6 +152,12 @@ static void check_need(struct world *world, struct referee *referee, const struc
     LIST_EACH(other, &world->jobs)
         if ((*other)->admitted && !(*other)->run_start && !(*other)->finished)
             return;
+    if (referee_is_displaced(world, job))
+        return;
+    if (formula_is_firm(job))
+        referee_fault(world, NO_NEEDLESS_HARM, job, "is firm, and a victim");
+    if (referee_claims_are_open(world, job->spec.flavor))
+        return;
     if (formula_holds(world, job->spec.flavor, victim_but_one, &(struct sparing){world, job},
                       REFEREE_SLACK_MS))
         referee_fault(world, NO_NEEDLESS_HARM, job, "is a victim, and could be spared");
@@ -193,6 +202,8 @@ static void check_hold(struct world *world, const struct world_job *job)
     ((struct referee *)world->context)->tally.evictions++;
     if (!recall || !recall->cause || recall->phase > PHASE_EVICTED)
         referee_fault(world, NO_NEEDLESS_HARM, job, "was evicted for no recorded cause");
+    else if (formula_is_firm(job) && recall->cause != CAUSE_PRIORITY)
+        referee_fault(world, NO_NEEDLESS_HARM, job, "is firm, and was evicted for another tenant");
     else if (!has_had_notice(world, job))
         referee_fault(world, NOTICE_IS_NEVER_CUT_SHORT, job, "was evicted before its notice ended");
     else if (recall->phase == PHASE_PLANNED)

@@ -28,7 +28,8 @@ struct referee {
 
     /* How often each check had something to judge. */
     struct referee_tally {
-        long promises, evictions, victims, restarts, bills, handovers;
+        long promises, evictions, victims, restarts, bills, handovers, displaced, promoted,
+            overtaken;
     } tally;
 
     /* The evictions for fair shares, with what each of the two tenants was to borrow then. */
@@ -61,6 +62,16 @@ void referee_check_share(struct world *world, const struct world_job *victim);
 void referee_check_handover(struct world *world, const struct world_job *victim);
 void referee_check_receipt(struct world *world, const struct world_job *job,
                            const struct plan_write *write);
+
+/* Whether its tenant's more urgent work needs this victim, beside the others that it has. */
+bool referee_is_displaced(struct world *world, const struct world_job *job);
+
+/* Whether work that displaces may also claim lent quota, by how much its victims decide. */
+bool referee_claims_are_open(const struct world *world, int flavor);
+
+/* Of a StartReceipt that stops a clock or promotes a loan. */
+void referee_check_standing(struct world *world, const struct world_job *job,
+                            const struct start_receipt *receipt);
 
 /* A few rounds, each of which may lose its writes or its events. */
 #define REFEREE_SLACK_MS (2 * SECOND_MS)

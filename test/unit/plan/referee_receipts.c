@@ -57,14 +57,18 @@ static void check_bill(struct world *world, const struct world_job *job,
     }
     LIST_EACH(run, &receipt->runs) {
         struct meter_sum sum = meter_between(run, run->free_until, TIME_NEVER);
-        money_micro price = policy_price_micro(job->class, "nvidia.com/gpu", NULL);
+        instant_ms firm_from =
+            run->ownership == OWNERSHIP_BORROWED ? run->promoted_at ?: TIME_NEVER : TIME_UNSET;
+        quantity_milli lent = meter_between(run, TIME_UNSET, firm_from).unit_seconds;
+        money_micro worth =
+            policy_borrowed_price_micro(job->class, "nvidia.com/gpu", NULL) * lent +
+            policy_price_micro(job->class, "nvidia.com/gpu", NULL) * (sum.unit_seconds - lent);
 
         billed += (int64_t)meter_between(run, TIME_UNSET, TIME_NEVER).unit_seconds / job->spec.gpus;
         expect(world, job, run->released_at, "was closed with its meter running");
         expect(world, job,
                !run->charge || run->free_until ||
-                   llabs((int64_t)(money_read(run->charge) -
-                                   price * sum.unit_seconds / 3600 / QUANTITY_UNIT)) <=
+                   llabs((int64_t)(money_read(run->charge) - worth / 3600 / QUANTITY_UNIT)) <=
                        (int64_t)run->readings.count,
                "has a charge that is not the price of what it held");
     }
@@ -102,7 +106,8 @@ static void check_start(struct world *world, const struct world_job *job,
                 (!actual || job->first_start + REFEREE_SLACK_MS > promised)),
            "is Missed, and was not late");
     expect(world, job,
-           (!before->promised_start || before->promised_start == promised) &&
+           (!before->promised_start || before->promised_start == promised ||
+            receipt->overtaken_at != before->overtaken_at) &&
                (!before->actual_start || before->actual_start == actual),
            "had one of its clocks rewritten");
     expect(world, job, receipt->open || receipt->verdict != VERDICT_OPEN,
@@ -119,6 +124,7 @@ static void check_start(struct world *world, const struct world_job *job,
                    (run->end != END_SUCCEEDED || job->finished || job->done == job->spec.pods) &&
                    (run->end != END_RECALLED || job->evictions),
                "has a run that did not happen");
+    referee_check_standing(world, job, receipt);
     if (!receipt->open)
         check_bill(world, job, receipt);
 }

@@ -48,6 +48,28 @@ static const char *share_fairly(struct world *world, const char *keys)
                         half_lives[world_random(world, 0, 3)], keys);
 }
 
+/* Gives the fleet priorities, and classes that are firm within quota and borrow above it. */
+static const char *add_ranks(struct world *world, const char *keys)
+{
+    static const char *const own[] = {"", "", ", withinClusterQueue: LowerPriority",
+                                      ", withinClusterQueue: Never"};
+    int within = world_random(world, 20, 100), notice = world_random(world, 1, 40);
+
+    for (struct world_queue *queue = world->queues; queue < world->queues + world->queue_count;
+         queue++)
+        if (queue->terms)
+            queue->terms =
+                arena_printf(&world->arena, "%.*s, team]%s", (int)strcspn(queue->terms, "]"),
+                             queue->terms, own[world_random(world, 0, 3)]);
+    return arena_printf(&world->arena,
+                        "withinClusterQueue: %s\n%s\n"
+                        "- {name: team, promise: {startWithin: %ds, startAllowance: 8s}, "
+                        "yield: {notice: %ds, minRuntime: %ds, checkpoint: optional}, prices: "
+                        "[{resource: nvidia.com/gpu, perHour: 3, borrowedPerHour: 1.5}]}",
+                        world_chance(world, 60) ? "LowerPriority" : "Never", keys, within, notice,
+                        world_random(world, 0, 1) * 10);
+}
+
 static void set_limits(struct world *world, struct world_queue *queue)
 {
     for (int flavor = 0; flavor < WORLD_FLAVORS; flavor++) {
@@ -128,6 +150,10 @@ static void submit_random(struct world *world, int flavors, bool fragments, bool
         spec.comeback = world_chance(world, 70) ? WORLD_RESUMES : WORLD_RESUMES_UNSEEN;
         spec.save_time = seconds(world, 0, 20);
         spec.limit = world_chance(world, 10) ? seconds(world, 5, 60) : 0;
+    }
+    if (strstr(world->queues[spec.queue].terms, "team")) {
+        spec.priority = world_random(world, -1, 2);
+        spec.class_name = world_chance(world, 50) ? "team" : spec.class_name;
     }
     if (fragments) {
         spec.gpus = 1 << world_random(world, 0,
@@ -239,10 +265,11 @@ static void trace_cast(const struct world *world)
     LIST_EACH(each, &world->jobs) {
         const struct world_spec *spec = &(*each)->spec;
 
-        printf("%s at %s: team %d %s %dx%d %s rack %d conduct %d grace %ld lasts %ld limit %ld\n",
+        printf("%s at %s: team %d %s priority %d %dx%d %s rack %d conduct %d grace %ld lasts %ld "
+               "limit %ld\n",
                (*each)->name,
                duration_format(LESSER((*each)->submitted_at - WORLD_EPOCH, HOUR_MS)).text,
-               spec->queue, (*each)->class->name, spec->pods, spec->gpus,
+               spec->queue, (*each)->class->name, spec->priority, spec->pods, spec->gpus,
                world_flavors[spec->flavor], spec->one_rack, spec->conduct, spec->grace, spec->lasts,
                spec->limit);
     }
@@ -259,8 +286,8 @@ void scenario_play(uint64_t seed, struct referee *referee, bool traced)
     world->scatters = true;
     build_queues(world, flavors);
     build_nodes(world, flavors);
-    world_set_policy(world,
-                     seed % 3 == 1 ? share_fairly(world, random_keys(world)) : random_keys(world));
+    const char *keys = seed % 3 == 1 ? share_fairly(world, random_keys(world)) : random_keys(world);
+    world_set_policy(world, seed % 2 ? add_ranks(world, keys) : keys);
     referee_watch(referee, world);
     if (traced) {
         judge_write = world->on_write;

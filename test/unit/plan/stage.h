@@ -10,6 +10,9 @@
 #define PRICED(price) "prices: [{resource: nvidia.com/gpu, perHour: " #price "}]"
 
 /* Their horizons are 10 s and 30 s, and so are the notices. */
+#define TEAM_CLASS                                                                           \
+    "- {name: team, promise: {startWithin: 35s, startAllowance: 5s}, yield: {notice: 10s}, " \
+    "prices: [{resource: nvidia.com/gpu, perHour: 36, borrowedPerHour: 18}]}"
 #define CLASSES                                                             \
     "classes:\n"                                                            \
     "- {name: hasty, promise: {startWithin: 15s, startAllowance: 5s}}\n"    \
@@ -24,6 +27,7 @@
 
 #define HASTY "classes: [hasty, fast, dear, slow]"
 #define PATIENT "classes: [patient, fast, dear, slow]"
+#define TEAM "classes: [team, patient, fast, slow]"
 #define PLAIN "classes: [plain, fast]"
 #define BORROWER "classes: [fast, dear, fresh, slow]"
 
@@ -52,7 +56,13 @@ static inline int tenant(int gpus, const char *terms)
 
 static inline void enforce(void)
 {
-    world_set_policy(world, "mode: enforce\n" CLASSES);
+    world_set_policy(world, "mode: enforce\n" CLASSES "\n" TEAM_CLASS);
+}
+
+static inline void enforce_with_priority(void)
+{
+    world_set_policy(world,
+                     "mode: enforce\nwithinClusterQueue: LowerPriority\n" CLASSES "\n" TEAM_CLASS);
 }
 
 /* Submits a job of one-GPU pods, and lets a second pass. */

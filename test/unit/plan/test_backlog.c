@@ -65,7 +65,8 @@ static void submit_alike(int queue, const char *class_name)
     struct world_spec spec = {.queue = queue, .class_name = class_name, .gpus = 1};
 
     spec.pods = world_random(world, 1, 3);
-    spec.optional_pods = world_chance(world, 10);
+    spec.optional_pods = !world->policy->displaces && world_chance(world, 10);
+    spec.priority = world->policy->displaces ? world_random(world, 0, 2) : 0;
     for (int count = world_random(world, 1, 12); count > 0; count--) {
         spec.after = world_random(world, 0, 2) * S;
         spec.lasts = world_random(world, 3, 30) * S;
@@ -73,15 +74,17 @@ static void submit_alike(int queue, const char *class_name)
     }
 }
 
-TEST_EACH(leaving_out_the_backlog_changes_no_write_and_no_note, 12)
+TEST_EACH(leaving_out_the_backlog_changes_no_write_and_no_note, 20)
 {
     static const char *const classes[] = {NULL, NULL, "fast", "slow"};
 
     stage_open((uint64_t)round);
     referee.saboteur = compare_with_whole;
-    const int queues[] = {tenant(6, HASTY), tenant(6, PATIENT), tenant(0, BORROWER)};
+    const bool ranked = round >= 12;
+    const int queues[] = {tenant(6, HASTY), tenant(6, ranked ? TEAM : PATIENT),
+                          tenant(0, BORROWER)};
     world->queues[queues[1]].strict_fifo = round % 3 == 0;
-    enforce();
+    ranked ? enforce_with_priority() : enforce();
     for (int burst = 0; burst < 10; burst++) {
         int queue = queues[world_random(world, 0, 2)];
 

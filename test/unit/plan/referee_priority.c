@@ -1,0 +1,103 @@
+/* What priority, and a class that both promises and yields, may and may not do. */
+#include "formula.h"
+#include "referee.h"
+
+static struct referee *referee_of(const struct world *world)
+{
+    return world->context;
+}
+
+static bool is_neighbour(const struct world_job *a, const struct world_job *b)
+{
+    return a != b && a->spec.queue == b->spec.queue && a->spec.flavor == b->spec.flavor;
+}
+
+static bool is_making_way(const struct world_job *job)
+{
+    const struct reclaim_receipt *recall = world_recall_of(job);
+
+    return recall && recall->cause == CAUSE_PRIORITY && recall->phase < PHASE_EVICTED;
+}
+
+bool referee_is_displaced(struct world *world, const struct world_job *job)
+{
+    const struct world_queue *queue = &world->queues[job->spec.queue];
+    int urgent = 0, freed = 0, firm = formula_is_firm(job) ? world_size(job) : 0;
+
+    LIST_EACH(each, &world->jobs) {
+        const struct world_job *other = *each;
+
+        if (!is_neighbour(job, other))
+            continue;
+        if (other->spec.priority > job->spec.priority && formula_displaces(world, other, false))
+            urgent += world_size(other);
+        if (is_making_way(other) && other->spec.priority <= job->spec.priority &&
+            formula_is_firm(other) == formula_is_firm(job))
+            freed += world_size(other);
+        if (other->admitted && !other->finished &&
+            (!other->class->yields || formula_is_firm(other)))
+            firm += world_size(other);
+    }
+    /* Firm work beyond a quota that was cut frees nothing that its tenant owns. */
+    if (!urgent || (freed >= urgent && formula_is_firm(job) &&
+                    firm <= queue->quotas[job->spec.flavor].nominal))
+        return false;
+    referee_of(world)->tally.displaced += is_making_way(job);
+    return true;
+}
+
+bool referee_claims_are_open(const struct world *world, int flavor)
+{
+    LIST_EACH(job, &world->jobs)
+        if ((*job)->spec.flavor == flavor && formula_displaces(world, *job, true))
+            return true;
+    return false;
+}
+
+static bool has_more_urgent_neighbour(const struct world *world, const struct world_job *job)
+{
+    LIST_EACH(other, &world->jobs)
+        if (is_neighbour(job, *other) && (*other)->stamp.version &&
+            (*other)->spec.priority > job->spec.priority)
+            return true;
+    return false;
+}
+
+static bool firm_work_fits(const struct world *world, const struct world_job *job)
+{
+    int firm = world_size(job);
+
+    LIST_EACH(each, &world->jobs) {
+        const struct world_job *other = *each;
+
+        if (is_neighbour(job, other) && other->admitted && other->active && !other->finished &&
+            (!other->class->yields || formula_is_firm(other)))
+            firm += world_size(other);
+    }
+    return firm <= world->queues[job->spec.queue].quotas[job->spec.flavor].nominal;
+}
+
+void referee_check_standing(struct world *world, const struct world_job *job,
+                            const struct start_receipt *receipt)
+{
+    struct referee *referee = referee_of(world);
+    const struct receipt_run *run = LIST_LAST(&receipt->runs),
+                             *before = LIST_LAST(&job->start.runs);
+    bool is_calm = world->now >= referee->shaken_until && world->policy->mode == POLICY_ENFORCE;
+
+    if (receipt->overtaken_at != job->start.overtaken_at) {
+        referee->tally.overtaken++;
+        if (!has_more_urgent_neighbour(world, job))
+            referee_fault(world, RECEIPTS_SAY_WHAT_WAS_OBSERVED, job,
+                          "had its clock stopped, and nothing overtook it");
+    }
+    if (is_calm && !referee->upset_at && receipt->lapse && !job->start.lapse && job->exists &&
+        job->active && !job->fits && has_more_urgent_neighbour(world, job))
+        referee_fault(world, RECEIPTS_SAY_WHAT_WAS_OBSERVED, job, "is blamed for being overtaken");
+    if (run && run->promoted_at && !(before && before->promoted_at)) {
+        referee->tally.promoted++;
+        if (is_calm && !firm_work_fits(world, job))
+            referee_fault(world, LENDS_ONLY_WHAT_CAN_COME_BACK, job,
+                          "was promoted beyond its quota");
+    }
+}
