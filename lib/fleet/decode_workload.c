@@ -127,17 +127,22 @@ static void read_topology(struct arena *arena, struct fleet_pod_set *set, const 
 
 /* A RuntimeClass adds its overhead, and a LimitRange its defaults to each container that lacks one.
  */
-static uint64_t hash_defaults(const json_t *pod)
+static void read_containers(struct fleet_pod_set *set, const json_t *pod)
 {
     static const char *const lists[] = {"initContainers", "containers"};
     uint64_t hash = hash_text(HASH_START, jsonx_string(pod, "runtimeClassName"));
 
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         JSON_EACH(container, jsonx_at(pod, lists[i])) {
-            hash = hash_number(hash, json_object_size(jsonx_at(container, "resources.requests")));
+            json_t *requests = jsonx_at(container, "resources.requests"), *value;
+            const char *resource;
+
+            hash = hash_number(hash, json_object_size(requests));
             hash = hash_number(hash, json_object_size(jsonx_at(container, "resources.limits")));
+            json_object_foreach(requests, resource, value)
+                set->requests_extended |= strchr(resource, '/') != NULL;
         }
-    return hash;
+    set->defaults_key = hash_number(hash, set->requests_extended);
 }
 
 static struct fleet_pod_set read_pod_set(const struct fleet_decoder *decoder, const json_t *spec)
@@ -151,13 +156,13 @@ static struct fleet_pod_set read_pod_set(const struct fleet_decoder *decoder, co
         .requests = fleet_read_pod_requests(arena, pod),
         .constraints = fleet_read_constraints(arena, pod),
         .claim_templates = fleet_read_claim_templates(arena, pod),
-        .defaults_key = hash_defaults(pod),
     };
     const json_t *assignment =
         entry_named(jsonx_at(status, "admission.podSetAssignments"), set.name);
     int64_t finished =
         read_count(entry_named(jsonx_at(status, "reclaimablePods"), set.name), "count", 0);
 
+    read_containers(&set, pod);
     read_topology(arena, &set, jsonx_at(spec, "topologyRequest"));
     if (jsonx_at(pod, "resources"))
         set.to_kueue = fleet_read_kueue_requests(arena, pod);

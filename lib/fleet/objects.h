@@ -90,6 +90,8 @@ struct fleet_pod_set {
     fleet_requests to_kueue; /* as Kueue sees them, if the pod has resources of its own */
     fleet_requests charged;  /* of one pod, by Kueue's own figure; empty until it has given one */
     receipt_texts claim_templates;
+    bool requests_extended;    /* a container has an extended resource in `requests`, not only in
+                                  `limits` */
     uint64_t defaults_key;     /* of all else that decides what Kueue adds to its requests */
     struct fleet_shape *shape; /* kept by the fleet: see shapes.h */
     struct fleet_constraints constraints;

@@ -46,8 +46,8 @@ static uint64_t likeness_of(const struct fleet_pod_set *set)
 
 /* Kueue takes an extended resource that DRA serves out of what it has transformed, and adds what
  * the pod asked for under the name of the class's quota. */
-static fleet_requests estimate_plain(const struct fleet *fleet, struct arena *arena,
-                                     const fleet_requests *declared)
+static fleet_requests estimate_renamed(const struct fleet *fleet, struct arena *arena,
+                                       const fleet_requests *declared)
 {
     fleet_requests transformed = fleet_kueue_transform(arena, fleet_kueue_config(fleet), declared);
     fleet_requests estimate = {0};
@@ -84,7 +84,10 @@ static bool count(const struct fleet *fleet, struct fleet_shape *shape)
 {
     CLEANUP(arena_clear) struct arena scratch = {0};
     fleet_requests requests = fleet_with_quota_names(fleet, &scratch, &shape->declared);
-    fleet_requests estimate = estimate_plain(fleet, &scratch, &shape->declared_to_kueue);
+    fleet_requests estimate =
+        shape->through_dra
+            ? estimate_renamed(fleet, &scratch, &shape->declared_to_kueue)
+            : fleet_kueue_transform(&scratch, fleet_kueue_config(fleet), &shape->declared_to_kueue);
     bool needed_figure = shape->needs_figure;
 
     shape->needs_figure = !fleet_count_templates(fleet, &scratch, shape->ns,
@@ -124,6 +127,7 @@ static struct fleet_shape *shape_for(struct fleet *fleet, const struct fleet_wor
         fleet_requests_update(arena, &shape->declared_to_kueue, &set->to_kueue);
     LIST_EACH(name, &set->claim_templates)
         ARENA_ADD(arena, &shape->claim_templates, arena_strdup(arena, *name));
+    shape->through_dra = set->requests_extended || set->claim_templates.count;
     count(fleet, shape);
     HASH_ADD_KEYPTR(hh, fleet->shapes, shape->key, strlen(shape->key), shape);
     return shape;

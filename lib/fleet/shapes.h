@@ -14,6 +14,8 @@ struct fleet_shape {
     fleet_requests declared, declared_to_kueue;
     receipt_texts claim_templates;
     uint64_t templates_hash;
+    bool through_dra; /* Kueue looks for DRA behind its resources, which a limit alone does not make
+                         it do */
 
     fleet_requests requests; /* each of its pod sets' */
     fleet_requests estimate;

@@ -11,6 +11,7 @@ from meter import assert_billed_as_it_ran, gpu_seconds
 from plugin import answer, findings
 
 from lab import Cohort, Job, Lab, Object, Tenant, dig, dra, kueue, policy_of, wait_for
+from lab.job import job_manifest
 from lab.kueue import DEVICE_RESOURCE
 from lab.objects import GPU, condition
 from lab.placement import on_node
@@ -119,6 +120,15 @@ def lab_with(monkeypatch: pytest.MonkeyPatch, gates: str, **settings: Object) ->
         yield lab
 
 
+def requesting(cohort: Cohort, tenant: Tenant, name: str, gpus: int, pod_spec: Object) -> Job:
+    """With CPU too. Kueue looks for DRA behind a request, but not behind a limit."""
+    job = job_manifest(tenant, name, gpus=gpus)
+    pod = dig(job, "spec.template.spec")
+    pod |= pod_spec
+    pod["containers"][0]["resources"]["requests"] = {GPU: gpus, "cpu": 2}
+    return cohort.create_job(job)
+
+
 @pytest.mark.long
 def test_an_extended_resource_from_dra_is_recalled_for_an_owner_with_undeclared_cpu(
     monkeypatch: pytest.MonkeyPatch,
@@ -129,11 +139,13 @@ def test_an_extended_resource_from_dra_is_recalled_for_an_owner_with_undeclared_
         owner, borrower = two_tenants(cohort, "h100", "h100")
         dra.add_class(cohort, extendedResourceName=GPU)
         loans = [
-            run(cohort, borrower, f"loan-{n}", 3, pod_spec=on_node(node))
+            requesting(cohort, borrower, f"loan-{n}", 3, on_node(node))
             for n, node in enumerate(cohort.nodes)
         ]
+        for loan in loans:
+            loan.wait_running()
 
-        claim = cohort.submit(owner, "claim", 8, cpus=2)
+        claim = requesting(cohort, owner, "claim", 8, {})
 
         assert_started(claim)
         victim, spared = sorted(loans, key=lambda loan: not loan.recalls())

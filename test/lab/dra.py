@@ -2,7 +2,7 @@
 
 from .cohort import LABEL, Cohort
 from .kueue import DEVICE_CLASS
-from .objects import Object, manifest
+from .objects import GPU, Object, manifest
 from .tenant import Tenant
 
 DRA = "resource.k8s.io/v1"
@@ -21,6 +21,8 @@ def add_class(cohort: Cohort, **spec: str) -> None:
 def add_node(cohort: Cohort, gpus: int = 8, model: str = "h100") -> str:
     """A node that advertises no GPU. Its slice also has a device that the class leaves out."""
     (node,) = cohort.add_nodes(1, gpus=0)
+    no_plugin = {key: {GPU: None} for key in ("capacity", "allocatable")}
+    cohort.api.patch("Node", node, None, {"status": no_plugin}, subresource="status")
     types = {f"gpu-{n}": "gpu" for n in range(gpus)} | {"switch": "nvswitch"}
     devices = [
         {"name": name, "attributes": {"type": {"string": kind}, "model": {"string": model}}}

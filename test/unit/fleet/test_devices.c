@@ -173,7 +173,8 @@ TEST(an_extended_resource_that_dra_serves_is_one_pool_with_its_templates)
 {
     set_up();
     put(FLEET_DEVICE_CLASS, "whole", CLASS("extendedResourceName: x.io/gpu"));
-    put(FLEET_WORKLOAD, "ns/e", WORKLOAD(ASKING("x.io/gpu: 2")));
+    put(FLEET_WORKLOAD, "ns/e", WORKLOAD("containers: [{resources: {requests: {x.io/gpu: 2}}}]"));
+    put(FLEET_WORKLOAD, "ns/limit-only", WORKLOAD(ASKING("x.io/gpu: 2")));
     put(FLEET_POD, "ns/e",
         "spec: {nodeName: n, " ASKING(
             "x.io/gpu: 1") "}\nstatus: {extendedResourceClaimStatus: {resourceClaimName: e}}");
@@ -185,6 +186,7 @@ TEST(an_extended_resource_that_dra_serves_is_one_pool_with_its_templates)
 
     ck_assert_int_eq(charged("e", "gpu"), 2);
     ck_assert_int_eq(charged("e", "x.io/gpu"), 0);
+    ck_assert_int_eq(charged("limit-only", "x.io/gpu"), 2);
     ck_assert(offered("gpu") == 3 && offered("x.io/gpu") == 3);
     ck_assert_int_eq(used("gpu"), 3);
     ck_assert_int_eq(units(&plugin->allocatable, "gpu"), 8);
