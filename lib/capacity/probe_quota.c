@@ -173,6 +173,7 @@ static int64_t draw_for(struct probe *probe, const struct tenant *tenant, int64_
 static int64_t draw(struct probe *probe, int64_t most, way_in *way, const char **limit)
 {
     size_t mark = trial_begin(probe->cohort->trial);
+    const struct terms of_class = *probe->terms;
     int64_t total = 0;
 
     *limit = NULL;
@@ -190,6 +191,8 @@ static int64_t draw(struct probe *probe, int64_t most, way_in *way, const char *
             *limit = reason;
     }
     trial_roll_back(probe->cohort->trial, mark);
+    probe->terms->yields = of_class.yields;
+    probe->terms->due = of_class.due;
     return total;
 }
 

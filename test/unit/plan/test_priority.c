@@ -48,6 +48,77 @@ STAGE_TEST_EACH(a_claim_that_urgent_work_overtakes_is_promised_anew_and_misses_n
     ck_assert_int_eq(low->start.verdict, VERDICT_KEPT);
 }
 
+static void serve_the_newest(struct world *same)
+{
+    for (size_t i = same->jobs.count; i-- > 0;) {
+        struct world_job *job = same->jobs.items[i];
+
+        if (job->exists && job->active && !job->reserved)
+            world_reserve(same, job);
+    }
+}
+
+/* Kueue takes the newer one, as it would if that one's LocalQueue had used less. */
+STAGE_TEST_EACH(a_queue_that_goes_by_past_use_keeps_kueues_choice, 2)
+{
+    int team = tenant(8, HASTY);
+
+    enforce();
+    world->serve = serve_the_newest;
+    world->on_plan = NULL;
+    world->on_write = NULL;
+    world->after_step = NULL;
+    struct world_job *first = SUBMIT(team, 8), *older = SUBMIT(team, 8), *newer = SUBMIT(team, 8);
+
+    ((struct fleet_queue *)fleet_find(world->fleet, FLEET_QUEUE, NULL, world->queues[team].name))
+        ->orders_by_usage = round;
+    world_finish(world, first);
+    world_run(world, 60 * S);
+    ck_assert_int_eq((round ? newer : older)->start.verdict, VERDICT_KEPT);
+    ck_assert(!(round ? older : newer)->first_start);
+    ck_assert_int_ne(older->start.verdict, VERDICT_MISSED);
+}
+
+STAGE_TEST(an_urgent_loan_that_an_owner_recalls_then_displaces_its_teams_firm_work)
+{
+    int team = tenant(8, TEAM), owner = tenant(8, PATIENT);
+
+    enforce_with_priority();
+    struct world_job *low = SUBMIT(team, 8), *urgent = SUBMIT(team, 8, .priority = 10);
+    struct world_job *claim = SUBMIT(owner, 8);
+
+    world_run(world, 60 * S);
+    ck_assert(claim->run_start && urgent->run_start && !low->admitted);
+    ck_assert_int_eq(world_recall_of(low)->cause, CAUSE_PRIORITY);
+    ck_assert_int_eq(urgent->evictions + low->evictions, 2);
+}
+
+STAGE_TEST(a_teams_least_urgent_loan_makes_way_before_its_firm_work)
+{
+    int team = tenant(8, TEAM);
+
+    tenant(8, PATIENT);
+    enforce_with_priority();
+    struct world_job *firm = SUBMIT(team, 8, .priority = 1), *loan = SUBMIT(team, 8);
+    struct world_job *urgent = SUBMIT(team, 8, .priority = 10);
+
+    world_run(world, 60 * S);
+    ck_assert(urgent->run_start && !loan->admitted && !firm->recalls.count);
+}
+
+STAGE_TEST(an_urgent_borrower_takes_nothing_from_another_tenant)
+{
+    int team = tenant(0, BORROWER), other = tenant(0, BORROWER);
+
+    tenant(8, PATIENT);
+    enforce_with_priority();
+    struct world_job *low = SUBMIT(team, 4), *loan = SUBMIT(other, 4);
+
+    SUBMIT(team, 8, .priority = 10);
+    world_run(world, 60 * S);
+    ck_assert(!low->recalls.count && !loan->recalls.count);
+}
+
 STAGE_TEST(a_quota_cut_does_not_stop_a_clock)
 {
     int team = tenant(8, HASTY), borrower = tenant(0, BORROWER);

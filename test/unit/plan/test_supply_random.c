@@ -22,6 +22,8 @@ static const char keys[] = "mode: enforce\nclasses:\n"
                            "- {name: racked, topology: rack, promise: {startWithin: 70s, "
                            "startAllowance: 5s}}\n"
                            "- {name: plain}\n"
+                           "- {name: team, promise: {startWithin: 70s, startAllowance: 5s}, "
+                           "yield: {notice: 10s}}\n"
                            "- {name: quick, yield: {notice: 10s}}\n"
                            "- {name: slow, yield: {notice: 45s}}";
 
@@ -32,6 +34,7 @@ struct fleet_case {
     struct world *world;
     int first_tenant;
     bool contested; /* other work waits */
+    bool bursts;    /* its tenants' firm work can borrow too */
     const char *firm_class[WORLD_QUEUES];
     struct world_spec spec; /* of the jobs in question */
 };
@@ -45,6 +48,7 @@ static void add_queue(struct fleet_case *fleet, int parents, bool is_tenant)
 {
     struct world *world = fleet->world;
     const char *class = firm[world_random(world, 0, world->racks ? 3 : 2)];
+    class = fleet->bursts && !text_equal(class, "hasty") ? "team" : class;
     int owns = is_tenant && world_chance(world, 80) ? world_random(world, 2, 16) : 0;
     int index = world_add_queue(
         world, world_random(world, 0, parents), owns,
@@ -90,7 +94,7 @@ static void fill(struct fleet_case *fleet)
 
 static struct fleet_case draw_fleet(uint64_t seed)
 {
-    struct fleet_case fleet = {.world = world_new(seed)};
+    struct fleet_case fleet = {.world = world_new(seed), .bursts = seed % 5 == 4};
     struct world *world = fleet.world;
     int pools = world_chance(world, 40) ? world_random(world, 1, 2) : 0, quota = 0;
 
@@ -160,8 +164,9 @@ struct tally {
                       running, (long)(expected));                                             \
     } while (0)
 
-/* More may start ahead of work that waits; and without a promise, on what a recall leaves over. The
- * time can be passed if the scheduler gives one job the node that was cleared for another. */
+/* More may start ahead of work that waits; and in a class that borrows, on what a recall leaves
+ * over. The time can be passed if the scheduler gives one job the node that was cleared for
+ * another. */
 static void check_fleet(uint64_t seed, struct tally *tally)
 {
     CLEANUP(fleet_case_clear) struct fleet_case fleet = draw_fleet(seed);
@@ -172,7 +177,8 @@ static void check_fleet(uint64_t seed, struct tally *tally)
         assert_starts(seed, said.now + 1, MOMENT_MS, said.now);
     if (said.within_promise != SUPPLY_UNKNOWN || !fleet.contested)
         assert_starts(seed, said.after_recall, ALL_RECALLS_MS, said.after_recall);
-    if (said.within_promise != SUPPLY_UNKNOWN && !fleet.contested)
+    if (said.within_promise != SUPPLY_UNKNOWN && !fleet.contested &&
+        !text_equal(fleet.spec.class_name, "team"))
         assert_starts(seed, said.after_recall + 1, ALL_RECALLS_MS, said.after_recall);
     if (said.by)
         tally->late += try_out(seed, said.after_recall, said.by - fleet.world->now + MOMENT_MS) <

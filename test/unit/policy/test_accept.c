@@ -17,6 +17,25 @@ TEST(the_settings_are_read)
     ck_assert(policy->max_recalled_per_hour.items[0].quantity == 512 * QUANTITY_UNIT);
 }
 
+TEST(a_policy_of_the_first_release_displaces_nothing_and_has_one_price)
+{
+    AUTO_POLICY struct policy *policy = fixture_accept(fixture_whole_policy());
+
+    ck_assert(!policy->displaces && !policy->tenants.items[0].displaces);
+    ck_assert_int_eq(
+        policy_borrowed_price_micro(policy->classes.items[0], "nvidia.com/gpu", "h100"), 3200000);
+}
+
+TEST(a_tenant_displaces_as_the_policy_says_unless_it_states_its_own)
+{
+    AUTO_POLICY struct policy *policy = fixture_accept(
+        "{apiVersion: reclaimd.io/v1alpha1, kind: ReclaimPolicy, cohort: c, classes: [{name: a}], "
+        "tenants: [{clusterQueue: a}, {clusterQueue: b, withinClusterQueue: Never}], "
+        "withinClusterQueue: LowerPriority}");
+
+    ck_assert(policy->tenants.items[0].displaces && !policy->tenants.items[1].displaces);
+}
+
 TEST(a_promising_class_is_read)
 {
     AUTO_POLICY struct policy *policy = fixture_accept(fixture_whole_policy());

@@ -42,6 +42,30 @@ TEST(the_worked_example_of_the_docs_gives_its_bills)
              "borrower,borrower,c,enforce,RestartCredit,2100,GPU,16800,USD,-8.866666\n");
 }
 
+/* Periods that end before, at and after its promotion. */
+TEST_EACH(a_promoted_run_is_borrowed_and_then_owned_each_at_its_price, 3)
+{
+    static const char *const dues[] = {"'7.60'", "'15.20'", "'40.80'"};
+    static const char *const owned[] = {"0.0", "0.0", "8.0"};
+    static const duration_ms ends[] = {510 * MINUTE_MS, 9 * HOUR_MS, 24 * HOUR_MS};
+    json_auto_t *records = json_array();
+
+    rig_add(records, "StartReceipt", "{}",
+            "{'runs':[{'startedAt':@08:00:00, 'promotedAt':@09:00:00, 'endedAt':@10:00:00, "
+            "'releasedAt':@10:00:00, 'meteredAt':@10:00:00, 'ownership':'Borrowed', 'usage':#8, "
+            "'currency':'USD', 'perHour':'25.60', 'borrowedPerHour':'15.20', 'billedSeconds':7200, "
+            "'charge':'40.80', 'readings':["
+            "{'time':@08:00:00, 'charge':'0', 'quantity':'8', 'perHour':'15.20'}, "
+            "{'time':@09:00:00, 'seconds':3600, 'unitSeconds':'28800', 'charge':'15.20', "
+            "'quantity':'8', 'perHour':'25.60'}, "
+            "{'time':@10:00:00, 'seconds':7200, 'unitSeconds':'57600', 'charge':'40.80'}]}]}");
+
+    json_auto_t *summary = rig_report(records, (struct report_options){.to = T0 + ends[round]});
+    assert_at(summary, "bills.totals.0.due", dues[round]);
+    assert_at(summary, "classes.0.hours.owned", owned[round]);
+    assert_at(summary, "classes.0.hours.borrowed", round ? "8.0" : "4.0");
+}
+
 TEST(an_open_run_is_cut_at_the_edge_and_at_the_present)
 {
     json_auto_t *records = json_array();

@@ -112,7 +112,7 @@ TEST_EACH(damaged_receipts_still_make_every_form_and_no_markup, 8)
     assert_contains(page, round ? "<td" : "No receipts in this period.");
     ck_assert(!strstr(page, "<i>") && !strchr(page, '\x1b') && !strchr(all, '\x1b'));
     for (const char *at = page; (at = strstr(at, "nan")); at++)
-        ck_assert_msg(at[3] == 't', "%.40s", at - 20); /* as in "tenant" */
+        ck_assert_msg(at[-1] == 'e', "%.40s", at - 20); /* as in "tenant" or "Maintenance" */
 }
 
 static char *terms_of(const char *class, const json_t *summary)
@@ -146,6 +146,11 @@ TEST(terms_state_what_the_class_does_and_not_what_another_would)
         {PRICE "sharing: time-sliced", "each slice of `nvidia.com/gpu`", "starts within"},
         {"flavors: [a, b], topology: example.com/rack",
          "only on `a` or `b`.\n- All of a job's pods lie within one `example.com/rack`", "slice"},
+        {"promise: {startWithin: 1h}, yield: {notice: 5m}", "within your quota is **firm**",
+         "on your own quota too"},
+        {"promise: {startWithin: 1h}, yield: {notice: 5m}, "
+         "prices: [{resource: gpu, perHour: 3, borrowedPerHour: 2}]",
+         "`gpu`, and **2.00 EUR** until the job is firm", "higher priority can recall"},
         {"yield: {notice: 5m, minRuntime: 10m}", "at least **10m**.\n- It gets **5m** of notice",
          "never borrows"},
         {"yield: {notice: 0s}", "**no notice**", "first runs"},
