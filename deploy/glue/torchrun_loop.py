@@ -50,4 +50,5 @@ while step < arguments.steps:
         dcp.save(state, checkpoint_id=reclaim.checkpoint_dir() / f"step-{step}")
         print(f"rank {rank} saved step {step}", flush=True)
 reclaim.done()
+del model  # were it the last to let go of the group, Gloo could hang on Python's lock
 dist.destroy_process_group()

@@ -1,16 +1,20 @@
 """Compares a job's bill with its nodes' history, which owes nothing to the API server."""
 
+from collections.abc import Container
 from decimal import Decimal
 
 from lab import Job, Object, dig, wait_for
 from lab.witness import is_open
 
 
-def tenures(job: Job) -> list[tuple[float, float]]:
-    """For each pod that ran: from its first container's start to its last one's exit."""
+def tenures(job: Job, without: Container[str] = ()) -> list[tuple[float, float]]:
+    """For each pod that ran: from its first container's start to its last one's exit.
+
+    `without` are the uids of pods to leave out.
+    """
     exits = {event.uid: event.time for event in job.history("exit")}
     starts = {event.uid: event.time for event in reversed(job.history("start"))}
-    return sorted((start, exits[uid]) for uid, start in starts.items())
+    return sorted((start, exits[uid]) for uid, start in starts.items() if uid not in without)
 
 
 def closed_receipt(job: Job, timeout: float = 60) -> Object:

@@ -17,9 +17,10 @@ from typing import Any
 import pytest
 from agent_rig import Agent, Channel, agent, channel, tenant
 from contract import lend, wait_for_outcome
+from meter import closed_receipt
 from pytorch import ENVIRONMENT, GLUE, JOBS, python, run_python
 
-from lab import NAMESPACE, Cohort, Job, Object, Tenant, dig, is_true, seconds, wait_for
+from lab import NAMESPACE, Cohort, Job, Object, Tenant, dig, is_true, kinds, seconds, wait_for
 from lab.scene import run
 from lab.witness import time_of
 
@@ -35,14 +36,16 @@ def installed() -> None:
     python()
 
 
-def recall_and_resume(cohort: Cohort, ready: str, *arguments: str | Path) -> tuple[Job, Object]:
+def recall_and_resume(
+    cohort: Cohort, ready: str, *arguments: str | Path, kind: str = "Job", pods: int = 1
+) -> tuple[Job, Object]:
     """Runs Python with the last step as a last argument. Returns the job and what it saved."""
     owner, borrower = lend(cohort, checkpoint="required", untested="allow")
     last_step = "$(cat /checkpoints/.last || echo 1000000)"
     script = f"{shlex.join(map(str, [python(), *arguments]))} {last_step}; exit $?"
-    loan = run(
-        cohort, borrower, "loan", 8, command=("sh", "-c", script), agent=True, env=ENVIRONMENT
-    )
+    env = ENVIRONMENT | {"WORLD_SIZE": str(pods)} if pods > 1 else ENVIRONMENT
+    options: Object = {"command": ("sh", "-c", script), "agent": True, "env": env, "pods": pods}
+    loan = kinds.submit(cohort, borrower, kind, "loan", 8 // pods, **options)
     loan.wait_for_output(ready, PATIENCE)
 
     claim = cohort.submit(owner, "claim", 8)
@@ -52,12 +55,16 @@ def recall_and_resume(cohort: Cohort, ready: str, *arguments: str | Path) -> tup
     assert checkpoint["step"] > 0
     assert time_of(recall, "evictedAt") < time_of(recall, "evictAt")
     claim.wait_for_verdict("Kept")
-    assert not is_true(loan.get(), "Complete")
+    assert not is_true(loan.workload(), "Finished")
 
+    # Pods that hear their notice a step apart save twice, and the first save may answer it.
+    later = (int(path.parent.name[5:]) for path in loan.checkpoints.glob("step-*/.metadata"))
+    checkpoint["step"] = max(checkpoint["step"], *later) if pods > 1 else checkpoint["step"]
     (loan.checkpoints / ".last").write_text(str(checkpoint["step"] + MORE_STEPS))
     claim.delete()
-    loan.wait_complete(PATIENCE)
-    assert len(loan.history("start")) == 2
+    wait_for("its end", lambda: is_true(loan.workload(), "Finished"), PATIENCE, loan.describe)
+    assert dig(closed_receipt(loan), "status.runs.1.end") == "Succeeded"
+    assert len(loan.history("start")) == 2 * pods
     resume = wait_for_outcome(loan, "Resumed")["resume"]
     assert (resume["evidence"], resume["step"]) == ("Word", checkpoint["step"])
     return loan, checkpoint
@@ -104,19 +111,34 @@ def test_beside_a_sidecar_the_loop_resumes_and_never_exits_with_0_under_notice(
     assert again == "starting from step 1\nsaved step 3\n"
 
 
-def test_two_ranks_under_torchrun_save_the_same_step_and_resume_from_it(cohort: Cohort) -> None:
-    torchrun = (JOBS / "own_network.py", python(), "-m", "torch.distributed.run")
-    flags = ("--nproc-per-node=2", "--master-addr=127.0.0.1", "--master-port=29500")
-    loop = (GLUE / "torchrun_loop.py", "--step-seconds=0.05", "--steps")
-    loan, saved = recall_and_resume(cohort, "rank 1 starting", *torchrun, *flags, *loop)
-
+def assert_two_ranks_saved_and_resumed(loan: Job, saved: Object, pods: int = 1) -> None:
     assert (saved["format"], saved["depth"]) == ("torch-distributed", "Content")
     shards = (loan.checkpoints / f"step-{saved['step']}").glob("*.distcp")
     assert sorted(shard.name for shard in shards) == ["__0_0.distcp", "__1_0.distcp"]
     for rank in (0, 1):
         saves = re.findall(rf"rank {rank} saved step (\d+)", loan.output())
-        assert saves == [str(saved["step"]), str(saved["step"] + MORE_STEPS)]
+        assert len(saves) <= pods + 1
+        assert [str(saved["step"]), str(saved["step"] + MORE_STEPS)] == [
+            step for step in saves if int(step) >= saved["step"]
+        ]
         assert f"rank {rank} starting from step {saved['step']}" in loan.output()
+
+
+def test_two_ranks_under_torchrun_save_the_same_step_and_resume_from_it(cohort: Cohort) -> None:
+    torchrun = (JOBS / "own_network.py", python(), "-m", "torch.distributed.run")
+    flags = ("--nproc-per-node=2", "--master-addr=127.0.0.1", "--master-port=29500")
+    loop = (GLUE / "torchrun_loop.py", "--step-seconds=0.05", "--steps")
+    loan, saved = recall_and_resume(cohort, "rank 1 starting", *torchrun, *flags, *loop)
+    assert_two_ranks_saved_and_resumed(loan, saved)
+
+
+def test_two_pods_of_a_job_set_save_the_same_step_and_resume_from_it(cohort: Cohort) -> None:
+    rank = (JOBS / "one_rank.py", "/checkpoints/.ranks")
+    loop = (GLUE / "torchrun_loop.py", "--step-seconds=0.05", "--steps")
+    loan, saved = recall_and_resume(cohort, "rank 1 starting", *rank, *loop, kind="JobSet", pods=2)
+
+    assert_two_ranks_saved_and_resumed(loan, saved, pods=2)
+    assert is_true(loan.get(), "Completed")
 
 
 def test_a_trainer_with_the_callback_saves_and_goes_on_from_that_step(cohort: Cohort) -> None:
