@@ -141,6 +141,28 @@ static int compare_warned(const void *first, const void *second)
     return strcmp(a->key, b->key);
 }
 
+void fair_room_serve_claims(const struct cohort *cohort)
+{
+    LIST_EACH(claim, &cohort->claims->jobs)
+        if (claim_lacks_quota((*claim)->claim) && !(*claim)->claim->has_room)
+            quota_take(cohort, (*claim)->tenant, job_demand(*claim));
+}
+
+/* Nothing is lent while a claim waits for nodes. Were that to end the notices given for borrowers,
+ * few would run their course in a cohort whose owners come and go. */
+static void reopen_lending(const struct cohort *cohort)
+{
+    bool *starved = NEW_BY_FR(cohort, bool);
+
+    LIST_EACH(claim, &cohort->claims->jobs)
+        LIST_EACH(amount, job_amounts(*claim))
+            starved[amount->fr] |= (*claim)->claim->standing == CLAIM_STARVED;
+    for (size_t fr = 0; fr < cohort->flavor_resources.count; fr++) {
+        TRIAL_KEEP(cohort->trial, cohort->claims->claimed[fr].is_closed);
+        cohort->claims->claimed[fr].is_closed &= starved[fr];
+    }
+}
+
 struct fair_room *fair_room_open(const struct cohort *cohort, const job_list *borrowers)
 {
     struct fair_room *room = ARENA_NEW(cohort->arena, struct fair_room, 1);
@@ -155,9 +177,8 @@ struct fair_room *fair_room_open(const struct cohort *cohort, const job_list *bo
 
     LIST_EACH(departure, &cohort->selection->departures)
         suppose_gone(room, departure->job, +1);
-    LIST_EACH(claim, &cohort->claims->jobs)
-        if (claim_lacks_quota((*claim)->claim) && !(*claim)->claim->has_room)
-            quota_take(cohort, (*claim)->tenant, job_demand(*claim));
+    fair_room_serve_claims(cohort);
+    reopen_lending(cohort);
     LIST_EACH(claim, &cohort->claims->claimants.jobs)
         place(room, *claim);
     room->steps = 0;
@@ -547,11 +568,14 @@ static int compare_ages(const void *first, const void *second)
     return strcmp(a->key, b->key);
 }
 
+/* One as large as the borrower leaves room for it at a stroke, so nothing need be kept. */
 static bool has_overtaken(const struct search *search, const struct victim *victim)
 {
     const struct tenant *own = search->job->tenant, *other = victim->job->tenant;
 
     return is_in_the_way(search, victim, shares_rivals(own, other).second) &&
+           units_of(search->cohort, &victim->job->usage) <
+               units_of(search->cohort, job_demand(search->job)) &&
            (own == other || shares_compare(search->cohort, own, other) < 0);
 }
 

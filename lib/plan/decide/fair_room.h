@@ -9,6 +9,9 @@
 
 struct fair_room;
 
+/* Counts the claims that have yet to find their quota as having it. */
+void fair_room_serve_claims(const struct cohort *cohort);
+
 /* `borrowers` are all that will be asked about. */
 struct fair_room *fair_room_open(const struct cohort *cohort, const job_list *borrowers);
 
@@ -20,8 +23,8 @@ bool fair_room_fits(struct fair_room *room, const struct job *job, bool on_nodes
  * have what fair_room_keep() has kept instead. */
 bool fair_room_recall(struct fair_room *room, const struct job *job, victim_order *victims);
 
-/* Whether only loans that have overtaken it keep it from fitting. Those are loans of its own
- * tenant, or of one with a higher share, that were admitted well after it began to wait. */
+/* Whether only loans that have overtaken it keep it from fitting. Those are smaller loans of its
+ * own tenant, or of one with a higher share, that were admitted well after it began to wait. */
 bool fair_room_is_overtaken(struct fair_room *room, const struct job *job, bool on_nodes);
 
 /* Whether that may be so, which is quick to say. */

@@ -3,6 +3,7 @@
 #include "plan/decide/fences.h"
 #include "plan/decide/gate.h"
 #include "plan/decide/stalls.h"
+#include "plan/decide/turns.h"
 #include "plan/snapshot/quota_tree.h"
 
 /* How long after its last pod's grace a controller may take to create the next. */
@@ -96,7 +97,9 @@ static void review_other(const struct cohort *cohort, const struct job *job)
             quota_take(cohort, job->tenant, job_demand(job));
             release(cohort, job);
         }
-    } else if (job->held_for == REASON_PAUSED && !cohort->paused) {
+    } else if ((job->held_for == REASON_PAUSED && !cohort->paused) ||
+               (job->held_for == REASON_OUT_OF_TURN &&
+                !(job->borrower && job->borrower->out_of_turn))) {
         release(cohort, job);
     }
 }

@@ -351,12 +351,13 @@ static void find_out_of_turn(struct round *round)
     }
 }
 
-/* By the ledger as it is now. A borrower that Kueue does not admit must not keep others out. */
+/* By the ledger as it is now, but after the claims, for which free quota is fenced. */
 static void find_room(const struct round *round)
 {
     const struct cohort *cohort = round->cohort;
     size_t mark = trial_begin(cohort->trial);
 
+    fair_room_serve_claims(cohort);
     LIST_EACH(entrant, &round->served) {
         struct borrower *borrower = &(*entrant)->borrower;
         const struct job *job = borrower->job;
@@ -369,6 +370,7 @@ static void find_room(const struct round *round)
     trial_roll_back(cohort->trial, mark);
 }
 
+/* A borrower that Kueue does not admit must not keep others out. */
 static void time_patience(const struct cohort *cohort, struct borrower *borrower,
                           bool is_in_the_way)
 {

@@ -65,6 +65,7 @@ struct world_spec {
     int pods;               /* 0 means 1 */
     int flavor;
     int priority;
+    bool any_flavor; /* would do, though this Kueue gives it only that one */
     bool one_rack;
     bool huge_affinity; /* which every node meets */
     int optional_pods;  /* that it asks for too, though this Kueue never gives them */

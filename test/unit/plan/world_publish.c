@@ -141,6 +141,8 @@ static struct fleet_pod_set pod_set_of(const struct world_job *job, struct arena
         ARENA_ADD(arena, &set.constraints.node_selector, {.key = "flavor"});
 
     ARENA_ADD(arena, &flavor->values, world_flavors[spec->flavor]);
+    if (spec->any_flavor)
+        ARENA_ADD(arena, &flavor->values, world_flavors[!spec->flavor]);
     set.constraints.too_large = spec->huge_affinity;
     ARENA_ADD(arena, &set.requests, {GPU, units(spec->gpus)});
     if (job->reserved)
