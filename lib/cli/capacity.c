@@ -3,39 +3,7 @@
 #include "base/spelling.h"
 #include "cli/cohorts.h"
 #include "cli/leader.h"
-#include "control/kinds.h"
 #include "fleet/kueue_config.h"
-
-static bool load(struct cli_session *session, json_t *notes)
-{
-    static const enum fleet_kind kinds[] = {
-        FLEET_STATE,           FLEET_SOURCE,          FLEET_COHORT,
-        FLEET_QUEUE,           FLEET_FLAVOR,          FLEET_TOPOLOGY,
-        FLEET_LOCAL_QUEUE,     FLEET_NAMESPACE,       FLEET_NODE,
-        FLEET_BUDGET,          FLEET_CHECKS,          FLEET_START_RECEIPT,
-        FLEET_RECLAIM_RECEIPT, FLEET_WORKLOAD,        FLEET_POD,
-        FLEET_AGENT,           FLEET_KUEUE_CONFIG,    FLEET_DEVICE_CLASS,
-        FLEET_DEVICE_SLICE,    FLEET_DEVICE_TEMPLATE, FLEET_DEVICE_CLAIM};
-
-    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        enum kube_outcome outcome = cli_load(session, kinds[i], NULL);
-        bool optional = control_kinds[kinds[i]].optional;
-
-        if (optional && outcome == KUBE_FORBIDDEN)
-            json_array_append_new(
-                notes, jsonx_text(CLI_SAY(session, "devices from DRA may be left out: %s",
-                                          session->error.text)));
-        if (optional && (outcome == KUBE_FORBIDDEN || outcome == KUBE_NOT_FOUND))
-            continue;
-        if (outcome == KUBE_FORBIDDEN)
-            return error_wrap(&session->error,
-                              "capacity must read every tenant's work; with a tenant's rights, use "
-                              "status and explain");
-        if (outcome != KUBE_OK)
-            return false;
-    }
-    return true;
-}
 
 /* What the filters could have named. */
 struct names {
@@ -145,8 +113,11 @@ static enum cli_status act(struct cli_session *session)
     cli_scopes scopes = {0};
     json_auto_t *notes = json_array();
 
-    if (!load(session, notes) || !select_with_policy(session, &scopes) ||
-        !check_query(session, &scopes, query))
+    if (!cli_load_cluster(session,
+                          "capacity must read every tenant's work; with a tenant's rights, use "
+                          "status and explain",
+                          notes) ||
+        !select_with_policy(session, &scopes) || !check_query(session, &scopes, query))
         return CLI_TROUBLE;
 
     struct cli_leader leader = cli_find_leader(session);

@@ -63,14 +63,21 @@ void cli_note(struct cli_journal *journal, const char *format, ...)
     add(journal, journal->notes, jsonx_text(note), CLI_SAY(journal->session, "Note: %s", note));
 }
 
+const char *cli_subject_named(struct cli_session *session, const char *kind, const char *ns,
+                              const char *name)
+{
+    AUTO_FREE char *lower = mem_strdup(kind);
+
+    for (char *letter = lower; *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    return ns ? CLI_SAY(session, "%s/%s/%s", lower, ns, name)
+              : CLI_SAY(session, "%s/%s", lower, name);
+}
+
 const char *cli_subject(struct cli_session *session, const struct fleet_object *object)
 {
-    AUTO_FREE char *kind = mem_strdup(control_kinds[object->kind].kube.name);
-
-    for (char *letter = kind; *letter; letter++)
-        *letter = (char)tolower((unsigned char)*letter);
-    return object->ns ? CLI_SAY(session, "%s/%s/%s", kind, object->ns, object->name)
-                      : CLI_SAY(session, "%s/%s", kind, object->name);
+    return cli_subject_named(session, control_kinds[object->kind].kube.name, object->ns,
+                             object->name);
 }
 
 /* KUBE_NOT_FOUND also stands for an object that needs no change. */

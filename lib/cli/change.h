@@ -23,6 +23,8 @@ void cli_note(struct cli_journal *journal, const char *format, ...) PRINTF(2, 3)
 
 /* "clusterqueue/NAME" or "workload/NAMESPACE/NAME", in the session's arena. */
 const char *cli_subject(struct cli_session *session, const struct fleet_object *object);
+const char *cli_subject_named(struct cli_session *session, const char *kind, const char *ns,
+                              const char *name);
 
 /* An object as it is at this moment, and the request that will change it. */
 struct cli_edit {

@@ -8,10 +8,10 @@
 #include <string.h>
 
 static const struct cli_command *const commands[] = {
-    &cli_validate,        &cli_inject, &cli_doctor,    &cli_status, &cli_explain,
-    &cli_capacity,        &cli_pause,  &cli_resume,    &cli_spare,  &cli_release,
-    &cli_detach,          &cli_pilot,  &cli_report,    &cli_terms,  &cli_export_command,
-    &cli_verify_receipts, &cli_keygen, &cli_completion};
+    &cli_validate, &cli_inject,         &cli_doctor,          &cli_status, &cli_explain,
+    &cli_capacity, &cli_pause,          &cli_resume,          &cli_spare,  &cli_recall,
+    &cli_drain,    &cli_release,        &cli_detach,          &cli_pilot,  &cli_report,
+    &cli_terms,    &cli_export_command, &cli_verify_receipts, &cli_keygen, &cli_completion};
 
 static enum cli_status print_overview(FILE *stream)
 {

@@ -2,6 +2,35 @@
 
 #include "base/spelling.h"
 
+bool cli_load_cluster(struct cli_session *session, const char *if_forbidden, json_t *notes)
+{
+    static const enum fleet_kind kinds[] = {
+        FLEET_STATE,           FLEET_SOURCE,          FLEET_COHORT,
+        FLEET_QUEUE,           FLEET_FLAVOR,          FLEET_TOPOLOGY,
+        FLEET_LOCAL_QUEUE,     FLEET_NAMESPACE,       FLEET_NODE,
+        FLEET_BUDGET,          FLEET_CHECKS,          FLEET_START_RECEIPT,
+        FLEET_RECLAIM_RECEIPT, FLEET_WORKLOAD,        FLEET_POD,
+        FLEET_AGENT,           FLEET_KUEUE_CONFIG,    FLEET_DEVICE_CLASS,
+        FLEET_DEVICE_SLICE,    FLEET_DEVICE_TEMPLATE, FLEET_DEVICE_CLAIM};
+
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        enum kube_outcome outcome = cli_load(session, kinds[i], NULL);
+        bool optional = control_kinds[kinds[i]].optional;
+
+        if (notes && optional && outcome == KUBE_FORBIDDEN)
+            json_array_append_new(
+                notes, jsonx_text(CLI_SAY(session, "devices from DRA may be left out: %s",
+                                          session->error.text)));
+        if (optional && (outcome == KUBE_FORBIDDEN || outcome == KUBE_NOT_FOUND))
+            continue;
+        if (outcome == KUBE_FORBIDDEN)
+            return error_wrap(&session->error, "%s", if_forbidden);
+        if (outcome != KUBE_OK)
+            return false;
+    }
+    return true;
+}
+
 bool cli_load_cohorts(struct cli_session *session)
 {
     return CLI_LOAD(session, FLEET_STATE, FLEET_SOURCE, FLEET_COHORT, FLEET_QUEUE);

@@ -33,8 +33,9 @@ struct cli_command {
 };
 
 extern const struct cli_command cli_validate, cli_inject, cli_doctor, cli_status, cli_explain,
-    cli_capacity, cli_pause, cli_resume, cli_spare, cli_release, cli_detach, cli_pilot, cli_report,
-    cli_terms, cli_export_command, cli_verify_receipts, cli_keygen, cli_completion;
+    cli_capacity, cli_pause, cli_resume, cli_spare, cli_recall, cli_drain, cli_release, cli_detach,
+    cli_pilot, cli_report, cli_terms, cli_export_command, cli_verify_receipts, cli_keygen,
+    cli_completion;
 
 /* Says what is wrong and where the help is, and returns CLI_TROUBLE. `command` may be NULL. */
 enum cli_status cli_misuse(const struct cli_command *command, const char *format, ...) PRINTF(2, 3);

@@ -18,6 +18,23 @@ static void edit_check(struct cli_edit *edit)
         edit->request.body = cli_settings_check_patch(edit->json, false);
 }
 
+static void edit_enforcement(struct cli_edit *edit)
+{
+    if (((const struct fleet_state *)edit->object)->enforced_at)
+        cli_edit_annotations(edit, json_pack("{s:n}", FLEET_STATE_ENFORCED_AT));
+}
+
+/* The cohort is then only observed as soon as a queue is no longer set up for reclaimd. */
+static void end_enforcement(struct cli_journal *journal, const cli_scopes *scopes)
+{
+    struct cli_session *session = journal->session;
+
+    LIST_EACH(scope, scopes)
+        if ((*scope)->state &&
+            cli_change(session, &(*scope)->state->object, edit_enforcement, NULL) == CLI_FAILED)
+            cli_left(journal, CLI_SAY(session, "cohort/%s", (*scope)->name), session->error.text);
+}
+
 static void open_gates(struct cli_journal *journal, const cli_scopes *scopes)
 {
     LIST_EACH(scope, scopes)
@@ -189,6 +206,7 @@ static enum cli_status act(struct cli_session *session)
         return CLI_TROUBLE;
 
     cli_switch(&journal, &scopes, "detached by an operator");
+    end_enforcement(&journal, &scopes);
     open_gates(&journal, &scopes);
     if (!release_all(&journal, &scopes) || !cli_withdraw_notices(&journal, &scopes) ||
         !CLI_LOAD(session, FLEET_WORKLOAD)) {

@@ -2,6 +2,7 @@
 #include "cli/job.h"
 #include "cli/leader.h"
 #include "cli/standing.h"
+#include "fleet/bookings.h"
 #include "plan/plan.h"
 #include "receipt/names.h"
 
@@ -136,6 +137,40 @@ static json_t *describe_shares(const struct view *view, const struct fleet_scope
     return rows;
 }
 
+static json_t *describe_booking(const struct fleet_booking *listed, instant_ms now)
+{
+    const struct policy_booking *booking = listed->booking;
+    json_t *resources = json_object();
+
+    LIST_EACH(amount, &booking->resources)
+        json_object_set_new(resources, amount->resource,
+                            json_string(quantity_format(amount->quantity).text));
+    return json_pack("{s:s, s:s, s:o*, s:o*, s:s*, s:o, s:s, s:s*}", "name", booking->name,
+                     "clusterQueue", listed->tenant->cluster_queue, "at",
+                     jsonx_instant(booking->at), "until",
+                     jsonx_instant(booking->at + booking->wait), "flavor", booking->flavor,
+                     "resources", resources, "state",
+                     listed->flaw        ? "Impossible"
+                     : now < booking->at ? "Upcoming"
+                                         : "Due",
+                     "message", listed->flaw);
+}
+
+static json_t *describe_bookings(const struct view *view, const struct fleet_scope *scope)
+{
+    json_t *rows = json_array();
+    instant_ms now = time_now();
+
+    if (!scope->state || !scope->state->policy)
+        return rows;
+
+    fleet_bookings bookings =
+        fleet_list_bookings(scope, scope->state->policy, now, &view->session->arena);
+    LIST_EACH(booking, &bookings)
+        json_array_append_new(rows, describe_booking(booking, now));
+    return rows;
+}
+
 static json_t *describe_cohort(const struct view *view, const struct fleet_scope *scope)
 {
     const struct fleet_source *source = cli_source_of(view->session, scope);
@@ -146,14 +181,14 @@ static json_t *describe_cohort(const struct view *view, const struct fleet_scope
     LIST_EACH(queue, &scope->queues)
         if ((*queue)->has_fence)
             json_array_append_new(fenced, json_string((*queue)->object.name));
-    return json_pack("{s:s, s:s*, s:s, s:s*, s:o, s:o, s:o, s:o*, s:o*}", "name", scope->name,
+    return json_pack("{s:s, s:s*, s:s, s:s*, s:o, s:o, s:o, s:o*, s:o*, s:o}", "name", scope->name,
                      "policy", state && state->policy ? state->source : NULL, "mode",
                      state && state->policy ? jsonx_string(in_force, "mode") ?: "Unknown" : "none",
                      "paused", state ? state->paused : NULL, "obstacles",
                      json_incref(jsonx_at(in_force, "obstacles")) ?: json_array(), "exposure",
                      json_incref(jsonx_at(in_force, "exposure")) ?: json_array(), "fenced", fenced,
                      "work", view->everywhere ? count_work(view, scope) : NULL, "shares",
-                     describe_shares(view, scope));
+                     describe_shares(view, scope), "bookings", describe_bookings(view, scope));
 }
 
 static json_t *describe_cohorts(struct view *view, const cli_scopes *scopes)

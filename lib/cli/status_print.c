@@ -14,7 +14,10 @@ static void print_cohorts(const json_t *cohorts)
         if (jsonx_string(cohort, "paused"))
             text_line(stdout, "%s is paused: %s", name, jsonx_string(cohort, "paused"));
         JSON_EACH(obstacle, jsonx_at(cohort, "obstacles"))
-            text_line(stdout, "%s cannot be enforced: %s", name, json_string_value(obstacle) ?: "");
+            text_line(stdout, "%s %s: %s", name,
+                      text_equal(jsonx_string(cohort, "mode"), "enforce") ? "is set up wrongly"
+                                                                          : "cannot be enforced",
+                      json_string_value(obstacle) ?: "");
         JSON_EACH(gap, jsonx_at(cohort, "exposure"))
             text_line(stdout, "%s is exposed: its promises lack %s %s of flavor %s", name,
                       jsonx_string(gap, "quantity") ?: "", jsonx_string(gap, "resource") ?: "",
@@ -41,6 +44,39 @@ static void print_shares(const json_t *cohorts)
     if (!json_array_size(rows))
         return;
     report_table_print(stdout, columns, COUNT_OF(columns), rows, NULL);
+    putchar('\n');
+}
+
+static const char *size_of(struct cli_session *session, const json_t *booking)
+{
+    const char *resource, *text = NULL;
+    json_t *quantity;
+
+    json_object_foreach(jsonx_at(booking, "resources"), resource, quantity)
+        text = CLI_SAY(session, "%s%s%s %s", text ?: "", text ? ", " : "",
+                       json_string_value(quantity), resource);
+    return text;
+}
+
+static void print_bookings(struct cli_session *session, const json_t *cohorts)
+{
+    static const struct report_column columns[] = {
+        {"BOOKING", .path = "name"}, {"QUEUE", .path = "clusterQueue"}, {"AT", .path = "at"},
+        {"UNTIL", .path = "until"},  {"FLAVOR", .path = "flavor"},      {"FOR", .path = "size"},
+        {"STATE", .path = "state"}};
+    json_auto_t *rows = json_array();
+
+    JSON_EACH(cohort, cohorts)
+        json_array_extend(rows, jsonx_at(cohort, "bookings"));
+    if (!json_array_size(rows))
+        return;
+    JSON_EACH(row, rows)
+        json_object_set_new(row, "size", jsonx_text(size_of(session, row)));
+    report_table_print(stdout, columns, COUNT_OF(columns), rows, NULL);
+    JSON_EACH(row, rows)
+        if (jsonx_string(row, "message"))
+            text_line(stdout, "booking %s of %s is impossible: %s", jsonx_string(row, "name"),
+                      jsonx_string(row, "clusterQueue"), jsonx_string(row, "message"));
     putchar('\n');
 }
 
@@ -85,6 +121,7 @@ void cli_status_print(struct cli_session *session, const json_t *answer)
     if (json_array_size(jsonx_at(answer, "cohorts")))
         print_cohorts(jsonx_at(answer, "cohorts"));
     print_shares(jsonx_at(answer, "cohorts"));
+    print_bookings(session, jsonx_at(answer, "cohorts"));
     JSON_EACH(row, work)
         json_object_set_new(row, "detail", jsonx_text(detail_of(session, row)));
     if (json_array_size(work))

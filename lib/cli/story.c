@@ -2,6 +2,8 @@
 
 #include "base/compare.h"
 #include "base/json.h"
+#include "base/text.h"
+#include "cli/output.h"
 #include "receipt/names.h"
 
 #include <inttypes.h>
@@ -58,6 +60,7 @@ static void tell_decision(struct story *story, const struct start_receipt *start
         [DECISION_WOULD_HOLD] = SAY(story, "would have been held %s", why),
         [DECISION_PREEXISTING] =
             with(story, SAY(story, "found on %s quota", quota_kind), quota->message),
+        [DECISION_UNGATED] = with(story, "started on borrowed quota", quota->message),
     };
 
     if (quota->decision)
@@ -146,6 +149,18 @@ static const char *resume_words(struct story *story, const struct reclaim_receip
                : SAY(story, "resumed from step %" PRId64, recall->resume.step);
 }
 
+static const char *eviction_words(struct story *story, const struct reclaim_receipt *recall)
+{
+    if (recall->cause != CAUSE_EXTERNAL)
+        return "evicted";
+    if (recall->extent == EXTENT_PODS)
+        return SAY(story, "%s evicted by Kubernetes (%s), without waiting for any notice",
+                   cli_counted(story->arena, recall->pods.count, "pod"), recall->evicted_by ?: "");
+    if (!recall->evicted_by || text_equal(recall->evicted_by, "Preempted"))
+        return "preempted by Kueue, without waiting for any notice";
+    return SAY(story, "evicted by Kueue (%s), without waiting for any notice", recall->evicted_by);
+}
+
 static void tell_recall(struct story *story, const struct reclaim_receipt *recall)
 {
     static const char *const causes[] = {
@@ -158,7 +173,7 @@ static void tell_recall(struct story *story, const struct reclaim_receipt *recal
         [CAUSE_FAIR_SHARE] = "another tenant is due its share of what is lent",
         [CAUSE_MAINTENANCE] = "its node is being drained",
         [CAUSE_OPERATOR] = "the operator asked for it",
-        [CAUSE_EXTERNAL] = "Kueue preempted it afterwards",
+        [CAUSE_EXTERNAL] = "something else evicted it afterwards",
     };
     const char *pods = NULL;
     size_t first = story->events.count;
@@ -178,9 +193,7 @@ static void tell_recall(struct story *story, const struct reclaim_receipt *recal
     if (recall->checkpoint.verdict)
         tell(story, recall->checkpoint.reported_at ?: recall->evicted_at,
              checkpoint_words(story, &recall->checkpoint));
-    tell(story, recall->evicted_at,
-         recall->cause == CAUSE_EXTERNAL ? "preempted by Kueue, without waiting for any notice"
-                                         : "evicted");
+    tell(story, recall->evicted_at, eviction_words(story, recall));
     tell(story, recall->released_at, SAY(story, "its pods are gone%s", pods ?: ""));
     if (recall->resume.outcome)
         tell(story, recall->resume.time ?: recall->closed_at, resume_words(story, recall));
@@ -224,6 +237,9 @@ const char *cli_story_terms(const struct start_receipt *start, struct arena *are
 
     if (start->quota.decision == DECISION_PREEXISTING)
         return "none: it was admitted before the policy applied to it";
+    if (start->quota.decision == DECISION_UNGATED)
+        return "it borrowed without passing the gate, so it yields on the policy's "
+               "preexisting.notice, or else on its class's notice, if that has one";
     if (!terms)
         return NULL;
     if (policy_bursts(terms))

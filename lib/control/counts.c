@@ -37,6 +37,7 @@ void control_counts_clear(struct control_counts *counts)
 {
     clear_list(&counts->writes);
     clear_list(&counts->transitions);
+    clear_list(&counts->evictions);
     clear_list(&counts->kept);
     clear_list(&counts->missed);
 }

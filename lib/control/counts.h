@@ -26,6 +26,7 @@ struct control_counts {
     struct control_histogram gate;   /* see stopwatch.h */
     control_count_list writes;       /* by action and outcome */
     control_count_list transitions;  /* by cohort and reason */
+    control_count_list evictions;    /* by cohort and cause */
     control_count_list kept, missed; /* promises, by cohort and class */
 };
 

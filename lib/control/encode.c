@@ -6,6 +6,7 @@
 #include "control/kinds.h"
 #include "control/status.h"
 #include "fleet/names.h"
+#include "fleet/recall_requests.h"
 #include "policy/parse.h"
 #include "receipt/json.h"
 
@@ -259,7 +260,7 @@ static json_t *encode_disruption(const struct encoding *encoding)
 {
     json_t *body = apply_status(
         encoding, json_pack("{s:[{s:s, s:s, s:s, s:s, s:o}]}", "conditions", "type",
-                            "DisruptionTarget", "status", "True", "reason", "RecallByReclaimd",
+                            "DisruptionTarget", "status", "True", "reason", FLEET_DISRUPTION,
                             "message", "Its capacity is being recalled", "lastTransitionTime",
                             whole_seconds(encoding->now)));
 
@@ -379,6 +380,16 @@ static json_t *encode_history(const struct encoding *encoding)
                      annotated(as_decided(encoding->write->object), FLEET_STATE_HISTORY, text));
 }
 
+static json_t *encode_spent_requests(const struct encoding *encoding)
+{
+    json_t *metadata = as_decided(encoding->write->object), *annotations = json_object();
+
+    LIST_EACH(uid, &encoding->write->workload_uids)
+        fleet_annotate_recall_request(annotations, *uid, NULL);
+    json_object_set_new(metadata, "annotations", annotations);
+    return json_pack("{s:o}", "metadata", metadata);
+}
+
 /* A cohort's pause outlives its policy, so retiring one keeps the ConfigMap. */
 static json_t *encode_state(const struct encoding *encoding)
 {
@@ -391,11 +402,20 @@ static json_t *encode_state(const struct encoding *encoding)
     if (encoding->write->object)
         json_object_update_new(annotations,
                                json_pack("{s:n, s:n}", FLEET_STATE_ORPHANED_AT, FLEET_STATUS));
+    if (encoding->write->object && !(source && source->enforces))
+        json_object_set_new(annotations, FLEET_STATE_ENFORCED_AT, json_null());
     return create_or_patch(
         encoding,
         json_pack("{s:{s:s}, s:o}", "labels", FLEET_STATE_LABEL, "true", "annotations",
                   annotations),
         json_pack("{s:{s:s?}}", "data", POLICY_DATA_KEY, source ? source->text : NULL));
+}
+
+static json_t *encode_enforcement(const struct encoding *encoding)
+{
+    return json_pack("{s:o}", "metadata",
+                     annotated(as_decided(encoding->write->object), FLEET_STATE_ENFORCED_AT,
+                               jsonx_instant(encoding->now)));
 }
 
 static json_t *encode_orphan(const struct encoding *encoding)
@@ -470,7 +490,9 @@ static const struct {
     [PLAN_PAUSE] = {"pause", FLEET_STATE, encode_pause},
     [PLAN_RECIPES] = {"recipes", FLEET_STATE, encode_recipes},
     [PLAN_HISTORY] = {"past_use", FLEET_STATE, encode_history},
+    [PLAN_END_REQUESTS] = {"end_requests", FLEET_STATE, encode_spent_requests},
     [PLAN_STORE_POLICY] = {"store_policy", FLEET_STATE, encode_state},
+    [PLAN_STAY_ENFORCED] = {"stay_enforced", FLEET_STATE, encode_enforcement},
     [PLAN_VERDICT] = {"verdict", FLEET_SOURCE, encode_verdict},
     [PLAN_ORPHAN] = {"orphan", FLEET_STATE, encode_orphan},
     [PLAN_ACTIVATE_CHECK] = {"activate_check", FLEET_ADMISSION_CHECK, encode_activation},

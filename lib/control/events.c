@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "fleet/names.h"
+#include "receipt/names.h"
 
 #define MOST_WAITING 4096
 
@@ -84,6 +85,8 @@ static void count_event(struct control_counts *counts, const struct queued_write
     const char *cohort = item->lane->cohort ?: "";
 
     control_count(&counts->transitions, cohort, reason);
+    if (text_equal(reason, "Evicted") && item->cause)
+        control_count(&counts->evictions, cohort, receipt_name(&receipt_causes, item->cause));
     if (text_equal(reason, "PromiseKept"))
         control_count(&counts->kept, cohort, item->class_name ?: "");
     if (text_equal(reason, "PromiseMissed"))

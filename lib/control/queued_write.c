@@ -50,6 +50,7 @@ static void choose_regarding(struct queued_write *item, const struct plan_write 
         regard_subject(item, &write->start->subject);
     } else if (item->kind == FLEET_RECLAIM_RECEIPT) {
         regard_subject(item, &write->recall->subject);
+        item->cause = write->recall->cause;
     } else if (item->kind == FLEET_WORKLOAD && write->object) {
         const struct fleet_workload *workload = (const struct fleet_workload *)write->object;
 
@@ -65,12 +66,8 @@ static void copy_events(struct queued_write *item, const struct plan_write *writ
     LIST_EACH(event, &write->events)
         ARENA_ADD(arena, &item->events,
                   {event->reason, arena_strdup(arena, event->note), event->type});
-    if (write->action != PLAN_VERDICT)
-        return;
-
-    struct plan_event event = control_status_event(write, arena);
-    if (event.reason)
-        ARENA_ADD(arena, &item->events, event);
+    if (write->action == PLAN_VERDICT)
+        control_status_events(write, arena, &item->events);
 }
 
 void queued_write_create_in(struct queued_write *item, const char *ns)

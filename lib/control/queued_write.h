@@ -17,8 +17,9 @@ struct queued_write {
     const char *uid; /* NULL if it creates its object, and for a Job */
     uint64_t version;
     struct plan_assumption assumption;
-    const char *timed_uid;  /* if a gate answer may be, or wait on, this write */
-    const char *class_name; /* of a receipt */
+    const char *timed_uid;    /* if a gate answer may be, or wait on, this write */
+    const char *class_name;   /* of a receipt */
+    enum receipt_cause cause; /* of a recall */
     bool gives_notice;
     __typeof__(((struct kube_event *)0)->regarding) regarding;
     plan_events events;

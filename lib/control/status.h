@@ -8,8 +8,9 @@
 /* For a PLAN_VERDICT; a new reference. docs/policy.md describes it. */
 json_t *control_status(const struct plan_write *write);
 
-/* The Event that a new status deserves, with its note in `arena`; no reason if it deserves none. */
-struct plan_event control_status_event(const struct plan_write *write, struct arena *arena);
+/* Adds an event for each way in which that differs from what the ConfigMap bears. */
+void control_status_events(const struct plan_write *write, struct arena *arena,
+                           plan_events *events);
 
 /* A new reference: the status's `inForce`. NULL without a report of a policy. */
 json_t *control_in_force(const struct plan_report *report);

@@ -63,7 +63,7 @@ static void write_cohorts(struct evbuffer *out, const struct leader *leader)
 {
     static const char *const gauges[][2] = {
         {"reclaimd_enforcing", "Whether the cohort's policy is enforced."},
-        {"reclaimd_obstructed", "Whether a queue's set-up keeps the policy from being enforced."},
+        {"reclaimd_obstructed", "Whether the mode is enforce, and a queue is set up wrongly."},
         {"reclaimd_policy_orphaned", "Whether the policy in force has lost its ConfigMap."},
         {"reclaimd_paused", "Whether recalls and lending are paused."},
         {"reclaimd_loans", "Admitted workloads that do not fit what their tenant owns."},
@@ -171,6 +171,9 @@ void metrics_write(struct evbuffer *out, const struct leader *leader,
     write_counts(
         metric_begin(out, "reclaimd_transitions_total", "Steps taken, by their name in the log."),
         &counts->transitions, "cohort", "reason");
+    write_counts(
+        metric_begin(out, "reclaimd_evictions_total", "Evictions, by their receipt's cause."),
+        &counts->evictions, "cohort", "cause");
     write_gate(out, &counts->gate);
     write_kinds(out, leader);
     write_cohorts(out, leader);

@@ -138,7 +138,10 @@ void fleet_decode_source(const struct fleet_decoder *decoder)
     source->text = arena_strdup(decoder->arena, read_policy_text(decoder->json));
     source->status = arena_strdup(decoder->arena, fleet_annotation(decoder->json, FLEET_STATUS));
     if (source->text) {
-        policy_free(policy_parse(source->text, strlen(source->text), &source->verdict));
+        CLEANUP(policy_free_at)
+        struct policy *policy = policy_parse(source->text, strlen(source->text), &source->verdict);
+
+        source->enforces = policy && policy->mode == POLICY_ENFORCE;
         return;
     }
     source->verdict.digest = digest_of("", 0);
@@ -183,6 +186,7 @@ void fleet_decode_state(const struct fleet_decoder *decoder)
     state->source = arena_strdup(decoder->arena, fleet_annotation(json, FLEET_STATE_SOURCE));
     state->paused = arena_strdup(decoder->arena, fleet_annotation(json, FLEET_STATE_PAUSED));
     state->since = read_annotated_time(json, FLEET_STATE_SINCE);
+    state->enforced_at = read_annotated_time(json, FLEET_STATE_ENFORCED_AT);
     state->resumed_at = read_annotated_time(json, FLEET_STATE_RESUMED_AT);
     state->orphaned_at = read_annotated_time(json, FLEET_STATE_ORPHANED_AT);
     state->status = arena_strdup(decoder->arena, fleet_annotation(json, FLEET_STATUS));
@@ -190,6 +194,7 @@ void fleet_decode_state(const struct fleet_decoder *decoder)
     state->history =
         fleet_read_history(decoder->arena, fleet_annotation(json, FLEET_STATE_HISTORY));
     fleet_read_drills(state, json);
+    fleet_read_recall_requests(state, json);
     if (text) {
         state->policy = policy_parse(text, strlen(text), &verdict);
         state->digest = verdict.digest;

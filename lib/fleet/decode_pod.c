@@ -101,6 +101,39 @@ static bool was_interrupted(const struct fleet_decoder *decoder, const struct fl
             (pod->object.deleted_by - pod->tenure.until) / SECOND_MS < pod->deletion_grace_seconds);
 }
 
+static bool tolerates_cordon(const json_t *pod)
+{
+    JSON_EACH(toleration, jsonx_at(pod, "spec.tolerations")) {
+        const char *key = jsonx_string(toleration, "key") ?: "";
+
+        if (!*key || text_equal(key, "node.kubernetes.io/unschedulable"))
+            return true;
+    }
+    return false;
+}
+
+/* The condition comes before the deletion, which may never follow, and can also be put on a pod
+ * that had ended or was going anyway. A kubelet fails a pod, and deletes none. */
+static struct fleet_disruption read_disruption(const struct fleet_decoder *decoder,
+                                               const struct fleet_pod *pod,
+                                               const struct fleet_pod *old)
+{
+    const json_t *condition = jsonx_condition_true(decoder->json, "DisruptionTarget");
+    struct fleet_disruption disruption = old->disruption;
+    instant_ms time = jsonx_time(condition, "lastTransitionTime");
+    bool ends_it = pod->object.deleted_by
+                       ? pod->interrupted && (pod->object.deleted_by - time) / SECOND_MS + 1 >=
+                                                 pod->deletion_grace_seconds
+                       : pod->ended && !pod->succeeded && !old->ended;
+
+    disruption.reason = arena_strdup(decoder->arena, disruption.reason);
+    if (disruption.reason || !time || !ends_it || old->object.deleted_by ||
+        text_equal(jsonx_string(condition, "reason"), FLEET_DISRUPTION))
+        return disruption;
+    return (struct fleet_disruption){fleet_read_report(decoder->arena, condition, "reason"), time,
+                                     tolerates_cordon(decoder->json)};
+}
+
 static bool needs_tenants_files(const json_t *pod)
 {
     JSON_EACH(volume, jsonx_at(pod, "spec.volumes")) {
@@ -220,6 +253,7 @@ static void read_progress(const struct fleet_decoder *decoder, struct fleet_pod 
     pod->succeeded = text_equal(phase, "Succeeded");
     pod->exited_with_zero = has_exited_with_zero(json);
     pod->interrupted = was_interrupted(decoder, pod);
+    pod->disruption = read_disruption(decoder, pod, old);
     pod->was_unschedulable = old->was_unschedulable || pod->unschedulable;
     pod->obstacle = read_obstacle(json, pod);
 }

@@ -288,6 +288,25 @@ static void read_submission(const struct fleet_decoder *decoder, struct fleet_wo
                             (workload->reserved_in != NULL);
 }
 
+/* The condition is reset as soon as the workload has quota again. Kueue's counts last, but say
+ * which eviction was the latest only while all have had one reason. */
+static const char *read_eviction_reason(const struct fleet_decoder *decoder, const json_t *evicted,
+                                        const struct fleet_workload *same_attempt)
+{
+    const json_t *counts = jsonx_at(decoder->json, "status.schedulingStats.evictions");
+    const json_t *only = json_array_size(counts) == 1 ? json_array_get(counts, 0) : NULL;
+    const char *reason = fleet_read_report(decoder->arena, only, "reason"),
+               *cause = fleet_read_report(decoder->arena, only, "underlyingCause");
+
+    if (same_attempt->evicted_for)
+        return arena_strdup(decoder->arena, same_attempt->evicted_for);
+    if (evicted)
+        return fleet_read_report(decoder->arena, evicted, "reason");
+    return text_equal(reason, "Deactivated") && cause
+               ? arena_printf(decoder->arena, "%sDueTo%s", reason, cause)
+               : reason;
+}
+
 static void read_conditions(const struct fleet_decoder *decoder, struct fleet_workload *workload)
 {
     static const struct fleet_workload unknown;
@@ -300,6 +319,7 @@ static void read_conditions(const struct fleet_decoder *decoder, struct fleet_wo
 
     workload->admitted = admitted;
     workload->evicted = evicted;
+    workload->evicted_for = read_eviction_reason(decoder, evicted, run);
     workload->preempted = text_equal(jsonx_string(evicted, "reason"), "Preempted");
     if (workload->preempted)
         read_preemptor(workload, jsonx_string(evicted, "message") ?: "");
@@ -385,6 +405,7 @@ void fleet_decode_workload(const struct fleet_decoder *decoder)
     workload->hold = read_hold(decoder);
     read_templates(decoder, workload);
     JSON_EACH(set, jsonx_at(spec, "podSets")) {
+        workload->names_node |= jsonx_string(set, "template.spec.nodeName") != NULL;
         ARENA_ADD(decoder->arena, &workload->pod_sets, read_pod_set(decoder, set));
     }
 }

@@ -55,6 +55,7 @@ receipt_texts fleet_read_claim_templates(struct arena *arena, const json_t *pod_
 bool fleet_declares_checkpoint(const json_t *pod);
 void fleet_read_recipe(struct arena *arena, const json_t *template, struct fleet_wishes *wishes);
 void fleet_read_drills(struct fleet_state *state, const json_t *config_map);
+void fleet_read_recall_requests(struct fleet_state *state, const json_t *config_map);
 
 /* `text` is the annotation FLEET_STATE_HISTORY, or NULL. */
 struct fleet_history fleet_read_history(struct arena *arena, const char *text);

@@ -18,6 +18,8 @@ static struct fleet_pod *copy_record(const struct fleet_pod *pod)
     copy->ended = true;
     copy->succeeded = pod->succeeded;
     copy->interrupted = pod->interrupted || !pod->ended;
+    copy->disruption = pod->disruption;
+    copy->disruption.reason = arena_strdup(arena, pod->disruption.reason);
     copy->was_unschedulable = pod->was_unschedulable;
     copy->placed_at = pod->placed_at;
     copy->started_at = pod->started_at;

@@ -8,6 +8,9 @@
  */
 #define FLEET_READY_MESSAGE "Admitted under the terms on its StartReceipt"
 
+/* The reason of the condition DisruptionTarget on pods that reclaimd is about to evict. */
+#define FLEET_DISRUPTION "RecallByReclaimd"
+
 /* On a pod template, by the tenant. */
 #define FLEET_CLASS "reclaimd.io/class"
 #define FLEET_CHECKPOINT_DIR "reclaimd.io/checkpoint-dir"
@@ -32,12 +35,14 @@
 #define FLEET_STATE_COHORT "reclaimd.io/cohort"
 #define FLEET_STATE_SOURCE "reclaimd.io/source"
 #define FLEET_STATE_SINCE "reclaimd.io/since"
+#define FLEET_STATE_ENFORCED_AT "reclaimd.io/enforced-at"
 #define FLEET_STATE_ORPHANED_AT "reclaimd.io/orphaned-at"
 #define FLEET_STATE_PAUSED "reclaimd.io/paused"
 #define FLEET_STATE_RESUMED_AT "reclaimd.io/resumed-at"
 #define FLEET_STATE_HISTORY "reclaimd.io/past-use"
 #define FLEET_STATE_RECIPES "reclaimd.io/recipes"
-#define FLEET_STATE_DRILL_PREFIX "drill.reclaimd.io/" /* one annotation a request, by a pilot */
+#define FLEET_STATE_RECALL_PREFIX "recall.reclaimd.io/" /* before a Workload's uid */
+#define FLEET_STATE_DRILL_PREFIX "drill.reclaimd.io/"   /* one annotation a request, by a pilot */
 
 #define FLEET_NVIDIA_PREFIX "nvidia.com/" /* of whole GPUs, MIG devices and slices alike */
 

@@ -20,6 +20,8 @@ static void count_node(struct arena *arena, struct fleet_node_index *index,
         *(fleet_node_uses_mps(node) ? &index->mps : &index->time_sliced) = true;
     if (fleet_node_takes_pods(node))
         ARENA_ADD(arena, &index->offers, {host, devices});
+    else if (node->ready && node->cordoned)
+        ARENA_ADD(arena, &index->cordoned, host);
 }
 
 const struct fleet_node_index *fleet_node_index(struct fleet *fleet, const char *flavor_name,

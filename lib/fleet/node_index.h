@@ -14,7 +14,8 @@ struct fleet_node_index {
     bool has_nodes;        /* that have the resource; or none is ready, so that they may */
     int64_t replicas;      /* the fewest units that any of them makes of a GPU, or 0 */
     bool time_sliced, mps; /* how those that make several do it */
-    LIST(struct fleet_offer) offers; /* of those that are ready and not cordoned */
+    LIST(struct fleet_offer) offers;          /* of those that are ready and not cordoned */
+    LIST(const struct fleet_host *) cordoned; /* and of those that are ready and cordoned */
     struct fleet_node_index *next;
 };
 

@@ -54,6 +54,14 @@ void fleet_object_free(struct fleet_object *object)
     free(object);
 }
 
+bool fleet_queue_can_borrow(const struct fleet_queue *queue)
+{
+    LIST_EACH(quota, &queue->quotas)
+        if (quota->borrowing_limit != 0)
+            return true;
+    return false;
+}
+
 quantity_milli fleet_requested(const fleet_requests *requests, const char *resource)
 {
     LIST_EACH(request, requests)

@@ -179,6 +179,8 @@ struct fleet_workload {
     duration_ms execution_left;   /* from when it is admitted; TIME_NEVER without a limit */
     const char *reserved_in;      /* the ClusterQueue, while it has `status.admission` */
     struct kueue_message pending; /* while it has none */
+    const char *evicted_for;      /* Kueue's reason for its latest eviction, if that is known */
+    bool names_node;              /* in a pod template, so that no scheduler places the pod */
     const char *preemptor_uid;    /* of the Workload that it was `preempted` for, if Kueue says */
     bool preempted_within;        /* by work of its own queue */
     instant_ms submitted_at, admitted_at, evicted_at, finished_at;
@@ -325,6 +327,13 @@ struct fleet_tenure {
     fleet_requests requests;
 };
 
+/* How Kubernetes cut a pod short, by its condition DisruptionTarget. */
+struct fleet_disruption {
+    const char *reason; /* NULL if it did not */
+    instant_ms time;
+    bool tolerates_cordon;
+};
+
 struct fleet_pod {
     struct fleet_object object;
     const char *workload;   /* by Kueue's marks, remembered even if the tenant removes them */
@@ -341,6 +350,7 @@ struct fleet_pod {
     bool unschedulable, was_unschedulable;
     enum fleet_obstacle obstacle;
     struct fleet_tenure tenure;
+    struct fleet_disruption disruption;
     bool declares_checkpoint;
     struct fleet_wishes wishes; /* as they were when it was placed, once it is */
     bool of_batch_job;
@@ -421,6 +431,7 @@ struct fleet_source {
     struct fleet_object object;
     const char *text;
     const char *status;
+    bool enforces;
     struct policy_verdict verdict; /* owned, outside the arena */
 };
 
@@ -461,18 +472,34 @@ struct fleet_history {
     LIST(struct fleet_handover) handovers;
 };
 
+#define FLEET_NO_NOTICE ((duration_ms)-1)
+
+/* An operator's request to recall one run: see recall_requests.h. */
+struct fleet_recall_request {
+    const char *workload_uid;
+    int64_t attempt;
+    duration_ms notice; /* or FLEET_NO_NOTICE */
+    LIST(struct fleet_drained_node {
+        const char *name;
+        uint64_t version; /* at which it was cordoned */
+    })
+    nodes; /* none unless it is for a drain */
+};
+
 struct fleet_state {
     struct fleet_object object;
     const char *cohort;
     const char *source;    /* the ConfigMap that the policy came from */
     struct policy *policy; /* owned, outside the arena; NULL once its source is gone */
     struct digest_text digest;
-    instant_ms since;   /* since when it has had a policy, through all edits */
-    const char *paused; /* why, if it is */
+    instant_ms since;       /* since when it has had a policy, through all edits */
+    instant_ms enforced_at; /* since when it stays enforced, however its queues are set up */
+    const char *paused;     /* why, if it is */
     instant_ms resumed_at;
     fleet_recipes recipes;
     struct fleet_history history;
     LIST(struct fleet_drill) drills;
+    LIST(struct fleet_recall_request) recall_requests; /* by `workload_uid` */
     instant_ms orphaned_at; /* since when its policy has had no ConfigMap */
     const char *status;     /* meanwhile */
 };
@@ -497,5 +524,14 @@ static inline bool fleet_is_receipt(enum fleet_kind kind)
 /* A zeroed object of the kind's own struct. Until it is put into a fleet, it is the caller's. */
 void *fleet_object_new(enum fleet_kind kind, const char *ns, const char *name, const char *uid);
 void fleet_object_free(struct fleet_object *object);
+
+/* Whether some borrowingLimit of it is not 0. */
+bool fleet_queue_can_borrow(const struct fleet_queue *queue);
+
+/* Whether it can borrow without passing the gate. */
+static inline bool fleet_queue_borrows_unasked(const struct fleet_queue *queue)
+{
+    return queue && !queue->gated && fleet_queue_can_borrow(queue);
+}
 
 quantity_milli fleet_requested(const fleet_requests *requests, const char *resource);

@@ -1,4 +1,4 @@
-/* The planner's first steps, for lib/capacity. */
+/* The planner's first steps, for lib/capacity and the census. */
 #pragma once
 
 #include "plan/snapshot/cohort.h"

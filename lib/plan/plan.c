@@ -14,6 +14,7 @@
 #include "plan/receipts/start.h"
 #include "plan/report.h"
 #include "plan/rules/recipes.h"
+#include "plan/snapshot/requests.h"
 #include "plan/snapshot/snapshot.h"
 
 static const struct selection *selection_with(const struct cohort *cohort, const victim_list *more)
@@ -94,6 +95,7 @@ void plan_cohort(struct fleet *fleet, const struct fleet_scope *scope, instant_m
     /* 10. Take each recall one step on, and record what it showed of its recipe. */
     recalls_plan(cohort);
     recipes_plan(cohort);
+    requests_plan(cohort);
     history_plan(cohort);
 
     /* 11. Bring the StartReceipts and the report up to date. */

@@ -22,8 +22,10 @@ enum plan_action {
     PLAN_RECLAIM_RECEIPT,
     PLAN_PAUSE,
     PLAN_RECIPES,
-    PLAN_HISTORY,      /* stores what fair sharing remembers */
+    PLAN_HISTORY, /* stores what fair sharing remembers */
+    PLAN_END_REQUESTS,
     PLAN_STORE_POLICY, /* or, without a source, takes the cohort's policy out of force */
+    PLAN_STAY_ENFORCED,
     PLAN_VERDICT,
     PLAN_ORPHAN, /* the state of a policy that has lost its ConfigMap bears its status */
     PLAN_ACTIVATE_CHECK,
@@ -82,7 +84,7 @@ struct plan_share {
     double due;   /* by the weights of those that borrow now, or wait to */
 };
 
-/* A setting that keeps a cohort from being enforced. */
+/* A setting that keeps a cohort from being enforced, unless it has been already. */
 struct plan_problem {
     enum { PLAN_QUEUE_RECLAIMS, PLAN_QUEUE_UNGATED, PLAN_NO_QUEUES } kind;
     const char *queue;
@@ -94,13 +96,14 @@ struct plan_report {
     struct arena arena;
     struct digest_text digest; /* of the policy that was planned with; empty without one */
     bool enforcing;
-    bool obstructed; /* it would be, but for the problems */
+    bool obstructed; /* its mode is to enforce, and there are problems */
     const char *paused;
     LIST(struct plan_problem) problems;
     LIST(struct plan_exposure) exposures;
-    uint64_t standing;                 /* changes whenever any of the above does */
-    LIST(struct plan_share) shares;    /* of the tenants that have either */
-    LIST(const char *) wanted_flavors; /* by claims that are being served */
+    LIST(const char *) impossible_bookings; /* a sentence each */
+    uint64_t standing;                      /* changes whenever any of the above does */
+    LIST(struct plan_share) shares;         /* of the tenants that have either */
+    LIST(const char *) wanted_flavors;      /* by claims that are being served */
     size_t loans, claims, late_claims, victims, holds, fences;
 };
 
@@ -123,6 +126,7 @@ struct plan_write {
         const struct reclaim_receipt *recall;
         const char *pause_reason;
         fleet_recipes recipes;
+        receipt_texts workload_uids; /* whose recall is no longer requested */
         struct fleet_history history;
         struct plan_canary canary;
         struct {

@@ -54,8 +54,9 @@ static const struct {
     [REASON_EXPOSURE] =
         {.name = "Exposure",
          OWNER_QUOTA,
-         "the cohort has too little capacity to keep its start promises, and lends none",
-         "wait until the exposure is gone"},
+         "the cohort has too little capacity to keep its start promises, and this loan would make "
+         "that worse",
+         "use a class that returns sooner, or wait until the exposure is gone"},
     [REASON_WOULD_BORROW] = {.name = "WouldBorrow",
                              OWNER_QUOTA,
                              "Kueue would give it a flavor, or a number of pods, beyond what its "

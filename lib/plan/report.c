@@ -1,6 +1,7 @@
 #include "plan/report.h"
 
 #include "base/hash.h"
+#include "fleet/bookings.h"
 #include "plan/decide/victims.h"
 
 static bool is_late(const struct cohort *cohort, const struct job *job)
@@ -40,12 +41,29 @@ static void count(const struct cohort *cohort, struct plan_report *report)
     }
 }
 
+static void name_impossible_bookings(const struct cohort *cohort, struct plan_report *report)
+{
+    fleet_bookings bookings =
+        fleet_list_bookings(cohort->scope, cohort->policy, cohort->now, cohort->arena);
+
+    LIST_EACH(each, &bookings)
+        if (each->flaw && !REACHED(cohort, each->booking->at + each->booking->wait))
+            ARENA_ADD(&report->arena, &report->impossible_bookings,
+                      arena_printf(&report->arena, "booking %s of %s is impossible: %s",
+                                   each->booking->name, each->tenant->cluster_queue, each->flaw));
+}
+
 void report_fill(const struct cohort *cohort, struct plan_report *report)
 {
     uint64_t hash = hash_text(hash_text(HASH_START, report->digest.text), report->paused);
 
-    if (cohort->policy)
+    if (cohort->policy) {
         count(cohort, report);
+        name_impossible_bookings(cohort, report);
+    }
+    hash = hash_number(hash, report->enforcing);
+    LIST_EACH(sentence, &report->impossible_bookings)
+        hash = hash_text(hash, *sentence);
     LIST_EACH(problem, &report->problems)
         hash = hash_text(hash, problem->message);
     LIST_EACH(exposure, &report->exposures)

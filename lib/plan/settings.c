@@ -74,7 +74,19 @@ static bool same_digest(const struct digest_text *a, const struct digest_text *b
     return text_equal(a->text, b->text);
 }
 
-/* A policy is called accepted only once it is stored and has been planned with. */
+/* `detach` pauses before it takes the mark away, which must not come back. True if it is missing.
+ */
+static bool mark_enforced(const struct fleet_state *state, const struct plan_report *report,
+                          struct plan *plan)
+{
+    if (!report->enforcing || state->enforced_at || state->paused)
+        return false;
+    plan_write_to(plan, PLAN_STAY_ENFORCED, PLAN_FOR_GATE, &state->object);
+    return true;
+}
+
+/* A policy is called accepted only once it is stored and has been planned with, and enforced only
+ * once it will stay so. */
 static void judge(struct fleet *fleet, const struct fleet_source *source,
                   plan_find_report *find_report, void *context, instant_ms now, struct plan *plan)
 {
@@ -93,7 +105,8 @@ static void judge(struct fleet *fleet, const struct fleet_source *source,
     }
 
     const struct plan_report *report = state ? find_report(context, state->cohort) : NULL;
-    if (state && !(report && same_digest(&report->digest, &state->digest)))
+    if (state && (!report || !same_digest(&report->digest, &state->digest) ||
+                  mark_enforced(state, report, plan)))
         return;
     struct plan_write *write = plan_write_to(plan, PLAN_VERDICT, PLAN_FOR_RECORD, &source->object);
     write->verdict.rival = holder == source ? NULL : holder->object.name;

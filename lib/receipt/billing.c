@@ -116,9 +116,10 @@ void billing_settle(struct reclaim_receipt *recall, const struct receipt_run *ru
         return;
 
     bool is_drill = recall->cause == CAUSE_DRILL && terms;
-    bool credited = is_drill || (terms && terms->yields &&
-                                 terms->yield.restart_paid_by == POLICY_PAYER_PROVIDER &&
-                                 recall->recalled_for != ACCOUNT_OWN);
+    bool credited =
+        is_drill ||
+        (terms && terms->yields && terms->yield.restart_paid_by == POLICY_PAYER_PROVIDER &&
+         recall->recalled_for != ACCOUNT_OWN && recall->recalled_for != ACCOUNT_UNKNOWN);
     instant_ms from = until - recall->lost_seconds * SECOND_MS;
     instant_ms paid_from = is_drill ? GREATER(from, began + billing_free_drill_ms(terms)) : from;
 
@@ -127,4 +128,32 @@ void billing_settle(struct reclaim_receipt *recall, const struct receipt_run *ru
     recall->billing.cost = money_spell(meter_between(run, from, until).charge, arena);
     recall->billing.credit =
         money_spell(credited ? meter_between(run, paid_from, until).charge : 0, arena);
+}
+
+static const char *share_of(const char *amount, quantity_milli part, quantity_milli whole,
+                            struct arena *arena)
+{
+    money_micro scaled;
+
+    if (!amount || part >= whole || __builtin_mul_overflow(money_read(amount), part, &scaled))
+        return amount;
+    return money_spell(scaled / whole, arena);
+}
+
+void billing_settle_pods(struct reclaim_receipt *recall, const struct receipt_run *run,
+                         instant_ms began, struct arena *arena)
+{
+    struct receipt_run theirs = *run;
+
+    theirs.started_at = began;
+    theirs.end = END_EVICTED;
+    billing_settle(recall, &theirs, arena);
+
+    instant_ms until = LESSER(recall->evicted_at, run->ended_at ?: TIME_NEVER);
+    quantity_milli all =
+        meter_between(run, until - recall->lost_seconds * SECOND_MS, until).unit_seconds;
+    quantity_milli lost =
+        meter_units(&(struct receipt_run){.usage = recall->usage}) * recall->lost_seconds;
+    recall->billing.cost = share_of(recall->billing.cost, lost, all, arena);
+    recall->billing.credit = share_of(recall->billing.credit, lost, all, arena);
 }

@@ -42,3 +42,8 @@ static inline bool billing_was_cut_off(const struct receipt_run *run)
 /* Settles the work that an eviction lost. `run` is the one that it ended, or NULL if unknown. */
 void billing_settle(struct reclaim_receipt *recall, const struct receipt_run *run,
                     struct arena *arena);
+
+/* The same for some pods of a run that goes on, which all ran from `began`. They have lost their
+ * share, by the recall's `usage`, of what the run was charged meanwhile. */
+void billing_settle_pods(struct reclaim_receipt *recall, const struct receipt_run *run,
+                         instant_ms began, struct arena *arena);

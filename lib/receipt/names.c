@@ -11,7 +11,7 @@
 NAMES(receipt_modes, "observe", "enforce");
 NAMES(receipt_verdicts, "Open", "Kept", "Missed", "Withdrawn", "NoPromise", "Unknown");
 NAMES(receipt_stages, "Pending", "Admitted", "Placed", "Started");
-NAMES(receipt_decisions, "Admitted", "Held", "WouldHold", "Preexisting");
+NAMES(receipt_decisions, "Admitted", "Held", "WouldHold", "Preexisting", "Ungated");
 NAMES(receipt_ownerships, "Owned", "Borrowed");
 NAMES(receipt_owners, "Tenant", "Quota", "Reclaim", "Placement", "Node", "Controller");
 NAMES(receipt_checks, "Unknown", "Passed", "Failed");
@@ -22,7 +22,8 @@ NAMES(receipt_phases, "Planned", "Warned", "Checkpointed", "Evicted", "Released"
 NAMES(receipt_causes, "OwnerReturn", "Booking", "Exposure", "Drill", "Priority", "FairShare",
       "Maintenance", "Operator", "External");
 NAMES(receipt_saveds, "Valid", "Invalid", "Missing", "NotRequired");
-NAMES(receipt_accounts, "OwnAccount", "OtherAccount");
+NAMES(receipt_accounts, "OwnAccount", "OtherAccount", "Unknown");
+NAMES(receipt_extents, "Workload", "Pods");
 NAMES(receipt_payers, "Borrower", "Provider");
 NAMES(receipt_depths, "Structure", "Content");
 NAMES(receipt_proofs, "Manifest", "Marker", "Renamed", "Shape", "Word", "Exit", "Command");

@@ -32,6 +32,7 @@ enum receipt_decision {
     DECISION_HELD,
     DECISION_WOULD_HOLD,
     DECISION_PREEXISTING,
+    DECISION_UNGATED, /* it borrowed without passing the gate of an enforced cohort */
 };
 
 enum receipt_ownership { OWNERSHIP_OWNED = 1, OWNERSHIP_BORROWED };
@@ -96,7 +97,12 @@ enum receipt_proof {
 
 enum receipt_evidence { EVIDENCE_WORD = 1, EVIDENCE_READ, EVIDENCE_LATER, EVIDENCE_EARLIER };
 
-enum receipt_account { ACCOUNT_OWN = 1, ACCOUNT_OTHER };
+enum receipt_account {
+    ACCOUNT_OWN = 1,
+    ACCOUNT_OTHER,
+    ACCOUNT_UNKNOWN, /* its own account could have had it evicted */
+};
+enum receipt_extent { EXTENT_WORKLOAD = 1, EXTENT_PODS };
 enum receipt_payer { PAYER_BORROWER = 1, PAYER_PROVIDER };
 
 enum receipt_outcome {
@@ -291,6 +297,8 @@ struct reclaim_receipt {
     enum receipt_phase phase;
     enum receipt_cause cause;
     enum receipt_account recalled_for;
+    const char *evicted_by;     /* for CAUSE_EXTERNAL, Kueue's or Kubernetes' reason */
+    enum receipt_extent extent; /* and what went. With EXTENT_PODS, the run goes on. */
     const char *message;
     instant_ms planned_at, announced_at, notice_at, evict_at, evicted_at, released_at, closed_at;
     struct receipt_checkpoint checkpoint;

@@ -190,6 +190,8 @@ const struct receipt_schema receipt_reclaim_schema = SCHEMA(
     ENUM(receipt_phases, "status.phase", phase),
     ENUM(receipt_causes, "status.cause", cause),
     ENUM(receipt_accounts, "status.recalledFor", recalled_for),
+    PLAIN(TEXT, "status.evictedBy", evicted_by),
+    ENUM(receipt_extents, "status.extent", extent),
     PLAIN(TEXT, "status.message", message),
     PLAIN(TIME, "status.plannedAt", planned_at),
     PLAIN(TIME, "status.announcedAt", announced_at),

@@ -68,7 +68,7 @@ static const struct by_class by_class[] = {
               COLUMN(COUNT, "Observed", "recalls.observed"))}},
     {REPORT_RECALLS, {"recalls.evicted"},
      {"notice", "Notice given",
-      "Only the job's own verified checkpoint may end its notice early. Kueue's preemption gives none.",
+      "Only the job's own verified checkpoint may end its notice early. An external eviction gives none.",
       COLUMNS(CLASS,
               COLUMN(COUNT, "In full", "recalls.notice.full"),
               COLUMN(COUNT, "Until checkpoint", "recalls.notice.endedByCheckpoint"),

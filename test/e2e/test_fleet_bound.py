@@ -168,7 +168,7 @@ MISHAPS = [quota_edit, lost_node, unmanaged_pods]
 
 
 @pytest.mark.parametrize("mishap", MISHAPS)
-def test_an_exposure_is_published_and_stops_lending_until_it_is_gone(
+def test_an_exposure_is_published_and_stops_slow_loans_until_it_is_gone(
     cohort: Cohort, mishap: Mishap
 ) -> None:
     tight = Tight.make(cohort, "alert")
@@ -177,15 +177,16 @@ def test_an_exposure_is_published_and_stops_lending_until_it_is_gone(
     repair = mishap(tight)
     wait_for_exposure(cohort, 8)
     wait_for_report(cohort, "Exposed")
-    quick = cohort.submit(tight.borrower, "quick", 2)
-    assert_refused(quick, "Exposure")
+    slow = cohort.submit(tight.borrower, "slow", 1, grace=SLOW)
+    assert_refused(slow, "Exposure")
+    quick = run(cohort, tight.borrower, "quick", 2)
     assert_started(cohort.submit(tight.hasty, "claim", 2))
 
     repair()
     wait_for_exposure(cohort, 0)
     wait_for_report(cohort, "ExposureEnded")
-    quick.wait_running()
-    assert_untouched(tight.older, tight.newer)
+    slow.wait_held("TooSlow")
+    assert_untouched(tight.older, tight.newer, quick)
 
 
 @pytest.mark.parametrize("mishap", MISHAPS)

@@ -1,6 +1,6 @@
 """A cohort that is only observed: reclaimd records, and changes nothing."""
 
-from contract import lend, policy_events, wait_for_mode
+from contract import policy_events, wait_for_mode
 
 from lab import (
     Cohort,
@@ -74,27 +74,25 @@ def test_observe_mode_records_kueues_own_preemption_as_a_recall_with_no_notice(
     assert written_to(lab, cohort) == RECORDS
 
 
-def test_a_queue_set_up_wrongly_leaves_its_cohort_observed_and_the_status_says_why(
+def test_a_queue_set_up_wrongly_keeps_a_new_policy_observed_and_the_status_says_why(
     lab: Lab, cohort: Cohort
 ) -> None:
-    owner, borrower = lend(cohort, notice="1h", start_within="1m")
+    owner = cohort.tenant("owner", 8, reclaim_within_cohort="Any")
+    borrower = cohort.tenant("borrower")
+    cohort.policy(policy_of({owner: promising("1m"), borrower: yielding("1h")}))
 
-    def reclaim_within_cohort(value: str) -> None:
-        patch = {"spec": {"preemption": {"reclaimWithinCohort": value}}}
-        lab.api.patch("ClusterQueue", owner.name, None, patch)
-
-    reclaim_within_cohort("Any")
     (obstacle,) = wait_for_mode(cohort, "observe")["obstacles"]
     assert owner.name in obstacle
     assert "reclaimWithinCohort to Never" in obstacle
-    (event,) = wait_for("an Event", lambda: policy_events(cohort, "OnlyObserved"))
-    assert event["message"] == obstacle
+    (event,) = wait_for("an Event", lambda: policy_events(cohort, "PolicyAccepted"))
+    assert event["message"].endswith(f"it is only observed: {obstacle}")
 
     too_slow = run(cohort, borrower, "too-slow", 1)
     assert dig(too_slow.start_receipt(), "status.quota.decision") == "WouldHold"
 
     ungated = cohort.tenant("ungated", check=False)
-    reclaim_within_cohort("Never")
+    patch = {"spec": {"preemption": {"reclaimWithinCohort": "Never"}}}
+    lab.api.patch("ClusterQueue", owner.name, None, patch)
     wait_for(
         "the status to name the other queue alone",
         lambda: (

@@ -15,7 +15,7 @@ import pytest
 from lab import PROJECT, Object
 
 COMMANDS = ["doctor", "status", "explain", "capacity"]
-COMMANDS += ["pause", "resume", "spare", "release", "detach"]
+COMMANDS += ["pause", "resume", "spare", "recall", "drain", "release", "detach"]
 
 
 class Server(ThreadingHTTPServer):
@@ -105,6 +105,9 @@ def test_the_reference_names_every_flag_and_finding(server: Server) -> None:
         (["detach", "--context="], "--context needs a value"),
         (["pause", "a", "b"], "give one COHORT, not both a and b"),
         (["pause", "--reason", "x" * 600], "shorten it"),
+        (["drain"], "give a NODE"),
+        (["drain", "a", "--notice", "soon"], "--notice"),
+        (["recall", "a", "--undo", "--notice=1m"], "--undo takes no --notice"),
         (["pause"], "no cohort has a policy"),
         (["resume", "--undo"], "unknown flag --undo"),
         (["explain"], "give the JOB"),

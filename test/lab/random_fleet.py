@@ -90,7 +90,7 @@ class RandomFleet:
         self._free = dict.fromkeys(cohort.nodes, GPUS_PER_NODE)
 
         self.squats = self._scatter(self.squatter, self.random.choice([0, 0, 1, 2]))
-        # The promises come last, since with squatters they are an exposure, which stops lending.
+        # The promises come last, since with squatters they are an exposure, which stops slow loans.
         cohort.policy(policy_of({self.borrower: [CHEAP, DEAR]}))
         self.loans = self._scatter(self.borrower, self.random.randint(8, 14))
         owners = {flavor.owner: RESERVED for flavor in self.flavors}

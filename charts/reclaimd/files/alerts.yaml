@@ -30,7 +30,7 @@ groups:
     for: 5m
     labels: {severity: warning}
     annotations:
-      summary: 'If the owners of cohort {{ $labels.cohort }} returned now, their promises would lack {{ $value }} {{ $labels.resource }} of flavor {{ $labels.flavor }}. Lending has stopped.'
+      summary: 'If the owners of cohort {{ $labels.cohort }} returned now, their promises would lack {{ $value }} {{ $labels.resource }} of flavor {{ $labels.flavor }}. Only loans that can be back in time are admitted.'
       action: 'Run `kubectl reclaim doctor {{ $labels.cohort }}`. Bring back the lost node or quota, remove GPU pods that Kueue does not manage, or set `onExposure: recall`.'
 
   - alert: ReclaimdPaused
@@ -46,7 +46,7 @@ groups:
     for: 5m
     labels: {severity: warning}
     annotations:
-      summary: 'The policy of cohort {{ $labels.cohort }} says enforce, but a queue is set up wrongly, so it is only observed.'
+      summary: 'The policy of cohort {{ $labels.cohort }} says enforce, but a queue is set up wrongly. Work may borrow unasked or be evicted with no notice, and a cohort that was never enforced is only observed.'
       action: 'Read and run the script that `kubectl reclaim doctor {{ $labels.cohort }} --patches` prints.'
 
   - alert: ReclaimdPolicyOrphaned

@@ -67,16 +67,21 @@ spec:
                   type: string
                   enum: [Planned, Warned, Checkpointed, Evicted, Released, Resumed, Settled, Withdrawn]
                 cause:
-                  description: Why it was recalled. External means that Kueue preempted it.
+                  description: Why it was recalled. External means that something else evicted it.
                   type: string
                   enum: [OwnerReturn, Booking, Exposure, Drill, Priority, FairShare, Maintenance, Operator, External]
                 message:
                   description: The latest step, as a sentence.
                   type: string
                 recalledFor:
-                  description: Whose work it made room for. A recall for its own account earns no credit.
+                  description: Whose work it made room for. A recall that is, or may be, for its own account earns no credit.
                   type: string
-                  enum: [OwnAccount, OtherAccount]
+                  enum: [OwnAccount, OtherAccount, Unknown]
+                evictedBy: {type: string, description: "If the cause is External, the reason that Kueue or Kubernetes gave."}
+                extent:
+                  description: If the cause is External, whether it lost its quota, or only the pods that are listed.
+                  type: string
+                  enum: [Workload, Pods]
                 plannedAt: {{ include "reclaimd.time" "When it was chosen." }}
                 announcedAt: {{ include "reclaimd.time" "When reclaimd began to tell its pods." }}
                 noticeAt: {{ include "reclaimd.time" "When all had been told. Notice runs from here." }}

@@ -110,7 +110,7 @@ spec:
                   properties:
                     decision:
                       type: string
-                      enum: [Admitted, Held, WouldHold, Preexisting]
+                      enum: [Admitted, Held, WouldHold, Preexisting, Ungated]
                     reason: {type: string, description: "Why it was refused, in one word."}
                     message: {type: string, description: "The same, as a sentence."}
                     remedy: {type: string, description: What would end the hold.}

@@ -43,14 +43,6 @@ bool cli_queue_promises(const struct cli_doctor *doctor, const struct fleet_queu
     return false;
 }
 
-bool cli_queue_can_borrow(const struct fleet_queue *queue)
-{
-    LIST_EACH(quota, &queue->quotas)
-        if (quota->borrowing_limit != 0)
-            return true;
-    return false;
-}
-
 bool cli_quota_decides(const struct cli_doctor *doctor, const struct fleet_quota *quota)
 {
     const policy_names *resources = &doctor->policy->resources;

@@ -92,8 +92,6 @@ cli_classes cli_classes_of(const struct cli_doctor *doctor, const struct fleet_q
 /* Whether the policy gives the queue a class with a promise. */
 bool cli_queue_promises(const struct cli_doctor *doctor, const struct fleet_queue *queue);
 
-bool cli_queue_can_borrow(const struct fleet_queue *queue);
-
 /* Whether the policy's `resources` lists the quota's, so that it decides what a tenant owns. */
 bool cli_quota_decides(const struct cli_doctor *doctor, const struct fleet_quota *quota);
 

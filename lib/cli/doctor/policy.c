@@ -4,6 +4,7 @@
 #include "capacity/supply.h"
 #include "cli/change.h"
 #include "cli/doctor/doctor.h"
+#include "fleet/bookings.h"
 
 static bool concerns(const struct cli_session *session, const struct fleet_source *source)
 {
@@ -95,6 +96,20 @@ static void check_resources(struct cli_doctor *doctor)
                       "correct the name");
 }
 
+static void check_bookings(struct cli_doctor *doctor)
+{
+    struct cli_session *session = doctor->session;
+    fleet_bookings bookings =
+        fleet_list_bookings(doctor->scope, doctor->policy, time_now(), &session->arena);
+
+    LIST_EACH(each, &bookings)
+        if (each->flaw)
+            CLI_FOUND(doctor, CLI_PROBLEM, "BookingImpossible", cohort_subject(doctor),
+                      CLI_SAY(session, "booking %s of %s is impossible: %s", each->booking->name,
+                              each->tenant->cluster_queue, each->flaw),
+                      "correct it or take it out; until then, nothing is cleared for it");
+}
+
 static duration_ms promised_horizon(const struct cli_doctor *doctor,
                                     const struct fleet_queue *queue)
 {
@@ -113,7 +128,7 @@ static duration_ms horizon_of(const struct cli_doctor *doctor, const struct flee
 {
     duration_ms horizon = promised_horizon(doctor, queue);
 
-    if (!queue->gated && !cli_queue_can_borrow(queue))
+    if (!queue->gated && !fleet_queue_can_borrow(queue))
         LIST_EACH(other, &doctor->scope->queues)
             horizon = LESSER(horizon, promised_horizon(doctor, *other));
     return horizon;
@@ -274,6 +289,7 @@ void cli_check_terms(struct cli_doctor *doctor)
     }
     check_tenant_names(doctor);
     check_resources(doctor);
+    check_bookings(doctor);
     LIST_EACH(queue, &doctor->scope->queues)
         check_classes(doctor, *queue);
 }

@@ -40,11 +40,21 @@ static const char *settings_command(struct queue_check *check, enum cli_settings
     return command(check, "merge", cli_settings_patch(json_of(check), which));
 }
 
+/* `fault`, with what it means for the cohort. */
+static const char *obstacle(const struct queue_check *check, const char *fault)
+{
+    const struct fleet_state *state = check->doctor->scope->state;
+
+    return CLI_SAY(check->doctor->session, "%s, %s", fault,
+                   state && state->enforced_at ? "though the cohort stays enforced"
+                                               : "so the cohort is only observed");
+}
+
 static void check_preemption(struct queue_check *check)
 {
     if (check->queue->reclaims)
         CLI_FOUND(check->doctor, CLI_PROBLEM, "QueueReclaims", check->subject,
-                  "Kueue preempts borrowers for it without notice, so the cohort is only observed",
+                  obstacle(check, "Kueue preempts borrowers for it without notice"),
                   "set spec.preemption.reclaimWithinCohort, and any borrowWithinCohort.policy, to "
                   "Never; that also ends fair-sharing preemption between queues",
                   settings_command(check, CLI_SETTINGS_RECLAIM), CLI_STEP_RECLAIM);
@@ -66,14 +76,14 @@ static void check_gate(struct queue_check *check)
         return;
 
     bool partly = cli_settings_list_check(json_of(check));
-    if (cli_queue_can_borrow(check->queue))
-        CLI_FOUND(check->doctor, CLI_PROBLEM, "QueueUngated", check->subject,
-                  partly
-                      ? "it lists the check for only some of its flavors, and can borrow, so the "
-                        "cohort is only observed"
-                      : "it can borrow without passing the gate, so the cohort is only observed",
-                  remedy, command(check, "json", cli_settings_check_patch(check->json, true)),
-                  CLI_STEP_GATE);
+    if (fleet_queue_can_borrow(check->queue))
+        CLI_FOUND(
+            check->doctor, CLI_PROBLEM, "QueueUngated", check->subject,
+            obstacle(check, partly
+                                ? "it lists the check for only some of its flavors, and can borrow"
+                                : "it can borrow without passing the gate"),
+            remedy, command(check, "json", cli_settings_check_patch(check->json, true)),
+            CLI_STEP_GATE);
     else
         CLI_FOUND(
             check->doctor, CLI_WARNING, "QueueBypassesGate", check->subject,

@@ -75,8 +75,8 @@ static void report_exposure(struct cli_doctor *doctor, const struct plan_exposur
         CLI_FOUND(
             doctor, CLI_PROBLEM, "Exposure", subject,
             CLI_SAY(session,
-                    "its start promises lack %s %s of flavor %s, and while they do, none of "
-                    "that is lent",
+                    "its start promises lack %s %s of flavor %s, and while they do, that is "
+                    "lent only to work that can be back in time for them",
                     quantity_format(rest).text, exposure->resource, exposure->flavor),
             "look for lost or cordoned nodes, quota beyond what the nodes have, GPU pods that "
             "Kueue does not manage, and loans that are spared or slow to end");
@@ -87,7 +87,8 @@ static bool is_acting(const struct cli_doctor *doctor)
     const struct fleet_state *state = doctor->scope->state;
 
     LIST_EACH(queue, &doctor->scope->queues)
-        if ((*queue)->reclaims || (!(*queue)->gated && cli_queue_can_borrow(*queue)))
+        if (!(state && state->enforced_at) &&
+            ((*queue)->reclaims || fleet_queue_borrows_unasked(*queue)))
             return false;
     return doctor->policy->mode == POLICY_ENFORCE && state && !state->paused;
 }
@@ -101,7 +102,7 @@ void cli_check_outlook(struct cli_doctor *doctor, struct fleet_scope *scope)
 
     LIST_EACH(queue, &scope->queues) {
         (*queue)->reclaims = false;
-        (*queue)->gated |= cli_queue_can_borrow(*queue);
+        (*queue)->gated |= fleet_queue_can_borrow(*queue);
     }
     plan_with(doctor, scope, policy, &report);
     if (report.victims && !acting)

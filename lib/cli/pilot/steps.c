@@ -37,7 +37,9 @@ static bool is_enforced(struct cli_session *session, const struct fleet_scope *s
     struct cli_leader leader = cli_find_leader(session);
 
     if (obstacle)
-        return error_set(&session->error, "cohort %s is only observed: %s", scope->name,
+        return error_set(&session->error, "cohort %s %s: %s", scope->name,
+                         scope->state && scope->state->enforced_at ? "is set up wrongly"
+                                                                   : "is only observed",
                          json_string_value(obstacle) ?: "see kubectl reclaim doctor");
     return !leader.absent || error_set(&session->error, "no reclaimd leads: %s", leader.absent);
 }

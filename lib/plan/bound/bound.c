@@ -57,7 +57,7 @@ static struct span recalled(const struct bound *bound, const struct load *load, 
 {
     struct span span = staying(bound, load, horizon);
 
-    if (load->job->firm && !load->job->terms->yields)
+    if (!load->job->terms->yields)
         return (struct span){0};
     return (struct span){rows_until(bound, load->gone_at), span.to,
                          span.last && may_recall(bound->cohort, NULL, load->job)};
@@ -123,6 +123,14 @@ static const amounts *coming(const struct job *job)
     return job->fit->displaces && job->fit->owned ? &job->fit->beyond_firm : job_demand(job);
 }
 
+static void take_devices(struct bound *bound, const amounts *list, int sign)
+{
+    LIST_EACH(amount, list) {
+        TRIAL_KEEP(bound->cohort->trial, bound->idle[amount->fr]);
+        bound->idle[amount->fr] -= sign * amount->quantity;
+    }
+}
+
 /* A tenant that may return counts with its whole quota, or with what it runs if that is more. */
 static void count_whole_quota(struct bound *bound, const struct tenant *tenant,
                               const quantity_milli *firm)
@@ -146,6 +154,8 @@ struct bound *bound_build(const struct cohort *cohort, const job_list *claims)
     LIST_EACH(each, &cohort->jobs) {
         const struct job *job = *each;
 
+        if (job->presence == LEAVING || job->presence == STAYING)
+            take_devices(bound, &job->usage, +1);
         if (job->presence == LEAVING)
             apply(bound, PRESENT(leaving, job, job->leaves_at), +1, ROWS_ADD);
         if (job->presence != STAYING)
@@ -185,6 +195,13 @@ void bound_find_exposure(struct bound *bound)
 quantity_milli bound_exposure(const struct bound *bound, size_t fr)
 {
     return bound->exposures[fr];
+}
+
+bool bound_lacks_devices(const struct bound *bound, struct amount amount)
+{
+    return bound->exposures[amount.fr] &&
+           bound->cohort->flavor_resources.items[amount.fr].missing &&
+           amount.quantity > bound->idle[amount.fr];
 }
 
 void bound_recall(struct bound *bound, const struct job *job, instant_ms gone_at)
@@ -229,6 +246,8 @@ static void count_claim(struct bound *bound, const struct job *claim, size_t row
     const struct load *load = COMING(waiting, claim, row);
 
     apply(bound, load, sign, ROWS_ADD);
+    if (!claim->terms->far_off)
+        take_devices(bound, load->amounts, sign);
     for (size_t h = 0; h < (job_is_promised(claim) ? 1 : bound->horizons.count); h++) {
         if (!claim->terms->far_off && !waiting(bound, load, bound->horizons.items[h]).last)
             continue;
@@ -282,6 +301,20 @@ struct bound_service bound_serve(struct bound *bound, const struct job *claim)
     return service;
 }
 
+void bound_discount_missing(struct bound *bound, size_t fr, size_t from)
+{
+    const struct cohort *cohort = bound->cohort;
+    const struct flavor_resource *counted = &cohort->flavor_resources.items[fr];
+    struct table *table = rows_table(bound, cohort->root, fr, 0);
+    quantity_milli lacking = counted->missing ? table->ceiling - counted->devices : 0;
+
+    for (size_t row = from; row < bound->times.count; row++)
+        lacking = LESSER(lacking, table->ceiling - table->demand[row]);
+    if (lacking > 0)
+        rows_apply(bound, cohort->root, (struct amount){fr, lacking}, 0,
+                   (struct span){from, bound->times.count, false}, ROWS_ADD, NULL);
+}
+
 void bound_withdraw(struct bound *bound, const struct job *claim, size_t row)
 {
     count_claim(bound, claim, row, -1);
@@ -298,6 +331,8 @@ bool bound_allows(const struct bound *bound, const struct job *job, size_t row,
 void bound_admit(struct bound *bound, const struct job *job, size_t row)
 {
     apply(bound, COMING(starting, job, row), +1, ROWS_ADD);
+    if (row == BOUND_NO_ROW)
+        take_devices(bound, job_demand(job), +1);
 }
 
 bool bound_promote(struct bound *bound, const struct job *job)

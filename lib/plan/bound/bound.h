@@ -17,7 +17,8 @@
  * claims with no promise. Owned work always counts there, so they recall only loans.
  *
  * Rows that were too full before any claim was counted are an exposure. They make no victims unless
- * the policy says so and stop no promised claim, but nothing else may add to them. */
+ * the policy says so and stop no promised claim, but nothing else may add to them. A loan that can
+ * be back within their horizon adds to none. */
 #pragma once
 
 #include "plan/quota/fit.h"
@@ -45,6 +46,10 @@ struct bound *bound_build(const struct cohort *cohort, const job_list *claims);
 void bound_find_exposure(struct bound *bound);
 quantity_milli bound_exposure(const struct bound *bound, size_t fr);
 
+/* Whether, in an exposure, a new loan would find quota and no devices, or only those that a claim
+ * waits for. */
+bool bound_lacks_devices(const struct bound *bound, struct amount amount);
+
 /* Counts recallable work as a victim that is gone by `gone_at`. */
 void bound_recall(struct bound *bound, const struct job *job, instant_ms gone_at);
 
@@ -60,6 +65,10 @@ bool bound_delay(struct bound *bound, const struct job *job, instant_ms gone_at,
 /* Counts a claim, if it can be served. Add claims earliest first. */
 struct bound_service bound_serve(struct bound *bound, const struct job *claim);
 void bound_withdraw(struct bound *bound, const struct job *claim, size_t row);
+
+/* A booking is matched to no nodes, so from its row on, quota with no device behind it counts as
+ * taken, as far as victims can make up for that. Call it once for an `fr`, after all claims. */
+void bound_discount_missing(struct bound *bound, size_t fr, size_t from);
 
 /* Whether waiting work could run from now with no new victim, and counting it so. `row` is that of
  * its claim, if that is served. */

@@ -135,6 +135,9 @@ struct bound *rows_lay_out(const struct cohort *cohort, const job_list *claims)
 
     bound->cohort = cohort;
     bound->exposures = NEW_BY_FR(cohort, quantity_milli);
+    bound->idle = NEW_BY_FR(cohort, quantity_milli);
+    for (size_t fr = 0; fr < width; fr++)
+        bound->idle[fr] = cohort->flavor_resources.items[fr].devices;
     add_time(cohort, &bound->horizons, 0);
     LIST_EACH(tenant, &cohort->tenants)
         add_time(cohort, &bound->horizons, tenant->horizon);
@@ -207,7 +210,10 @@ static inline void apply_to_rows(const struct pass *pass, struct table *table, s
         }
         return;
     }
-    pass->overflow->refusal.by_exposure |= table->exposed && quantity && from < to;
+    /* The last row is no shortfall, unless a claim would rely on it. */
+    pass->overflow->refusal.by_exposure |=
+        table->exposed && quantity && from < to &&
+        (from < pass->bound->times.count || pass->action == ROWS_CHECK_CLAIM);
     for (size_t row = from; row < to; row++)
         if (table->demand[row] > table->ceiling - quantity)
             note_overflow(pass, table, row);

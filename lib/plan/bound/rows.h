@@ -16,6 +16,7 @@ typedef LIST(duration_ms) durations;
 struct bound {
     const struct cohort *cohort;
     quantity_milli *exposures; /* by `fr` */
+    quantity_milli *idle;      /* by `fr`, the devices that no counted work has or waits for */
     durations horizons;        /* from 0 */
     durations times;           /* each row's T. One more row, the last, lies after all times. */
     size_t *first_rows;        /* by horizon, the row with T = h */

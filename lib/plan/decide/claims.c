@@ -85,6 +85,19 @@ static void serve(const struct cohort *cohort, struct claim *claim)
                                                   : CLAIM_IGNORED;
 }
 
+static void back_bookings_with_devices(const struct cohort *cohort, const struct claims *claims)
+{
+    bool *backed = NEW_BY_FR(cohort, bool);
+
+    LIST_EACH(job, &claims->jobs)
+        if ((*job)->booking && (*job)->claim->standing == CLAIM_SERVED)
+            LIST_EACH(amount, job_demand(*job)) {
+                if (!backed[amount->fr])
+                    bound_discount_missing(cohort->bound, amount->fr, (*job)->claim->row);
+                backed[amount->fr] = true;
+            }
+}
+
 void claims_serve(const struct cohort *cohort, struct claims *claims)
 {
     LIST_EACH(job, &claims->jobs)
@@ -92,6 +105,7 @@ void claims_serve(const struct cohort *cohort, struct claims *claims)
             serve(cohort, own(*job));
         else
             own(*job)->standing = CLAIM_SERVED;
+    back_bookings_with_devices(cohort, claims);
 }
 
 void claim_serve_borrower(const struct cohort *cohort, const struct job *job, bool may_borrow)

@@ -125,10 +125,13 @@ static struct why check_earlier_claims(const struct cohort *cohort, const struct
 static struct why check_lending(const struct cohort *cohort, const struct job *job)
 {
     LIST_EACH(amount, job_demand(job)) {
-        if (bound_exposure(cohort->bound, amount->fr))
-            return why_of(REASON_EXPOSURE);
         if (cohort->claims->claimed[amount->fr].is_closed)
             return why_of(REASON_OWNER_WAITING);
+        if (bound_lacks_devices(cohort->bound, *amount))
+            return why_worded(REASON_EXPOSURE,
+                              "the cohort has fewer usable devices than quota, and those that are "
+                              "left are in use or claimed",
+                              "wait for other work to end, or for the missing nodes to return");
     }
     return PASS;
 }

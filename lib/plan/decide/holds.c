@@ -115,6 +115,7 @@ static void review(const struct cohort *cohort, const struct job *job)
             keep(cohort, job, why_of(REASON_BEHIND_CLAIM));
     } else if (!cohort->enforcing || job->held_for == REASON_BEHIND_CLAIM ||
                (is_for_an_owner(job) && oldest_claim(cohort, job) == TIME_NEVER &&
+                !job->ungated && /* it would never come to the gate, so it is judged here */
                 (!job->fit->owned || job->held_for == REASON_RECALLED) &&
                 has_cooled(cohort, job))) {
         release(cohort, job);

@@ -57,7 +57,8 @@ static bool find_candidates(struct choice *choice)
     LIST_EACH(each, &cohort->jobs) {
         const struct job *job = *each;
 
-        if (!is_recallable(cohort, job) && !job_is_displaceable(cohort, job))
+        if (!is_recallable(cohort, job) && !job_is_displaceable(cohort, job) &&
+            !job->terms->requested)
             continue;
         struct candidate *candidate = &choice->by_job[job->index];
         *candidate = (struct candidate){

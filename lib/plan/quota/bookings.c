@@ -1,5 +1,6 @@
 #include "plan/quota/bookings.h"
 
+#include "fleet/bookings.h"
 #include "plan/snapshot/quota_tree.h"
 
 #define USUAL_GRACE_MS (30 * SECOND_MS)
@@ -22,31 +23,29 @@ static duration_ms longest_return(const struct cohort *cohort)
     LIST_EACH(each, &cohort->jobs) {
         const struct job *job = *each;
 
-        if (job->presence == STAYING && job->under_terms && job->class_yields)
+        if (job->presence != STAYING)
+            continue;
+        if (job->ungated || (job->under_terms && job->class_yields))
             longest = GREATER(longest, job->class_min_runtime + job->class_notice + job->grace);
-        else if (job->presence == STAYING && !job->under_terms &&
-                 cohort->policy->recalls_preexisting)
+        if (!job->under_terms && cohort->policy->recalls_preexisting)
             longest = GREATER(longest, cohort->policy->preexisting_notice + job->grace);
     }
     return longest;
 }
 
-/* Without a flavor, the first that the tenant owns enough of, or else any of. */
 static size_t booked_fr(const struct cohort *cohort, const struct tenant *tenant,
                         const struct policy_booking *booking, const struct policy_amount *amount)
 {
-    size_t found = NO_FLAVOR_RESOURCE;
+    const struct fleet_quota *quota = fleet_booked_quota(tenant->queue, booking, amount);
 
-    LIST_EACH(quota, &tenant->queue->quotas) {
-        if (!text_equal(quota->resource, amount->resource) || !quota->nominal ||
-            (booking->flavor && !text_equal(quota->flavor, booking->flavor)))
-            continue;
-        if (found == NO_FLAVOR_RESOURCE || quota->nominal >= amount->quantity)
-            found = flavor_resource_find(cohort, quota->flavor, quota->resource);
-        if (quota->nominal >= amount->quantity)
-            break;
-    }
-    return found;
+    return quota && quota->nominal ? flavor_resource_find(cohort, quota->flavor, quota->resource)
+                                   : NO_FLAVOR_RESOURCE;
+}
+
+static bool is_possible(const struct cohort *cohort, const struct tenant *tenant,
+                        const struct policy_booking *booking)
+{
+    return !fleet_booking_flaw(cohort->policy, tenant->queue, booking, cohort->arena);
 }
 
 static quantity_milli arrived(const struct cohort *cohort, const struct tenant *tenant, size_t fr,
@@ -106,7 +105,8 @@ job_list bookings_claim(const struct cohort *cohort, struct tenant_fill *tenants
         if (!tenant->entry)
             continue;
         LIST_EACH(booking, &tenant->entry->bookings) {
-            if (REACHED(cohort, booking->at + booking->wait))
+            if (REACHED(cohort, booking->at + booking->wait) ||
+                !is_possible(cohort, tenant, booking))
                 continue;
             window = window ? window : longest_return(cohort) + 2 * REACTION_MS;
             if (!REACHED(cohort, booking->at - window))
@@ -156,7 +156,8 @@ bool bookings_outlasted(const struct cohort *cohort, const struct job *job)
             LIST_EACH(amount, &booking->resources)
                 if (booking->at > cohort->now && booking->at - REACTION_MS < back_at &&
                     !is_claim(cohort, booking) &&
-                    amounts_of(job_demand(job), booked_fr(cohort, tenant, booking, amount)))
+                    amounts_of(job_demand(job), booked_fr(cohort, tenant, booking, amount)) &&
+                    is_possible(cohort, tenant, booking))
                     return true;
     }
     return false;

@@ -1,4 +1,4 @@
-/* Capacity to be cleared by a stated time. */
+/* Capacity to be cleared by a stated time. A booking that is impossible counts for nothing. */
 #pragma once
 
 #include "plan/quota/fit.h"

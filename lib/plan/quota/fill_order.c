@@ -6,7 +6,8 @@
 bool job_fills_late(const struct cohort *cohort, const struct job *job)
 {
     return job->class_yields && !job->class_bursts &&
-           (job->state != JOB_ADMITTED || job->under_terms || cohort->policy->recalls_preexisting);
+           (job->state != JOB_ADMITTED || job->under_terms || job->ungated ||
+            cohort->policy->recalls_preexisting);
 }
 
 bool job_lingers(const struct cohort *cohort, const struct job *job)

@@ -34,7 +34,8 @@ struct fit {
 /* Step 3's result. */
 struct terms {
     bool yields;
-    bool far_off; /* a booking whose time has not come: it keeps quota only from slow work */
+    bool requested; /* the operator has it recalled, whether or not it yields */
+    bool far_off;   /* a booking whose time has not come: it keeps quota only from slow work */
     duration_ms notice, min_runtime;
     instant_ms gone_at;    /* if it is leaving; or if it yields, were it made a victim now */
     instant_ms lent_until; /* the first booking that it need not be warned for yet, or TIME_NEVER */

@@ -8,7 +8,15 @@ static struct terms yield_terms(const struct cohort *cohort, const struct job *j
 
     if (!cohort->policy)
         return terms;
-    if (!job->under_terms && job->presence != ABSENT) {
+    if (job->ungated && !job->fit->owned && (job->presence != ABSENT || job->class_yields)) {
+        bool by_class = !cohort->policy->recalls_preexisting;
+
+        terms.yields = true;
+        terms.notice = by_class ? job->class_notice : cohort->policy->preexisting_notice;
+        terms.min_runtime = by_class ? job->class_min_runtime : 0;
+        return terms;
+    }
+    if (!job->under_terms && !job->ungated && job->presence != ABSENT) {
         terms.yields = !job->fit->owned && cohort->policy->recalls_preexisting;
         terms.notice = terms.yields ? cohort->policy->preexisting_notice : 0;
         return terms;
@@ -24,6 +32,17 @@ static struct terms yield_terms(const struct cohort *cohort, const struct job *j
         terms.min_runtime = job->class_min_runtime;
     }
     return terms;
+}
+
+/* The operator can lengthen a notice that has not begun, and never shortens one. */
+static void follow_request(const struct cohort *cohort, const struct job *job, struct terms *terms)
+{
+    const struct reclaim_receipt *recall = job->recall ? &job->recall->record : NULL;
+
+    terms->requested =
+        !cohort->paused && (terms->yields || job->request->notice != FLEET_NO_NOTICE);
+    if (terms->requested)
+        terms->notice = GREATER(terms->notice, recall ? recall->notice_ms : job->request->notice);
 }
 
 /* A claim with no receipt yet became one when reclaimd saw it do so. If it was one at first sight,
@@ -87,10 +106,12 @@ void terms_assign(const struct cohort *cohort)
         struct terms *terms = &all[job->index];
 
         *terms = yield_terms(cohort, job);
+        if (job->request)
+            follow_request(cohort, job, terms);
         JOB_ATTACH(job, terms, terms);
         if (terms->yields)
             terms->lent_until = bookings_lend_until(cohort, job);
-        if ((terms->yields || job->firm) && job->presence == STAYING)
+        if ((terms->yields || job->firm || terms->requested) && job->presence == STAYING)
             terms->gone_at = job_is_warned(job)
                                  ? LESSER(presence_gone_at(cohort, job), job->ends_at)
                                  : job_back_at(cohort, job);

@@ -23,7 +23,7 @@ enum receipt_account accounts_recalled_for(const struct cohort *cohort, const st
 {
     instant_ms newest[2][2] = {0}; /* by whether a claim lacks room, and is its account's own */
 
-    if (victim->victim->cause == CAUSE_DRILL)
+    if (victim->victim->cause == CAUSE_DRILL || cause_is_operators(victim->victim->cause))
         return so_far;
     if (victim->victim->taken_for)
         return tenants_share_account(victim->victim->taken_for, victim->tenant) ? ACCOUNT_OWN

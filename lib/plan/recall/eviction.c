@@ -7,9 +7,6 @@
  * job, and again before it deletes them. */
 #define SLIP_MS (2 * SECOND_MS)
 
-/* Keeps a receipt well inside the object limit. Further pods are still found by their workload. */
-#define MOST_PODS 2000
-
 static const struct receipt_pod *find(const struct receipt_pod *pods, size_t count,
                                       const struct fleet_pod *pod)
 {
@@ -19,7 +16,7 @@ static const struct receipt_pod *find(const struct receipt_pod *pods, size_t cou
     return NULL;
 }
 
-static bool is_listed(const struct reclaim_receipt *record, const struct fleet_pod *pod)
+bool eviction_lists(const struct reclaim_receipt *record, const struct fleet_pod *pod)
 {
     return find(record->pods.items, record->pods.count, pod);
 }
@@ -33,10 +30,11 @@ static struct receipt_pod describe(const struct fleet_pod *pod)
 void eviction_list_pods(struct recall *recall)
 {
     struct reclaim_receipt *draft = &recall->draft;
-    bool shared = true;
+    bool shared = true, runs_again = job_runs(recall->job, draft->attempt + 1);
 
     LIST_EACH(pod, &recall->job->pods) {
-        if (!pod_is_live(*pod) || draft->pods.count >= MOST_PODS || is_listed(draft, *pod))
+        if (!pod_is_live(*pod) || (runs_again && !(*pod)->object.deleted_by) ||
+            draft->pods.count >= EVICTION_MOST_PODS || eviction_lists(draft, *pod))
             continue;
         if (shared)
             ARENA_UNSHARE(recall->cohort->arena, &draft->pods);
@@ -45,12 +43,18 @@ void eviction_list_pods(struct recall *recall)
     }
 }
 
+void eviction_list_pod(struct recall *recall, const struct fleet_pod *pod)
+{
+    ARENA_UNSHARE(recall->cohort->arena, &recall->draft.pods);
+    ARENA_ADD(recall->cohort->arena, &recall->draft.pods, describe(pod));
+}
+
 static void note_stuck(struct recall *recall, const struct fleet_pod *pod)
 {
     struct reclaim_receipt *draft = &recall->draft;
     const struct cohort *cohort = recall->cohort;
 
-    if (draft->stuck_pods.count >= MOST_PODS ||
+    if (draft->stuck_pods.count >= EVICTION_MOST_PODS ||
         find(draft->stuck_pods.items, draft->stuck_pods.count, pod))
         return;
     if (!draft->stuck_pods.count)
@@ -130,7 +134,7 @@ bool eviction_finish(struct recall *recall)
     LIST_EACH(each, &job->pods) {
         const struct fleet_pod *pod = *each;
 
-        if (!pod_is_live(pod) || (runs_again && !is_listed(draft, pod)))
+        if (!pod_is_live(pod) || (runs_again && !eviction_lists(draft, pod)))
             continue;
         any = true;
         slipped |= !pod->object.deleted_by;

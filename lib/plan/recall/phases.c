@@ -3,8 +3,7 @@
 #include "fleet/job_name.h"
 #include "plan/decide/fences.h"
 #include "plan/decide/gate.h"
-#include "plan/recall/accounts.h"
-#include "plan/recall/recall.h"
+#include "plan/recall/external.h"
 #include "plan/snapshot/job.h"
 #include "plan/snapshot/metering.h"
 #include "receipt/billing.h"
@@ -62,16 +61,21 @@ static void note_last_save(struct recall *recall)
 /* A job that begins again has lost its whole run. The credit is only for what it could not save. */
 static void settle_loss(struct recall *recall)
 {
-    struct reclaim_receipt *draft = &recall->draft, unsaved = *draft;
+    struct reclaim_receipt *draft = &recall->draft, loss = *draft;
     const struct receipt_run *run = metering_run(recall->cohort, recall->job, draft->attempt);
+    instant_ms accounted_until = external_lost_until(recall);
 
-    billing_settle(draft, run, recall->cohort->arena);
-    if (draft->resume.outcome != OUTCOME_RESTARTED)
+    if (draft->extent == EXTENT_PODS)
         return;
-    unsaved.last_saved_at = TIME_UNSET;
-    billing_settle(&unsaved, run, recall->cohort->arena);
-    draft->lost_seconds = unsaved.lost_seconds;
-    draft->billing.cost = unsaved.billing.cost;
+    loss.last_saved_at = GREATER(draft->last_saved_at, accounted_until);
+    billing_settle(&loss, run, recall->cohort->arena);
+    draft->billing = loss.billing;
+    if (draft->resume.outcome == OUTCOME_RESTARTED) {
+        loss.last_saved_at = accounted_until;
+        billing_settle(&loss, run, recall->cohort->arena);
+        draft->billing.cost = loss.billing.cost;
+    }
+    draft->lost_seconds = loss.lost_seconds;
 }
 
 static void become_evicted(struct recall *recall, instant_ms evicted_at, const char *note)
@@ -85,12 +89,23 @@ static void become_evicted(struct recall *recall, instant_ms evicted_at, const c
     advance(recall, PHASE_EVICTED, (struct plan_event){"Evicted", note, PLAN_WARNING});
 }
 
-void phase_preempted(struct recall *recall)
+void phase_run_evicted(struct recall *recall)
 {
-    recall->draft.cause = CAUSE_EXTERNAL;
-    recall->draft.recalled_for = accounts_preempted_for(recall->cohort, recall->job);
-    become_evicted(recall, recall->job->workload->evicted_at,
-                   "Kueue preempted it, without waiting for any notice");
+    const struct job *job = recall->job;
+    const char *note = external_name_run(recall);
+
+    become_evicted(recall, job->workload->evicted_at ?: job_ended_at(recall->cohort, job), note);
+}
+
+void phase_pods_evicted(struct recall *recall)
+{
+    const char *note = external_name_pods(recall);
+
+    conclude_checkpoint(&recall->draft);
+    note_last_save(recall);
+    external_settle_pods(recall);
+    recall->urgency = PLAN_FOR_NOTICE;
+    advance(recall, PHASE_EVICTED, (struct plan_event){"Evicted", note, PLAN_WARNING});
 }
 
 static const char *eviction_note(const struct reclaim_receipt *draft)
@@ -112,6 +127,10 @@ static const char *why_withdrawn(const struct recall *recall)
         return "recalls were paused";
     if (job->exempt)
         return "the operator spared it";
+    if (cause_is_operators(recall->draft.cause) && recall->cohort->enforcing)
+        return recall->draft.cause == CAUSE_OPERATOR
+                   ? "the operator withdrew the request"
+                   : "it no longer has a pod on a node that is being drained";
     return recall->cohort->enforcing || recall->draft.subject.mode == MODE_OBSERVE
                ? "its capacity is no longer needed"
                : "the policy is no longer enforced";
@@ -137,9 +156,8 @@ static bool is_overtaken(struct recall *recall)
         become_evicted(recall, job_evicted_unseen(recall->cohort, job), eviction_note(draft));
         return true;
     }
-    if (workload && workload->preempted && workload->attempt == draft->attempt + 1 &&
-        job->presence != STAYING) {
-        phase_preempted(recall);
+    if (external_run_is_unrecorded(job, draft->attempt) && job->presence != STAYING) {
+        phase_run_evicted(recall);
         return true;
     }
     eviction_note_cut_off(recall);
@@ -197,8 +215,10 @@ static void planned(struct recall *recall)
             (struct plan_event){
                 "NoticeGiven",
                 SAY(cohort,
-                    "its capacity is being recalled: it will be evicted at %s, "
-                    "or as soon as a new checkpoint is verified%s",
+                    "%s: it will be evicted at %s, or as soon as a new checkpoint is verified%s",
+                    draft->cause == CAUSE_MAINTENANCE ? "its node is being drained"
+                    : draft->cause == CAUSE_OPERATOR  ? "the operator has recalled it"
+                                                      : "its capacity is being recalled",
                     time_format(draft->evict_at).text,
                     notice_is_borne(recall->job) ? "" : "; not all its pods would take the notice"),
                 PLAN_WARNING});
@@ -211,7 +231,9 @@ static void hold(struct recall *recall)
               why_worded(REASON_RECALLED,
                          SAY(recall->cohort, "its capacity was recalled; see ReclaimReceipt %s",
                              recall->stored->object.name),
-                         NULL),
+                         cause_is_operators(recall->draft.cause)
+                             ? "nothing is needed: it is queued again once its pods are gone"
+                             : NULL),
               PLAN_FOR_EVICTION);
 }
 
@@ -294,12 +316,34 @@ static void follow_grace(struct recall *recall)
     settle_loss(recall);
 }
 
+static void become_released(struct recall *recall)
+{
+    recall->urgency = PLAN_FOR_GATE;
+    recall->draft.released_at = recall->cohort->now;
+    advance(recall, PHASE_RELEASED,
+            (struct plan_event){"DevicesReleased", "its pods are gone", PLAN_LOG_ONLY});
+}
+
+static void pods_evicted(struct recall *recall)
+{
+    note_last_save(recall);
+    external_settle_pods(recall);
+    LIST_EACH(pod, &recall->job->pods)
+        if (pod_is_live(*pod) && eviction_lists(&recall->draft, *pod))
+            return;
+    become_released(recall);
+}
+
 static void evicted(struct recall *recall)
 {
     const struct cohort *cohort = recall->cohort;
     const struct job *job = recall->job;
     struct reclaim_receipt *draft = &recall->draft;
 
+    if (draft->extent == EXTENT_PODS) {
+        pods_evicted(recall);
+        return;
+    }
     if (job->state == JOB_ADMITTED && job->workload->attempt == draft->attempt) {
         /* Someone reactivated it before Kueue had acted. */
         if (cohort->enforcing && !cohort->paused)
@@ -309,12 +353,8 @@ static void evicted(struct recall *recall)
         return;
     }
     follow_grace(recall);
-    if (eviction_finish(recall)) {
-        recall->urgency = PLAN_FOR_GATE;
-        draft->released_at = cohort->now;
-        advance(recall, PHASE_RELEASED,
-                (struct plan_event){"DevicesReleased", "its pods are gone", PLAN_LOG_ONLY});
-    }
+    if (eviction_finish(recall))
+        become_released(recall);
 }
 
 static void settle(struct recall *recall, enum receipt_outcome outcome, const char *note)
@@ -325,11 +365,13 @@ static void settle(struct recall *recall, enum receipt_outcome outcome, const ch
 
 static const struct receipt_run *next_run(const struct recall *recall)
 {
-    if (recall->job->start)
+    const struct receipt_run *same = external_replacement(recall);
+
+    if (!same && recall->job->start)
         LIST_EACH(run, &recall->job->start->runs)
             if (run->attempt > recall->draft.attempt && run->started_at)
                 return run;
-    return NULL;
+    return same;
 }
 
 static const char *resumption_note(const struct cohort *cohort, const struct reclaim_receipt *draft)

@@ -18,9 +18,11 @@ struct recall {
 /* Takes the stored recall's next step, if it is time. */
 void phase_step(struct recall *recall);
 
-/* The two ways in: notice is announced now, if minRuntime allows; or Kueue has evicted the job. */
+/* The ways in: notice is announced now, if minRuntime allows; or something else has evicted the
+ * job, or some of its pods. */
 void phase_announce(struct recall *recall);
-void phase_preempted(struct recall *recall);
+void phase_run_evicted(struct recall *recall);
+void phase_pods_evicted(struct recall *recall);
 
 /* Plans the writes that give the stored recall's notice to the job's pods and agents. True once
  * all that were there when it was announced have it. */
@@ -72,8 +74,13 @@ void exits_plan(const struct cohort *cohort, const struct job *job);
 /* Dismisses those too once no more answers can come. Call it when the draft's are all stored. */
 void exits_dismiss_evicted(const struct recall *recall);
 
-/* Adds the job's live pods to the draft's, so that they are known by `uid`. */
+/* Keeps a receipt well inside the object limit. Further pods are still found by their workload. */
+#define EVICTION_MOST_PODS 2000
+
+/* Adds the job's live pods, or one pod, to the draft's, so that they are known by `uid`. */
 void eviction_list_pods(struct recall *recall);
+void eviction_list_pod(struct recall *recall, const struct fleet_pod *pod);
+bool eviction_lists(const struct reclaim_receipt *record, const struct fleet_pod *pod);
 
 /* Plans the writes that say of a batch Job's pods that they are being disrupted, which is how its
  * podFailurePolicy tells an eviction from a failure. True once all of them say so. */

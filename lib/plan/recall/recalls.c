@@ -1,7 +1,7 @@
 /* Opens a recall for each new victim, steps the open ones, and stores what changed. */
 #include "plan/decide/victims.h"
 #include "plan/recall/accounts.h"
-#include "plan/recall/recall.h"
+#include "plan/recall/external.h"
 #include "plan/rules/hourly_limit.h"
 #include "plan/rules/recipes.h"
 #include "plan/snapshot/job.h"
@@ -37,8 +37,9 @@ static bool may_close(const struct cohort *cohort, const struct job *job,
 {
     bool over = !job->workload || job->workload->finished;
 
-    /* The preemption would be recorded again. */
-    if (!over && job->workload->preempted && job->workload->attempt == record->attempt + 1)
+    /* The eviction would be recorded again. */
+    if (record->extent == EXTENT_PODS ? job->start != NULL
+                                      : !over && external_ended_run(job, record->attempt))
         return false;
     return record->phase >= PHASE_SETTLED && !hourly_limit_counts(cohort, record) &&
            !recipes_lack(cohort, job, record) &&
@@ -67,7 +68,6 @@ static void step(const struct cohort *cohort, const struct job *job,
 
 static struct recall begin(const struct cohort *cohort, const struct job *job)
 {
-    const struct receipt_run *run = job_last_run(job);
     struct recall recall = {.cohort = cohort, .job = job};
     int64_t latest = job->start ? job->start->recalls : 0;
 
@@ -76,7 +76,7 @@ static struct recall begin(const struct cohort *cohort, const struct job *job)
     recall.draft = (struct reclaim_receipt){
         .subject = job_subject(cohort, job),
         .number = latest + 1,
-        .attempt = job->state == JOB_ADMITTED || !run ? job->workload->attempt : run->attempt,
+        .attempt = job_attempt(job),
         .usage = job->usage.count || !job->start ? amounts_named(cohort, &job->usage)
                                                  : job->start->quota.usage,
         .notice_ms = job->terms->notice,
@@ -114,28 +114,23 @@ static void open_recall(const struct cohort *cohort, const struct job *job)
     store(&recall);
 }
 
-static bool was_preempted_unrecorded(const struct job *job)
+static void record_external(const struct cohort *cohort, const struct job *job)
 {
     const struct receipt_run *run = job_last_run(job);
+    bool whole = run && !job->recall && external_run_is_unrecorded(job, run->attempt) &&
+                 !job->workload->finished;
 
-    if (!job->workload || job->workload->finished || !job->workload->preempted || !run ||
-        run->attempt + 1 != job->workload->attempt || job->recall)
-        return false;
-    LIST_EACH(recall, &job->work->recalls)
-        if ((*recall)->record.attempt == run->attempt && (*recall)->record.phase != PHASE_WITHDRAWN)
-            return false;
-    return true;
-}
+    /* Its recall takes the next number first. */
+    if (needs_recall(job) || !(whole || external_pods_are_unrecorded(cohort, job)))
+        return;
 
-static void record_preemption(const struct cohort *cohort, const struct job *job)
-{
     struct recall recall = begin(cohort, job);
-
+    recall.draft.attempt = run->attempt;
     recall.draft.notice_ms = 0;
     recall.draft.planned_at = TIME_UNSET;
     recall.draft.subject.terms = job->start->subject.terms;
     recall.draft.subject.class_name = job->start->subject.class_name;
-    phase_preempted(&recall);
+    whole ? phase_run_evicted(&recall) : phase_pods_evicted(&recall);
     store(&recall);
 }
 
@@ -171,8 +166,8 @@ void recalls_plan(const struct cohort *cohort)
             (!job->recall->record.announced_at && job->recall->record.phase == PHASE_PLANNED))
             notice_withdraw(cohort, job);
         exits_plan(cohort, job);
-        if (cohort->policy && was_preempted_unrecorded(job))
-            record_preemption(cohort, job);
+        if (cohort->policy)
+            record_external(cohort, job);
     }
     LIST_EACH(victim, &cohort->selection->victims)
         if (needs_recall((*victim)->job))

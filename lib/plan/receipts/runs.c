@@ -80,8 +80,9 @@ static void price_run(struct start *start, struct receipt_run *run, const receip
     const struct policy_class *terms = draft->subject.terms;
 
     bool agreed =
-        draft->quota.attempt == run->attempt && (draft->quota.decision == DECISION_ADMITTED ||
-                                                 draft->quota.decision == DECISION_WOULD_HOLD);
+        draft->quota.attempt == run->attempt &&
+        (draft->quota.decision == DECISION_ADMITTED ||
+         draft->quota.decision == DECISION_WOULD_HOLD || draft->quota.decision == DECISION_UNGATED);
 
     /* A claim in a queue without the check can come and go before any decision is recorded. */
     if (!terms || !(agreed || (draft->promised_start && !draft->quota.decision)))
@@ -400,7 +401,9 @@ void runs_meter(struct start *start, bool is_written)
     notes->news_at = notes->news_at ?: cohort->now;
 
     receipt_readings readings = metering_read(cohort, job, terms_of(start, run), run, TIME_NEVER);
-    if (meter_equal(&readings, &run->readings)) {
+    /* A pod that was replaced at once changes no reading, but only `metered_at` vouches for it. */
+    bool any_vanished = any_vanished_since(cohort, job, run->metered_at);
+    if (!any_vanished && meter_equal(&readings, &run->readings)) {
         if (!is_written) {
             notes->metered = metering_stamp(job);
             notes->news_at = TIME_UNSET;
@@ -408,8 +411,7 @@ void runs_meter(struct start *start, bool is_written)
         return;
     }
 
-    duration_ms wait =
-        any_vanished_since(cohort, job, run->metered_at) ? VANISHED_WAIT_MS : METERING_WAITS_MS;
+    duration_ms wait = any_vanished ? VANISHED_WAIT_MS : METERING_WAITS_MS;
     if (is_written || (!notes->metered && notes->watched_since > run->metered_at + SECOND_MS) ||
         REACHED(cohort, GREATER(notes->news_at, run->metered_at) + wait))
         store_readings(start, readings, time_whole_second(cohort->now));

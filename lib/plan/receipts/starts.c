@@ -2,6 +2,7 @@
 #include "fleet/job_name.h"
 #include "plan/decide/stalls.h"
 #include "plan/decide/turns.h"
+#include "plan/recall/external.h"
 #include "plan/receipts/launch.h"
 #include "plan/receipts/placement.h"
 #include "plan/receipts/slices.h"
@@ -47,6 +48,13 @@ static void record_judgement(struct start *start)
 
     if (enforcing && job->decision->refusal.reason && !job->workload->admitted)
         return; /* its hold is recorded once it is there */
+    if (enforcing && job->workload->admitted && !job->fit->owned &&
+        job->workload->answer != FLEET_READY && fleet_queue_borrows_unasked(job->tenant->queue)) {
+        record_reservation(start, DECISION_UNGATED,
+                           (struct why){.message = "its queue let it borrow without asking"});
+        start->urgency = PLAN_FOR_GATE;
+        return;
+    }
     if (job_decided(job) && receipt_terms_equal(job->start->subject.terms, job->class) &&
         (job->start->subject.mode == MODE_ENFORCE) == enforcing && job_firmness_is_recorded(job) &&
         (!enforcing || job->decision->on_trial == (job->start->quota.reason != NULL)))
@@ -241,7 +249,8 @@ static void update(const struct cohort *cohort, const struct job *job)
     placement_record(&start);
     LIST_EACH(recall, &job->work->recalls)
         draft->recalls = GREATER(draft->recalls, (*recall)->record.number);
-    draft->open = !is_over(job) || !runs_are_over(&start) || launch_awaits_canary(cohort, job);
+    draft->open = !is_over(job) || !runs_are_over(&start) || launch_awaits_canary(cohort, job) ||
+                  external_pods_are_unrecorded(cohort, job);
     runs_meter(&start, differs(&start));
     if (differs(&start))
         store(&start);

@@ -2,12 +2,24 @@
 
 #include "plan/rules/recipes.h"
 
+static bool is_drained(const struct cohort *cohort UNUSED, const struct job *job)
+{
+    return job->terms->requested && job->request->nodes.count;
+}
+
+static bool is_requested(const struct cohort *cohort UNUSED, const struct job *job)
+{
+    return job->terms->requested;
+}
+
 /* Every cause for which reclaimd recalls work, the strongest first. One with `takes` picks its own
  * victims, which are never spared. The others get theirs from the bound and the nodes. */
 static const struct {
     enum receipt_cause cause;
     bool (*takes)(const struct cohort *cohort, const struct job *job);
 } causes[] = {
+    {CAUSE_MAINTENANCE, is_drained},
+    {CAUSE_OPERATOR, is_requested},
     {CAUSE_DRILL, recipes_drill_is_due},
     {CAUSE_OWNER_RETURN, NULL},
     {CAUSE_BOOKING, NULL},

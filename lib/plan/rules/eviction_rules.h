@@ -51,7 +51,13 @@ static inline bool could_leave_for(const struct cohort *cohort, const struct job
     return job->presence == LEAVING || job->victim || may_recall(cohort, claim, job);
 }
 
-/* The cause for which a recallable job goes whether or not anybody needs its capacity, or 0. */
+static inline bool cause_is_operators(enum receipt_cause cause)
+{
+    return cause == CAUSE_MAINTENANCE || cause == CAUSE_OPERATOR;
+}
+
+/* The cause for which a job that is recallable, or `requested`, goes whether or not anybody needs
+ * its capacity, or 0. */
 enum receipt_cause cause_of_its_own(const struct cohort *cohort, const struct job *job);
 
 /* The cause that a claim gives its victims. */

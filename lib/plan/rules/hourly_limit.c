@@ -1,9 +1,11 @@
 #include "plan/rules/hourly_limit.h"
 
-/* A drill does not, nor what a tenant recalls of its own, or it could pause its cohort. */
+/* A drill does not, nor what a tenant recalls of its own, or it could pause its cohort. Nor does
+ * what the operator asks for. */
 static bool is_limited(enum receipt_cause cause)
 {
-    return cause != CAUSE_EXTERNAL && cause != CAUSE_DRILL && cause != CAUSE_PRIORITY;
+    return cause != CAUSE_EXTERNAL && !cause_is_operators(cause) && cause != CAUSE_DRILL &&
+           cause != CAUSE_PRIORITY;
 }
 
 bool hourly_limit_counts(const struct cohort *cohort, const struct reclaim_receipt *record)

@@ -24,6 +24,7 @@ struct flavor_resource {
     int64_t replicas;       /* the fewest units that any of its nodes makes of a GPU, or 0 */
     size_t usable_nodes;
     quantity_milli missing; /* quota with no usable device behind it */
+    quantity_milli devices; /* the usable ones, and those in use on nodes that are only cordoned */
 };
 
 struct amount {

@@ -40,6 +40,18 @@ static bool is_sold_in_slices(const struct policy *policy, const char *flavor)
     return false;
 }
 
+/* Work that runs there needs no other device, though nothing new can have its own. */
+static quantity_milli in_use_on_cordoned(const struct cohort *cohort,
+                                         const struct flavor_resource *fr,
+                                         const quantity_milli *ours)
+{
+    quantity_milli total = 0;
+
+    LIST_EACH(host, &fleet_node_index(cohort->fleet, fr->flavor, fr->resource)->cordoned)
+        total += ours[(*host)->index];
+    return total;
+}
+
 static void measure(struct cohort *cohort, size_t index, const quantity_milli *ours)
 {
     struct flavor_resource *fr = &cohort->flavor_resources.items[index];
@@ -61,6 +73,7 @@ static void measure(struct cohort *cohort, size_t index, const quantity_milli *o
                  is_sold_in_slices(cohort->policy, fr->flavor);
     if (!fr->has_nodes)
         return;
+    fr->devices = GREATER(usable, 0) + in_use_on_cordoned(cohort, fr, ours);
     LIST_EACH(node, &cohort->quota_nodes)
         quota += (*node)->shares[index].nominal;
     fr->missing = GREATER(quota - GREATER(usable, 0), 0);

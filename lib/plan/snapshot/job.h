@@ -26,6 +26,7 @@ struct job {
     const struct fleet_workload *workload;      /* or NULL */
     const struct start_receipt *start;          /* as stored, or NULL */
     const struct fleet_reclaim_receipt *recall; /* the one that has not released its devices yet */
+    const struct fleet_recall_request *request; /* the operator's, while it stands */
     const struct policy_booking *booking;
     const struct tenant *tenant;
     const struct policy_class *class; /* or NULL */
@@ -39,6 +40,7 @@ struct job {
     enum reason held_for;
     bool bad_class;   /* it names one that its tenant may not use */
     bool under_terms; /* it was admitted under those of its class */
+    bool ungated; /* or by a queue that lets it borrow unasked, or would be if it were released */
     bool class_yields;
     bool class_bursts; /* it promises too: see policy_bursts() */
     bool firm; /* in such a class, its run is on record as one that no other tenant may recall */
@@ -99,6 +101,15 @@ typedef LIST(const struct fleet_pod *) pod_list;
 static inline const struct receipt_run *job_last_run(const struct job *job)
 {
     return job->start ? LIST_LAST(&job->start->runs) : NULL;
+}
+
+/* The number of the run that is present, or was last. */
+static inline int64_t job_attempt(const struct job *job)
+{
+    const struct receipt_run *run = job_last_run(job);
+    bool has_quota = job->state == JOB_ADMITTED || job->state == JOB_AT_GATE;
+
+    return run && !has_quota ? run->attempt : job->workload ? job->workload->attempt : 0;
 }
 
 static inline const struct receipt_run *job_run(const struct job *job, int64_t attempt)

@@ -1,14 +1,8 @@
-/* Whether a cohort's queues are set up so that its policy can be enforced. */
+/* Whether a cohort's queues are set up so that its policy can be enforced. Once it has been, it
+ * stays so: the other queues have given up Kueue's own reclaim, so nothing else would serve them.
+ */
 #include "fleet/names.h"
 #include "plan/snapshot/snapshot.h"
-
-static bool can_borrow(const struct fleet_queue *queue)
-{
-    LIST_EACH(quota, &queue->quotas)
-        if (quota->borrowing_limit != 0)
-            return true;
-    return false;
-}
 
 static void check_queue(struct plan_report *report, const struct fleet_queue *queue)
 {
@@ -22,7 +16,7 @@ static void check_queue(struct plan_report *report, const struct fleet_queue *qu
                                 "ClusterQueue %s lets Kueue preempt borrowers without notice; set "
                                 "spec.preemption.reclaimWithinCohort to Never",
                                 name)});
-    if (!queue->gated && can_borrow(queue))
+    if (fleet_queue_borrows_unasked(queue))
         ARENA_ADD(arena, &report->problems,
                   {PLAN_QUEUE_UNGATED, arena_strdup(arena, name),
                    arena_printf(arena,
@@ -49,10 +43,11 @@ void setup_check(struct cohort *cohort)
                                 "of a tree of cohorts",
                                 scope->name)});
 
-    cohort->enforcing = cohort->policy->mode == POLICY_ENFORCE && !report->problems.count;
+    cohort->enforcing = cohort->policy->mode == POLICY_ENFORCE &&
+                        (!report->problems.count || scope->state->enforced_at);
     cohort->paused = cohort->enforcing && scope->state->paused;
     report->digest = scope->state->digest;
     report->enforcing = cohort->enforcing;
-    report->obstructed = cohort->policy->mode == POLICY_ENFORCE && !cohort->enforcing;
+    report->obstructed = cohort->policy->mode == POLICY_ENFORCE && report->problems.count;
     report->paused = arena_strdup(&report->arena, scope->state->paused);
 }

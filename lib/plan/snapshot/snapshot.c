@@ -2,6 +2,7 @@
 
 #include "base/prefetch.h"
 #include "plan/snapshot/quota_tree.h"
+#include "plan/snapshot/requests.h"
 
 #include <endian.h>
 
@@ -83,7 +84,10 @@ static void find_terms(const struct cohort *cohort, struct job *job)
     job->under_terms = on_record && start
                            ? recorded_terms_bind(cohort, start)
                            : job->state == JOB_ADMITTED && job->workload->answer == FLEET_READY;
-    if (start && (!job->workload || promised || (on_record && job->under_terms)))
+    job->ungated = on_record && start ? start->quota.decision == DECISION_UNGATED
+                                      : job->state == JOB_HELD && cohort->enforcing &&
+                                            fleet_queue_borrows_unasked(job->tenant->queue);
+    if (start && (!job->workload || promised || (on_record && (job->under_terms || job->ungated))))
         job->class = start->subject.terms;
     else if (job->workload)
         job->class = class_in_policy(job);
@@ -110,6 +114,13 @@ static bool has_moved_on(const struct fleet_workload *workload,
            workload->attempt > recall->attempt && !workload->evicted;
 }
 
+/* reclaimd did not evict these pods and does not end them, so it may still have to recall them. */
+static bool leaves_it_running(const struct reclaim_receipt *recall)
+{
+    return recall->cause == CAUSE_EXTERNAL &&
+           (recall->extent == EXTENT_PODS || recall->stuck_pods.count);
+}
+
 static const struct fleet_reclaim_receipt *recall_under_way(const struct fleet_work *work)
 {
     const struct fleet_reclaim_receipt *latest = NULL;
@@ -117,6 +128,7 @@ static const struct fleet_reclaim_receipt *recall_under_way(const struct fleet_w
     LIST_EACH(recall, &work->recalls)
         if ((*recall)->record.phase < PHASE_RELEASED &&
             !has_moved_on(work->workload, &(*recall)->record) &&
+            !leaves_it_running(&(*recall)->record) &&
             (!latest || (*recall)->record.number > latest->record.number))
             latest = *recall;
     return latest;
@@ -200,10 +212,10 @@ static bool awaits_drill(const struct cohort *cohort, const struct job *job)
 static bool just_runs(const struct job *job)
 {
     if (job->state != JOB_ADMITTED || job->work->recalls.count || job->held_for ||
-        job->awaits_drill)
+        job->awaits_drill || job->request)
         return false;
     LIST_EACH(pod, &job->pods)
-        if ((*pod)->evict_at || (*pod)->fault ||
+        if ((*pod)->evict_at || (*pod)->fault || (*pod)->disruption.reason ||
             ((*pod)->agent && ((*pod)->agent->notice.id || (*pod)->agent->exited_at)))
             return false;
     return true;
@@ -249,6 +261,7 @@ static struct job *gather(struct cohort *cohort, struct fleet_work *work)
     job->ends_at = find_end(cohort, job);
     job->drill_requested = drill_is_requested(cohort, job);
     job->awaits_drill = awaits_drill(cohort, job);
+    job->request = requests_find(cohort, job);
     ARENA_ADD(cohort->arena, &cohort->jobs, job);
     return job;
 }

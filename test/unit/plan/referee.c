@@ -44,13 +44,31 @@ void referee_crash(struct world *world, duration_ms down)
     world_crash(world, down);
 }
 
+static bool borrows_unasked(const struct world *world, const struct world_job *job)
+{
+    const struct world_queue *queue = &world->queues[job->spec.queue];
+
+    return queue->ungated && (queue->quotas[0].borrowing || queue->quotas[1].borrowing);
+}
+
+/* Whether the operator asked for this recall. */
+static bool was_requested(const struct world_job *job, const struct reclaim_receipt *recall)
+{
+    return job->request.made && job->request.attempt == recall->attempt &&
+           (recall->cause == CAUSE_MAINTENANCE || recall->cause == CAUSE_OPERATOR);
+}
+
 static void note_upset(struct world *world, struct referee *referee)
 {
     bool lasts =
         world->paused || world->slowness || world->now < referee->upset_at + REFEREE_SLACK_MS;
 
     LIST_EACH(node, &world->nodes)
-        lasts |= node->dead;
+        lasts |= node->dead || node->cordoned;
+    LIST_EACH(job, &world->jobs)
+        lasts |= (*job)->exists && !(*job)->finished &&
+                 (borrows_unasked(world, *job) ||
+                  ((*job)->ran_unasked && !(*job)->fits && formula_is_present(*job)));
     LIST_EACH(job, &world->jobs)
         lasts |= formula_is_present(*job) &&
                  ((*job)->spared ||
@@ -139,7 +157,8 @@ static instant_ms victim_but_one(const struct world_job *job, const void *contex
 
 static void check_need(struct world *world, struct referee *referee, const struct world_job *job)
 {
-    if (!is_victim(job) || !job->admitted || referee->fragments ||
+    if (!is_victim(job) || !job->admitted ||
+        (job->request.stored && job->request.attempt == job->attempt) || referee->fragments ||
         world->now < referee->shaken_until || !world->fleet)
         return;
     referee->tally.victims++;
@@ -177,11 +196,25 @@ static void after_step(struct world *world)
     }
 }
 
+static duration_ms notice_owed(const struct world *world, const struct world_job *job)
+{
+    const struct reclaim_receipt *recall = world_recall_of(job);
+    duration_ms notice = job->class->yields ? job->class->yield.notice : TIME_NEVER;
+
+    if (job->ran_unasked && job->start.quota.ownership == OWNERSHIP_BORROWED)
+        notice = world->policy->recalls_preexisting ? world->policy->preexisting_notice
+                 : job->class->yields               ? notice
+                                                    : 0;
+    if (!was_requested(job, recall) || job->request.notice == FLEET_NO_NOTICE)
+        return notice;
+    return notice == TIME_NEVER ? job->request.notice : GREATER(notice, job->request.notice);
+}
+
 /* Notice ran in full, or ended with the job's own proven checkpoint. */
 static bool has_had_notice(const struct world *world, const struct world_job *job)
 {
     const struct reclaim_receipt *recall = world_recall_of(job);
-    duration_ms notice = job->class->yields ? job->class->yield.notice : TIME_NEVER;
+    duration_ms notice = notice_owed(world, job);
 
     if (job->saved_at && !job->spec.unproven)
         return true;
@@ -200,9 +233,12 @@ static void check_hold(struct world *world, const struct world_job *job)
     if (!job->admitted || !job->active)
         return;
     ((struct referee *)world->context)->tally.evictions++;
-    if (!recall || !recall->cause || recall->phase > PHASE_EVICTED)
+    ((struct referee *)world->context)->tally.requests += recall && was_requested(job, recall);
+    if (!recall || !recall->cause || recall->phase > PHASE_EVICTED ||
+        ((recall->cause == CAUSE_MAINTENANCE || recall->cause == CAUSE_OPERATOR) &&
+         !was_requested(job, recall)))
         referee_fault(world, NO_NEEDLESS_HARM, job, "was evicted for no recorded cause");
-    else if (formula_is_firm(job) && recall->cause != CAUSE_PRIORITY)
+    else if (formula_is_firm(job) && recall->cause != CAUSE_PRIORITY && !was_requested(job, recall))
         referee_fault(world, NO_NEEDLESS_HARM, job, "is firm, and was evicted for another tenant");
     else if (!has_had_notice(world, job))
         referee_fault(world, NOTICE_IS_NEVER_CUT_SHORT, job, "was evicted before its notice ended");
@@ -235,6 +271,7 @@ static void check_deletion(struct world *world, const struct world_job *job,
                            const struct plan_write *write)
 {
     const struct reclaim_receipt *recall = NULL;
+    instant_ms up_since = ((struct referee *)world->context)->up_since;
 
     /* A pod that was stuck belongs to an earlier recall. */
     LIST_EACH(each, &job->recalls)
@@ -243,7 +280,7 @@ static void check_deletion(struct world *world, const struct world_job *job,
             (write->action == PLAN_SUSPEND_JOB
                  ? each == LIST_LAST(&job->recalls)
                  : !recall && world_pod_named(job, write->name)->created_at <=
-                                  (*each)->record.evicted_at + SLIP_MS +
+                                  GREATER((*each)->record.evicted_at, up_since) + SLIP_MS +
                                       SLOW_WRITES_A_STEP * world->slowness))
             recall = &(*each)->record;
     if (!recall)
@@ -257,7 +294,8 @@ static void check_deletion(struct world *world, const struct world_job *job,
 static void on_write(struct world *world, struct world_job *job, const struct plan_write *write)
 {
     enum plan_action action = write->action;
-    bool undoes = action == PLAN_RELEASE || (action == PLAN_FENCE && !write->limits.count) ||
+    bool undoes = action == PLAN_RELEASE || action == PLAN_END_REQUESTS ||
+                  (action == PLAN_FENCE && !write->limits.count) ||
                   ((action == PLAN_TELL_POD || action == PLAN_TELL_AGENT) && !write->notice.id);
 
     if (action == PLAN_START_RECEIPT || action == PLAN_RECLAIM_RECEIPT)
@@ -341,6 +379,9 @@ static void check_nothing_is_stranded(struct world *world, const struct world_jo
     if (recorded < job->evictions)
         referee_fault(world, RECEIPTS_SAY_WHAT_WAS_OBSERVED, job,
                       "has an eviction that is on no receipt");
+    if (job->request.stored)
+        referee_fault(world, NO_NEEDLESS_HARM, job, "is left with a request for its recall");
+    referee_check_external(world, job);
     if (job->start.open)
         referee_fault(world, RECEIPTS_SAY_WHAT_WAS_OBSERVED, job,
                       "has a StartReceipt that never closed");
@@ -368,7 +409,7 @@ void referee_finish(struct world *world)
     world->paused = NULL;
     world_touch(world, &world->state_stamp);
     LIST_EACH(node, &world->nodes) {
-        node->dead = false;
+        node->dead = node->cordoned = false;
         world_touch(world, &node->stamp);
     }
     LIST_EACH(job, &world->jobs)

@@ -28,8 +28,8 @@ struct referee {
 
     /* How often each check had something to judge. */
     struct referee_tally {
-        long promises, evictions, victims, restarts, bills, handovers, displaced, promoted,
-            overtaken;
+        long promises, evictions, victims, restarts, requests, externals, bills, handovers,
+            displaced, promoted, overtaken;
     } tally;
 
     /* The evictions for fair shares, with what each of the two tenants was to borrow then. */
@@ -60,6 +60,7 @@ void referee_fault(struct world *world, enum guarantee guarantee, const struct w
                    const char *what);
 void referee_check_share(struct world *world, const struct world_job *victim);
 void referee_check_handover(struct world *world, const struct world_job *victim);
+void referee_check_external(struct world *world, const struct world_job *job); /* at the end */
 void referee_check_receipt(struct world *world, const struct world_job *job,
                            const struct plan_write *write);
 

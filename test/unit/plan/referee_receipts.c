@@ -31,7 +31,9 @@ static struct range chargeable(const struct world *world, const struct world_pod
                                const struct start_receipt *receipt)
 {
     instant_ms until = pod->held_until ?: world->now;
-    instant_ms from = receipt->promised_start ? pod->whole_at ?: until : pod->held_from;
+    instant_ms from = receipt->promised_start && pod->created_at >= receipt->claimed_at
+                          ? pod->whole_at ?: until
+                          : pod->held_from;
     duration_ms slack = SECOND_MS + pod->unseen_for;
 
     if (!pod->held_from)
@@ -164,7 +166,8 @@ static void check_recall(struct world *world, const struct world_job *job,
     LIST_EACH(other, &job->recalls)
         expect(world, job,
                (*other)->record.number >= receipt->number || !(*other)->record.evicted_at ||
-                   (*other)->record.attempt != receipt->attempt,
+                   (*other)->record.attempt != receipt->attempt ||
+                   ((*other)->record.cause == CAUSE_EXTERNAL && (*other)->record.stuck_pods.count),
                "has a second receipt for one eviction");
     if (!before || before->number != receipt->number)
         return;
@@ -183,7 +186,8 @@ static void check_recall(struct world *world, const struct world_job *job,
            !receipt->evicted_at || before->evicted_at || receipt->evicted_at == job->held_at ||
                (receipt->evicted_at == job->hold.since &&
                 job->held_at <= ((struct referee *)world->context)->up_since) ||
-               !job->exists || (!job->admitted && !job->held_at),
+               !job->exists || (!job->admitted && !job->held_at) ||
+               (receipt->cause == CAUSE_EXTERNAL && job->evicted_unasked_at),
            "has an eviction that did not happen");
     expect(world, job, !receipt->released_at || !was_listed_pod_left(job, receipt),
            "is Released with a pod still there");
@@ -191,11 +195,85 @@ static void check_recall(struct world *world, const struct world_job *job,
            "was evicted, and its recall says Withdrawn");
 }
 
+static const struct world_pod *pod_ever_named(const struct world_job *job, const char *name)
+{
+    LIST_EACH(pod, &job->pods)
+        if (text_equal((*pod)->name, name))
+            return *pod;
+    return NULL;
+}
+
+static void check_disruption(struct world *world, const struct world_job *job,
+                             const struct reclaim_receipt *receipt)
+{
+    expect(world, job, receipt->pods.count, "has a receipt for no pod");
+    expect(world, job, !receipt->released_at || !was_listed_pod_left(job, receipt),
+           "is Released with a pod still there");
+    LIST_EACH(listed, &receipt->pods) {
+        const struct world_pod *pod = pod_ever_named(job, listed->name);
+        const struct world_node *node = &world->nodes.items[pod->node];
+        bool is_new = true;
+
+        LIST_EACH(other, &job->disruptions) {
+            is_new &= (*other)->record.number != receipt->number;
+            LIST_EACH(theirs, &(*other)->record.pods)
+                expect(world, job,
+                       (*other)->record.number == receipt->number ||
+                           !text_equal(theirs->name, listed->name),
+                       "has a pod on two receipts");
+        }
+        expect(world, job, text_equal(pod->disruption, receipt->evicted_by),
+               "has an eviction that did not happen");
+        expect(world, job,
+               receipt->lost_seconds * SECOND_MS <=
+                   pod->disrupted_at - time_whole_second(pod->held_from),
+               "lost more work than it did");
+        expect(world, job,
+               !is_new || receipt->billing.paid_by != PAYER_PROVIDER || pod->was_cordoned ||
+                   pod->was_cut_off || node->cordoned || node->dead,
+               "is credited for what its own tenant could have done");
+    }
+}
+
+static bool is_on_a_receipt(const struct world_job *job, const struct world_pod *pod)
+{
+    LIST_EACH(disruption, &job->disruptions)
+        LIST_EACH(listed, &(*disruption)->record.pods)
+            if (text_equal(listed->name, pod->name))
+                return true;
+    return false;
+}
+
+void referee_check_external(struct world *world, const struct world_job *job)
+{
+    money_micro credited = 0;
+
+    LIST_EACH(recall, &job->recalls)
+        credited += money_read((*recall)->record.billing.credit ?: "0");
+    LIST_EACH(disruption, &job->disruptions) {
+        credited += money_read((*disruption)->record.billing.credit ?: "0");
+        expect(world, job, !(*disruption)->record.open, "has a recall that never closed");
+    }
+    expect(world, job, credited <= money_read(job->start.billing.charge ?: "0"),
+           "is credited more lost work than it was charged for");
+
+    /* A job that is recalled whole just then has a receipt for that. */
+    LIST_EACH(pod, &job->pods)
+        if ((*pod)->disruption && !(*pod)->unseen_for && !job->recalls.count) {
+            ((struct referee *)world->context)->tally.externals++;
+            expect(world, job, is_on_a_receipt(job, *pod), "has an eviction that is on no receipt");
+        }
+    expect(world, job, !job->evicted_unasked_at || job->recalls.count,
+           "was evicted by Kueue, and has no receipt");
+}
+
 void referee_check_receipt(struct world *world, const struct world_job *job,
                            const struct plan_write *write)
 {
     if (write->action == PLAN_START_RECEIPT)
         check_start(world, job, write->start);
+    else if (write->recall->extent == EXTENT_PODS)
+        check_disruption(world, job, write->recall);
     else
         check_recall(world, job, write->recall);
 }

@@ -71,10 +71,22 @@ static bool could_be_for(const struct world_job *borrower, const struct world_jo
            borrower->spec.flavor == victim->spec.flavor;
 }
 
+/* More urgent work that is displacing its tenant's other work takes the quota that it would fit. */
+static bool is_loan(const struct world *world, const struct world_job *victim)
+{
+    LIST_EACH(job, &world->jobs)
+        if ((*job)->spec.queue == victim->spec.queue &&
+            (*job)->spec.flavor == victim->spec.flavor && formula_is_firm(*job) &&
+            world_recall_of(*job) && world_recall_of(*job)->cause == CAUSE_PRIORITY &&
+            world_recall_of(*job)->phase < PHASE_RELEASED)
+            return true;
+    return !victim->fits;
+}
+
 void referee_check_share(struct world *world, const struct world_job *victim)
 {
     LIST_EACH(job, &world->jobs)
-        if (world->policy->shares_fairly && !victim->fits && could_be_for(*job, victim) &&
+        if (world->policy->shares_fairly && is_loan(world, victim) && could_be_for(*job, victim) &&
             may_take_from(world, *job, victim))
             return;
     referee_fault(world, NO_NEEDLESS_HARM, victim, "is recalled for a share that nobody is due");

@@ -1,6 +1,7 @@
 #include "scenario.h"
 
 #include "base/compare.h"
+#include "formula.h"
 #include "receipt/names.h"
 
 #include <stdio.h>
@@ -8,6 +9,10 @@
 #define NODE_GPUS 8
 #define ACTS 4
 #define ACT_SECONDS 60
+
+/* The referee knows no bookings, so it would find any victim of this one needless. */
+#define IMPOSSIBLE_BOOKING \
+    "bookings: [{name: all, at: 2027-01-15T08:01:00Z, wait: 1m, resources: {nvidia.com/gpu: 99}}]"
 
 static const char *const yielding[] = {"quick", "steady", "slow"};
 
@@ -24,18 +29,19 @@ static const char *random_keys(struct world *world)
     int min_runtime = world_random(world, 0, 40);
     bool observes = world_chance(world, 5), recalls = world_chance(world, 30);
 
-    return arena_printf(&world->arena,
-                        "mode: %s\nonExposure: %s\nclasses:\n"
-                        "- {name: hasty, promise: {startWithin: %ds, startAllowance: 8s}}\n"
-                        "- {name: patient, promise: {startWithin: %ds, startAllowance: 8s}}\n"
-                        "- {name: plain}\n"
-                        "- {name: quick, yield: {notice: %ds, checkpoint: optional}}\n"
-                        "- {name: steady, yield: {notice: %ds, minRuntime: %ds}, prices: "
-                        "[{resource: nvidia.com/gpu, perHour: 1}]}\n"
-                        "- {name: slow, yield: {notice: %ds, checkpoint: optional}, prices: "
-                        "[{resource: nvidia.com/gpu, perHour: 2}]}",
-                        observes ? "observe" : "enforce", recalls ? "recall" : "alert", hasty,
-                        patient, quick, steady, min_runtime, slow);
+    return arena_printf(
+        &world->arena,
+        "mode: %s\nonExposure: %s\nclasses:\n"
+        "- {name: hasty, promise: {startWithin: %ds, startAllowance: 8s}}\n"
+        "- {name: patient, promise: {startWithin: %ds, startAllowance: 8s}}\n"
+        "- {name: plain}\n"
+        "- {name: quick, yield: {notice: %ds, checkpoint: optional}}\n"
+        "- {name: steady, yield: {notice: %ds, minRuntime: %ds, restartPaidBy: provider}, prices: "
+        "[{resource: nvidia.com/gpu, perHour: 1}]}\n"
+        "- {name: slow, yield: {notice: %ds, checkpoint: optional}, prices: "
+        "[{resource: nvidia.com/gpu, perHour: 2}]}",
+        observes ? "observe" : "enforce", recalls ? "recall" : "alert", hasty, patient, quick,
+        steady, min_runtime, slow);
 }
 
 static const char *share_fairly(struct world *world, const char *keys)
@@ -103,6 +109,8 @@ static void build_queues(struct world *world, int flavors)
             queue->quotas[flavor].nominal =
                 i && world_chance(world, 30) ? 0 : world_random(world, 1, 8);
         set_limits(world, queue);
+        if (world_chance(world, 10))
+            queue->terms = arena_printf(&world->arena, "%s, " IMPOSSIBLE_BOOKING, queue->terms);
     }
 }
 
@@ -123,7 +131,7 @@ static int random_tenant(struct world *world)
     for (;;) {
         int queue = world_random(world, 1, world->queue_count - 1);
 
-        if (world->queues[queue].terms)
+        if (world->queues[queue].terms && *world->queues[queue].terms)
             return queue;
     }
 }
@@ -210,6 +218,60 @@ static void disturb(struct world *world)
     }
 }
 
+static bool runs_undisturbed(const struct world_job *job)
+{
+    return job->exists && job->admitted && job->active && !job->finished && job->run_start &&
+           job->start.runs.count &&
+           job->start.runs.items[job->start.runs.count - 1].attempt == job->attempt &&
+           !job->request.stored && job->spec.conduct != WORLD_SLIPS;
+}
+
+static void evict_pods(struct world *world, struct world_job *job, int node)
+{
+    LIST_EACH(pod, &job->pods)
+        if (runs_undisturbed(job) && (*pod)->node == node && (*pod)->started_at)
+            world_evict_pod(world, job, *pod, "EvictionByEvictionAPI");
+}
+
+/* What an operator does in passing, with reclaimd's commands and without them. Only what takes
+ * capacity away, or lengthens a notice, excuses a promise. */
+static void maintain(struct world *world)
+{
+    struct world_job *job = world->jobs.items[world_random(world, 0, (int)world->jobs.count - 1)];
+    int node = world_random(world, 0, (int)world->nodes.count - 1);
+    int dice = world_random(world, 1, 100);
+    duration_ms notice = seconds(world, 0, 20);
+
+    if (world->nodes.items[node].cordoned) {
+        world_cordon(world, node, false);
+        referee_excuse(world);
+    } else if (dice <= 4) {
+        world_drain(world, node, dice <= 3 ? notice : FLEET_NO_NOTICE);
+        referee_excuse(world);
+    } else if (dice <= 6) {
+        world_cordon(world, node, true);
+        referee_excuse(world);
+        LIST_EACH(each, &world->jobs)
+            evict_pods(world, *each, node);
+    } else if (dice <= 8) {
+        struct world_queue *queue = &world->queues[random_tenant(world)];
+
+        queue->ungated = !queue->ungated;
+        world_touch(world, &queue->stamp);
+        referee_excuse(world);
+    } else if (dice <= 12) {
+        world->queues[world_add_queue(world, 0, 0, "")].ungated = true;
+    } else if (dice <= 35 && runs_undisturbed(job)) {
+        world_request_recall(world, job,
+                             formula_is_firm(job) || !job->class->yields ? notice : FLEET_NO_NOTICE,
+                             WORLD_NONE);
+    } else if (dice <= 55) {
+        evict_pods(world, job, node);
+    } else if (dice <= 70 && runs_undisturbed(job)) {
+        world_evict_for(world, job, dice % 2 ? "ClusterQueueStopped" : "PodsReadyTimeout");
+    }
+}
+
 static void fail_pods(struct world *world)
 {
     LIST_EACH(job, &world->jobs)
@@ -226,11 +288,17 @@ static void (*judge_write)(struct world *world, struct world_job *job,
 static void trace_write(struct world *world, struct world_job *job, const struct plan_write *write)
 {
     static const char *const actions[] = {
-        "fence",      "hold",    "release", "answer", "tell pod", "tell agent", "untrack",
-        "delete pod", "suspend", "start",   "recall", "pause",    "recipes",    "history"};
+        [PLAN_FENCE] = "fence",           [PLAN_HOLD] = "hold",
+        [PLAN_RELEASE] = "release",       [PLAN_ANSWER] = "answer",
+        [PLAN_TELL_POD] = "tell pod",     [PLAN_TELL_AGENT] = "tell agent",
+        [PLAN_MARK_POD] = "mark pod",     [PLAN_UNTRACK_POD] = "untrack",
+        [PLAN_DELETE_POD] = "delete pod", [PLAN_SUSPEND_JOB] = "suspend",
+        [PLAN_START_RECEIPT] = "start",   [PLAN_RECLAIM_RECEIPT] = "recall",
+        [PLAN_PAUSE] = "pause",           [PLAN_RECIPES] = "recipes",
+        [PLAN_HISTORY] = "history",       [PLAN_END_REQUESTS] = "requests"};
 
-    printf("%8.3f %-10s %s", (double)(world->now - WORLD_EPOCH) / SECOND_MS, actions[write->action],
-           write->name);
+    printf("%8.3f %-10s %s", (double)(world->now - WORLD_EPOCH) / SECOND_MS,
+           actions[write->action] ?: "other", write->name);
     if (write->action == PLAN_FENCE)
         LIST_EACH(limit, &write->limits)
             printf(" %s %s %s", limit->quota->flavor, limit->is_cap ? "capped at" : "to",
@@ -283,7 +351,7 @@ void scenario_play(uint64_t seed, struct referee *referee, bool traced)
     world->racks = referee->fragments = world_chance(world, 25);
     world->trouble = world_chance(world, 50) ? 10 : 0;
     world->slowness = seed % 7 == 6 ? 3 * SECOND_MS : 0;
-    world->scatters = true;
+    world->scatters = world->stays_enforced = true;
     build_queues(world, flavors);
     build_nodes(world, flavors);
     const char *keys = seed % 3 == 1 ? share_fairly(world, random_keys(world)) : random_keys(world);
@@ -300,7 +368,9 @@ void scenario_play(uint64_t seed, struct referee *referee, bool traced)
         world_run(world, seconds(world, 1, ACT_SECONDS));
         fail_pods(world);
         disturb(world);
-        world_run(world, seconds(world, 1, ACT_SECONDS / 2));
+        world_run(world, seconds(world, 1, ACT_SECONDS / 4));
+        maintain(world);
+        world_run(world, seconds(world, 1, ACT_SECONDS / 4));
     }
     if (!referee->broken) {
         world_run(world, 2 * MINUTE_MS);

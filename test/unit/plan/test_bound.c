@@ -107,7 +107,7 @@ STAGE_TEST(a_queue_without_the_check_has_the_shortest_horizon)
     assert_held(SUBMIT(borrower, 1, .class_name = "slow"), "TooSlow");
 }
 
-STAGE_TEST_EACH(an_exposure_stops_lending_and_recalls_only_if_the_policy_says_so, 2)
+STAGE_TEST_EACH(an_exposure_stops_slow_loans_and_recalls_only_if_the_policy_says_so, 2)
 {
     int h = tenant(1, HASTY), p = tenant(3, PATIENT), borrower = tenant(0, BORROWER);
     world_set_policy(world, round ? "mode: enforce\nonExposure: recall\n" CLASSES
@@ -119,7 +119,7 @@ STAGE_TEST_EACH(an_exposure_stops_lending_and_recalls_only_if_the_policy_says_so
     world_touch(world, &world->queues[h].stamp);
     world_touch(world, &world->queues[p].stamp);
     referee_excuse(world);
-    assert_held(SUBMIT(borrower, 1), "Exposure");
+    assert_held(SUBMIT(borrower, 1, .class_name = "fresh"), "Exposure");
     ck_assert(world->report.exposures.items[0].quantity == QUANTITY_UNIT);
     ck_assert(SUBMIT(h, 1)->run_start);
 

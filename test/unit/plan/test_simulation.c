@@ -31,7 +31,7 @@ TEST_EACH(the_guarantees_hold_in_random_fleets, BATCHES)
     }
     ck_assert(last - first < USUAL_FLEETS - 1 ||
               (all.promises > 10 && all.evictions > 10 && all.victims > 10 && all.restarts > 10 &&
-               all.bills > 100));
+               all.bills > 100 && all.requests && all.externals));
     ck_assert(last - first < USUAL_FLEETS - 1 || round % 2 == (int)(first % 2) ||
               (all.displaced && all.promoted));
 }

@@ -70,6 +70,7 @@ struct world_spec {
     bool huge_affinity; /* which every node meets */
     int optional_pods;  /* that it asks for too, though this Kueue never gives them */
     bool plain_pods;
+    bool tolerates_cordon;   /* so it says; this scheduler takes no notice */
     duration_ms saves_every; /* outside notice too, if it saves at all */
     const char *recipe;
     bool orphans;      /* its pods outlive its Workload and its limit */
@@ -96,6 +97,9 @@ struct world_pod {
     bool gone;              /* from its node */
     bool remains;           /* as an object, though it is gone */
     bool succeeded, waited, was_cut_off;
+    const char *disruption; /* why Kubernetes evicted it, if it did */
+    instant_ms disrupted_at;
+    bool was_cordoned; /* its node, at that time */
     struct world_stamp stamp;
     struct {
         const char *notice, *answers;
@@ -113,6 +117,15 @@ struct world_recall {
     struct world_stamp stamp;
 };
 
+/* The operator's latest for a job. */
+struct world_request {
+    bool made, stored;
+    int64_t attempt;
+    duration_ms notice;
+    int node;
+    uint64_t node_version;
+};
+
 struct world_job {
     struct world_spec spec;
     const struct policy_class *class;
@@ -126,6 +139,8 @@ struct world_job {
     int64_t attempt;
     const char *complaint; /* why Kueue refuses it, if not for quota */
     bool preempted;
+    instant_ms requeue_at;
+    const char *evicted_for; /* Kueue's reason, if its latest eviction was for no hold or limit */
     const struct world_job *preemptor; /* or NULL */
     bool hidden;                       /* from the planner */
     instant_ms submitted_at, admitted_at, evicted_at, finished_at;
@@ -138,13 +153,16 @@ struct world_job {
     const char *start_name; /* NULL until it has a StartReceipt */
     struct start_receipt start;
     struct world_stamp start_stamp;
-    LIST(struct world_recall *) recalls;
+    LIST(struct world_recall *) recalls, disruptions; /* the second are for evicted pods alone */
+    struct world_request request;
 
     /* What really happened. */
     instant_ms first_start, run_start;
-    instant_ms told_at;  /* of the notice that stands */
-    instant_ms saved_at; /* within that notice */
-    instant_ms held_at;  /* while it ran */
+    instant_ms told_at;            /* of the notice that stands */
+    instant_ms saved_at;           /* within that notice */
+    instant_ms held_at;            /* while it ran */
+    instant_ms evicted_unasked_at; /* by Kueue, most lately */
+    bool ran_unasked;              /* its latest run passed no gate */
     int64_t saved_step;
     int evictions;
 
@@ -164,6 +182,7 @@ struct world {
     LIST(struct world_node) nodes;
     LIST(struct world_job *) jobs, ever_submitted; /* oldest first */
     const char *paused;
+    bool stays_enforced; /* its state has that mark */
     fleet_recipes recipes;
     struct fleet_history history;
     struct fleet_drill drill; /* a request, if it names a job */
@@ -225,6 +244,16 @@ void world_finish(struct world *world, struct world_job *job);
 /* A running pod exits of itself. Its object remains, and a failed one is replaced. */
 void world_end_pod(struct world *world, struct world_job *job, struct world_pod *pod,
                    bool succeeded);
+
+/* What the operator does. `node` is the one that is drained, or WORLD_NONE. */
+void world_request_recall(struct world *world, struct world_job *job, duration_ms notice, int node);
+void world_cordon(struct world *world, int node, bool cordoned);
+void world_drain(struct world *world, int node, duration_ms notice);
+
+/* Evictions by Kubernetes and by Kueue, with their reason. */
+void world_evict_pod(struct world *world, struct world_job *job, struct world_pod *pod,
+                     const char *reason);
+void world_evict_for(struct world *world, struct world_job *job, const char *reason);
 
 /* Call it after changing any object by hand. */
 void world_touch(struct world *world, struct world_stamp *stamp);

@@ -109,6 +109,9 @@ static struct world_recall *recall_named(const struct world_job *job, const char
     LIST_EACH(recall, &job->recalls)
         if (text_equal((*recall)->name, name))
             return *recall;
+    LIST_EACH(recall, &job->disruptions)
+        if (text_equal((*recall)->name, name))
+            return *recall;
     return NULL;
 }
 
@@ -117,10 +120,13 @@ static void store_recall(struct world *world, struct world_job *job, const struc
     struct world_recall *recall = recall_named(job, write->name);
 
     if (!recall) {
-        recall =
-            *ARENA_ADD(&job->arena, &job->recalls, ARENA_NEW(&job->arena, struct world_recall, 1));
+        bool of_pods = write->recall->extent == EXTENT_PODS;
+
+        recall = *ARENA_ADD(&job->arena, of_pods ? &job->disruptions : &job->recalls,
+                            ARENA_NEW(&job->arena, struct world_recall, 1));
         recall->name = arena_strdup(&job->arena, write->name);
-        job->told_at = job->saved_at = job->held_at = TIME_UNSET;
+        if (!of_pods)
+            job->told_at = job->saved_at = job->held_at = TIME_UNSET;
     }
     recall->record = *write->recall;
     receipt_adopt(&receipt_reclaim_schema, &recall->record, &job->arena);
@@ -150,6 +156,15 @@ struct fleet_history world_copy_history(struct fleet_history history, struct are
         handover->to = arena_strdup(arena, handover->to);
     }
     return history;
+}
+
+static void end_requests(struct world *world, const struct plan_write *write)
+{
+    if (world->state_stamp.version != write->object->version)
+        return;
+    LIST_EACH(uid, &write->workload_uids)
+        world->ever_submitted.items[strtol(*uid, NULL, 10)]->request.stored = false;
+    world_touch(world, &world->state_stamp);
 }
 
 static bool lands(const struct world_job *job, const struct plan_write *write)
@@ -192,6 +207,8 @@ void world_apply(struct world *world, const struct plan_write *write)
     } else if (write->action == PLAN_HISTORY) {
         world->history = world_copy_history(write->history, &world->arena);
         world_touch(world, &world->state_stamp);
+    } else if (write->action == PLAN_END_REQUESTS) {
+        end_requests(world, write);
     } else if (!job) {
         fence(world, write);
     } else if (write->action == PLAN_SUSPEND_JOB) {

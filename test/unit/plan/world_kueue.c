@@ -55,6 +55,14 @@ static int available(const struct world *world, int flavor, int index, const str
     return GREATER(tally->kept - tally->used, 0) + above;
 }
 
+static void admit(const struct world *world, struct world_job *job)
+{
+    job->admitted = true;
+    job->ran_unasked = job->answer == FLEET_UNASKED;
+    job->suspended = false;
+    job->admitted_at = world->now;
+}
+
 bool world_reserve(struct world *world, struct world_job *job)
 {
     struct world_queue *queue = &world->queues[job->spec.queue];
@@ -69,6 +77,8 @@ bool world_reserve(struct world *world, struct world_job *job)
     job->evicted = false;
     job->evicted_at = TIME_UNSET;
     job->answer = queue->ungated ? FLEET_UNASKED : FLEET_ASKED;
+    if (queue->ungated)
+        admit(world, job); /* in the same write */
     world_touch(world, &job->stamp);
     return true;
 }
@@ -102,6 +112,7 @@ void world_evict(struct world *world, struct world_job *job)
     job->reserved = job->admitted = false;
     job->admitted_at = job->run_start = TIME_UNSET;
     job->evicted = true;
+    job->evicted_for = job->preempted ? "Preempted" : NULL;
     job->evicted_at = world->now;
     job->answer = job->answer ? FLEET_ASKED : FLEET_UNASKED;
     job->attempt++;
@@ -128,9 +139,7 @@ static void step_reserved(struct world *world, struct world_job *job)
     if (!job->active || job->preempted) {
         world_evict(world, job);
     } else if (!job->admitted && job->answer != FLEET_ASKED) {
-        job->admitted = true;
-        job->suspended = false;
-        job->admitted_at = world->now;
+        admit(world, job);
         world_touch(world, &job->stamp);
     } else if (job->run_start && spec->lasts &&
                world_reached(world, job->run_start + spec->lasts)) {
@@ -153,7 +162,8 @@ void world_step_kueue(struct world *world)
             continue;
         } else if (job->reserved) {
             step_reserved(world, job);
-        } else if (job->active && !job->complaint && !world->serve) {
+        } else if (job->active && !job->complaint && !world->serve &&
+                   world_reached(world, job->requeue_at)) {
             world_reserve(world, job);
         }
     }

@@ -110,6 +110,19 @@ static void publish_node(const struct view *view, const struct world_node *sourc
     fleet_put(view->fleet, &node->object);
 }
 
+static void add_request(const struct world *world, struct fleet_state *state,
+                        const struct world_job *job)
+{
+    const struct world_request *source = &job->request;
+    struct fleet_recall_request *request =
+        ARENA_ADD(&state->object.arena, &state->recall_requests,
+                  {job->uid, source->attempt, .notice = source->notice});
+
+    if (source->node != WORLD_NONE)
+        ARENA_ADD(&state->object.arena, &request->nodes,
+                  {world->nodes.items[source->node].name, source->node_version});
+}
+
 static void publish_state(const struct view *view)
 {
     const struct world *world = view->world;
@@ -122,6 +135,10 @@ static void publish_state(const struct view *view)
     state->digest = verdict.digest;
     state->since = WORLD_EPOCH;
     state->paused = world->paused;
+    state->enforced_at = world->stays_enforced ? WORLD_EPOCH : TIME_UNSET;
+    LIST_EACH(job, &world->jobs)
+        if ((*job)->request.stored)
+            add_request(world, state, *job);
     state->recipes = world->recipes;
     state->history = world->history;
     if (world->drill.job)
@@ -182,6 +199,7 @@ static void publish_workload(const struct view *view, const struct world_job *jo
         .reserved_in = job->reserved ? queue : NULL,
         .pending = kueue_message_read(job->reserved ? NULL : job->complaint ?: "insufficient unused quota"),
  .preempted = job->preempted && job->evicted,
+        .evicted_for = job->evicted_for,
         .preemptor_uid = job->preemptor ? job->preemptor->uid : NULL,
         .submitted_at = job->submitted_at,
         .admitted_at = job->admitted_at,
@@ -223,6 +241,8 @@ static void put_pod(const struct view *view, const struct world_job *job,
     pod->gpus = job->spec.gpus;
     pod->tenure.from = time_whole_second(source->held_from);
     pod->interrupted = source->deleted_by && !source->succeeded;
+    pod->disruption = (struct fleet_disruption){
+        source->disruption, time_whole_second(source->disrupted_at), job->spec.tolerates_cordon};
     pod->evict_at = source->evict_at;
     pod->deletion_grace_seconds = source->deletion_grace_seconds;
     ARENA_ADD(&pod->object.arena, &pod->tenure.requests, {GPU, units(job->spec.gpus)});
@@ -286,6 +306,19 @@ static void publish_agent(const struct view *view, const struct world_job *job,
     fleet_put(view->fleet, &agent->object);
 }
 
+static void publish_recall(const struct view *view, struct world_recall *source)
+{
+    if (!is_due(view, &source->stamp))
+        return;
+
+    struct fleet_reclaim_receipt *recall =
+        begin(FLEET_RECLAIM_RECEIPT, WORLD_NAMESPACE, source->name, source->name, source->stamp, 0);
+    recall->record = source->record;
+    fleet_put(view->fleet, &recall->object);
+    if (!source->record.open)
+        fleet_remove(view->fleet, FLEET_RECLAIM_RECEIPT, WORLD_NAMESPACE, source->name, NULL);
+}
+
 /* Only open receipts are watched. */
 static void publish_receipts(const struct view *view, struct world_job *job)
 {
@@ -299,18 +332,10 @@ static void publish_receipts(const struct view *view, struct world_job *job)
         if (!job->start.open)
             fleet_remove(view->fleet, FLEET_START_RECEIPT, WORLD_NAMESPACE, job->start_name, NULL);
     }
-    LIST_EACH(each, &job->recalls) {
-        struct world_recall *source = *each;
-
-        if (!is_due(view, &source->stamp))
-            continue;
-        struct fleet_reclaim_receipt *recall = begin(FLEET_RECLAIM_RECEIPT, WORLD_NAMESPACE,
-                                                     source->name, source->name, source->stamp, 0);
-        recall->record = source->record;
-        fleet_put(view->fleet, &recall->object);
-        if (!source->record.open)
-            fleet_remove(view->fleet, FLEET_RECLAIM_RECEIPT, WORLD_NAMESPACE, source->name, NULL);
-    }
+    LIST_EACH(recall, &job->recalls)
+        publish_recall(view, *recall);
+    LIST_EACH(recall, &job->disruptions)
+        publish_recall(view, *recall);
 }
 
 static void publish(const struct view *view)

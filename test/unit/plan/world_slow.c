@@ -71,6 +71,11 @@ static void copy_payload(struct plan_write *write, struct arena *arena)
     case PLAN_HISTORY:
         write->history = world_copy_history(write->history, arena);
         break;
+    case PLAN_END_REQUESTS:
+        ARENA_UNSHARE(arena, &write->workload_uids);
+        LIST_EACH(uid, &write->workload_uids)
+            *uid = arena_strdup(arena, *uid);
+        break;
     case PLAN_RECIPES:
         ARENA_UNSHARE(arena, &write->recipes);
         LIST_EACH(recipe, &write->recipes) {
