@@ -172,7 +172,7 @@ def test_an_evicted_pod_gets_a_receipt_and_a_credit_for_kubectl_drain_but_not_fo
     borrower.user().request("POST", path, eviction)
 
     own = loan.wait_for_phase("Released", 2)
-    assert (dig(own, "status.recalledFor"), credit(own)) == ("Unknown", 0)
+    assert (dig(own, "status.recalledFor"), credit(own)) == ("Unknown", Decimal(0))
     assert dig(own, "status.lostSeconds") > 0
 
 

@@ -17,7 +17,6 @@ static const struct eviction {
     {"LocalQueueStopped", "Kueue evicted it as its LocalQueue was stopped", false},
     {"PodsReadyTimeout", "Kueue evicted it as its pods were not ready in time", false},
     {"AdmissionCheck", "Kueue evicted it for another admission check", false},
-    {"Deactivated", "Kueue evicted it as someone else had deactivated it", false},
     {"EvictionByEvictionAPI", "a pod of it was evicted through the API, as by kubectl drain",
      false},
     {"PreemptionByScheduler", "the scheduler preempted a pod of it", false},
@@ -42,7 +41,8 @@ static const char *name(struct recall *recall, struct eviction eviction, enum re
     return SAY(recall->cohort, "%s, without waiting for any notice", eviction.words);
 }
 
-/* A maximum execution time is the job's own term, and no eviction. */
+/* Work that is deactivated was held, or stopped as a deleted job is; and a maximum execution time
+ * is the job's own term. */
 bool external_ended_run(const struct job *job, int64_t attempt)
 {
     const struct fleet_workload *workload = job->workload;
@@ -52,7 +52,7 @@ bool external_ended_run(const struct job *job, int64_t attempt)
         run->attempt != attempt || run->end == END_RECALLED)
         return false;
     return !text_ends_with(workload->evicted_for, "MaximumExecutionTimeExceeded") &&
-           !(text_equal(workload->evicted_for, "Deactivated") && workload->hold.reason);
+           !text_equal(workload->evicted_for, "Deactivated");
 }
 
 bool external_run_is_unrecorded(const struct job *job, int64_t attempt)

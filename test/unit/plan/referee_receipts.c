@@ -43,7 +43,9 @@ static struct range chargeable(const struct world *world, const struct world_pod
     /* Only the news of its deletion says when it went. */
     if (pod->deleted_by && !pod->deletion_grace_seconds && !pod->succeeded)
         slack += WORLD_ROUND_MS;
-    return (struct range){until - from - slack, until - from + slack};
+    /* It was promised until its tenant's more urgent work overtook it. */
+    instant_ms latest = GREATER(from, LESSER(receipt->overtaken_at, until));
+    return (struct range){until - latest - slack, until - from + slack};
 }
 
 static void check_bill(struct world *world, const struct world_job *job,

@@ -107,7 +107,7 @@ STAGE_TEST(a_tenant_who_evicts_its_pods_without_end_gets_only_so_many_receipts)
     struct world_job *loan = SUBMIT(borrower, 1);
 
     for (int i = 0; i < 55; i++) {
-        world_evict_pod(world, loan, *LIST_LAST(&loan->pods), API);
+        world_evict_pod(world, loan, loan->pods.items[i], API);
         world_run(world, 3 * S);
     }
     ck_assert_int_eq(loan->disruptions.count, 50);
@@ -117,10 +117,15 @@ static const struct {
     const char *reason;
     const char *credit; /* NULL if it gets no receipt */
 } by_kueue[] = {
-    {"ClusterQueueStopped", "100.00"}, {"NodeFailures", "100.00"},
-    {"PodsReadyTimeout", "0.00"},      {"LocalQueueStopped", "0.00"},
-    {"AdmissionCheck", "0.00"},        {"Deactivated", "0.00"},
-    {"SomethingNew", "0.00"},          {"DeactivatedDueToMaximumExecutionTimeExceeded", NULL},
+    {"ClusterQueueStopped", "100.00"},
+    {"NodeFailures", "100.00"},
+    {"PodsReadyTimeout", "0.00"},
+    {"LocalQueueStopped", "0.00"},
+    {"AdmissionCheck", "0.00"},
+    {"DeactivatedDueToAdmissionCheck", "0.00"},
+    {"Deactivated", NULL},
+    {"SomethingNew", "0.00"},
+    {"DeactivatedDueToMaximumExecutionTimeExceeded", NULL},
 };
 
 STAGE_TEST_EACH(work_that_kueue_evicts_gets_one_receipt_whatever_the_reason, COUNT_OF(by_kueue))
