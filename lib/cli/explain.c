@@ -6,6 +6,7 @@
 #include "cli/line.h"
 #include "cli/standing.h"
 #include "cli/story.h"
+#include "receipt/shares.h"
 
 static void add_text(json_t *object, const char *key, const char *text)
 {
@@ -90,6 +91,21 @@ static void explain_bare_job(struct cli_session *session, const struct cli_job *
     json_object_update_new(answer, json_pack("{s:[], s:[]}", "history", "receipts"));
 }
 
+/* Of a queue's borrowers only the first has a receipt to say so. */
+static bool queue_waits_on_shares(const struct cli_session *session, const struct fleet_work *work)
+{
+    const struct fleet_workload *workload = work ? work->workload : NULL;
+
+    if (!workload || !workload->active || workload->reserved_in || workload->finished)
+        return false;
+    MAP_EACH(other, session->fleet->works)
+        if (other->start && other->workload && receipt_waits_on_shares(&other->start->record) &&
+            text_equal(other->workload->object.ns, workload->object.ns) &&
+            text_equal(other->workload->local_queue, workload->local_queue))
+            return true;
+    return false;
+}
+
 static json_t *caveats(struct cli_session *session, const struct cli_job *job)
 {
     struct cli_leader leader = cli_find_leader(session);
@@ -98,6 +114,10 @@ static json_t *caveats(struct cli_session *session, const struct cli_job *job)
         has_receipt ? NULL
                     : "work gets a receipt once it fits its queue's quota or Kueue gives it some, "
                       "and only in a cohort that has a policy",
+        !has_receipt && queue_waits_on_shares(session, job->work)
+            ? "other work of its queue waits on shares, and its borrowingLimit may be lowered "
+              "meanwhile"
+            : NULL,
         has_receipt || job->sees_workloads
             ? NULL
             : "you may not read Workloads, where Kueue gives its own reason",

@@ -1,6 +1,6 @@
 /* Under fairSharing: each tenant's part of what its cohort lent, beside what its weight is due. */
+#include "receipt/shares.h"
 #include "base/quantity.h"
-#include "base/text.h"
 #include "report/tally.h"
 
 static json_t *member(json_t *object, const char *key)
@@ -18,12 +18,11 @@ static void add_to(json_t *object, const char *key, double more)
 
 void tally_borrowing(struct tally_entry *entry, const struct start_receipt *start, double unit_ms)
 {
-    static const char *const waits[] = {"FairShare", "NextToBorrow", "MakingRoom"};
     const struct receipt_subject *subject = &start->subject;
 
     if (subject->cohort && subject->cluster_queue &&
-        (unit_ms > 0 || (start->open && start->submitted_at < entry->report->to &&
-                         text_index(start->reason, waits, COUNT_OF(waits)) >= 0)))
+        (unit_ms > 0 ||
+         (start->submitted_at < entry->report->to && receipt_waits_on_shares(start))))
         add_to(member(entry->report->borrowed, subject->cohort), subject->cluster_queue, unit_ms);
 }
 

@@ -42,13 +42,15 @@ static const bool *find_contests(const struct cohort *cohort)
     return any ? contested : NULL;
 }
 
-/* A victim is soon a rival too. A claim may have to start beside its own tenant's loans. */
+/* A victim is soon a rival too, and a borrower whose own have yet to go would take another's room.
+ * A claim may have to start beside its own tenant's loans. */
 static const bool *find_rivals(const struct cohort *cohort)
 {
     bool *rivals = ARENA_NEW(cohort->arena, bool, cohort->quota_nodes.count);
 
     LIST_EACH(borrower, &cohort->turns->borrowers)
-        rivals[(*borrower)->job->tenant->quota.index] |= !(*borrower)->turn;
+        rivals[(*borrower)->job->tenant->quota.index] |=
+            !(*borrower)->turn || (*borrower)->turn == TURN_RECALLS;
     LIST_EACH(victim, &cohort->turns->victims)
         rivals[(*victim)->job->tenant->quota.index] = true;
     LIST_EACH(job, &cohort->need_attention)

@@ -50,11 +50,24 @@ static struct line *line_of(const struct round *round, const struct job *job)
     return &round->lines[job->tenant->quota.index];
 }
 
-static bool is_hindered(const struct cohort *cohort, const struct job *job)
+/* A hold for a claim that is being served is soon over, and does not cost a borrower its victims.
+ */
+static bool stays_held(const struct cohort *cohort, const struct entrant *entrant)
 {
+    const struct job *job = entrant->borrower.job;
+
+    LIST_EACH(amount, job_demand(job))
+        if (entrant->had == REASON_MAKING_ROOM && cohort->claims->claimed[amount->fr].is_pressing)
+            return false;
+    return holds_await_owner(cohort, job);
+}
+
+static bool is_hindered(const struct cohort *cohort, const struct entrant *entrant)
+{
+    const struct job *job = entrant->borrower.job;
     const struct job *head = tenant_fill(cohort, job->tenant)->blocked_head;
 
-    return job->presence != ABSENT || job->drill_requested || holds_await_owner(cohort, job) ||
+    return job->presence != ABSENT || job->drill_requested || stays_held(cohort, entrant) ||
            (head && !job_waits_to_borrow(head) && job->state != JOB_AT_GATE);
 }
 
@@ -70,7 +83,7 @@ static void enter(struct round *round, const struct job *job)
     entrant->had = reason_named(job->start ? job->start->reason : NULL);
     entrant->on_trial = decision.on_trial;
     entrant->competes =
-        !decision.refusal.reason && !entrant->borrower.stalled && !is_hindered(cohort, job);
+        !decision.refusal.reason && !entrant->borrower.stalled && !is_hindered(cohort, entrant);
     if (entrant->borrower.stalled)
         ARENA_ADD(cohort->arena, &line_of(round, job)->stalled, job);
     if (job->state == JOB_AT_GATE)
@@ -308,7 +321,8 @@ static void serve_the_entitled(struct round *round)
         struct entrant *entrant = (struct entrant *)*borrower;
         const struct job *job = entrant->borrower.job;
 
-        if (job->state == JOB_AT_GATE && (job_decided(job) || had_turn(entrant))) {
+        if (job->state == JOB_AT_GATE &&
+            (job_decided(job) || (had_turn(entrant) && fair_room_fits(round->room, job, false)))) {
             fair_room_give(round->room, job, had_turn(entrant));
             grant(round, entrant, TURN_ROOM);
         }
@@ -343,6 +357,7 @@ static void find_out_of_turn(struct round *round)
         struct borrower *borrower = *each;
         const struct job *job = borrower->job;
 
+        borrower->out_of_turn = borrower->turn == TURN_RECALLS && job->state == JOB_AT_GATE;
         if (borrower->turn || !amounts_overlap(job_demand(job), &awaited))
             continue;
         borrower->out_of_turn = !fair_room_fits(round->room, job, false);
