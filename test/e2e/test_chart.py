@@ -15,12 +15,12 @@ from lab import (
     Lab,
     Object,
     Tenant,
+    kinds,
     manifest,
     merged,
     wait_for,
 )
 from lab.objects import QUEUE_LABEL, RBAC, binding
-from lab.pods import plain_pod
 
 RECLAIMD = f"system:serviceaccount:{NAMESPACE}:reclaimd"
 KUEUE = "system:serviceaccount:kueue-system:kueue-controller-manager"
@@ -255,7 +255,7 @@ def test_a_tenant_cannot_free_a_job_from_kueue(cohort: Cohort, tenant: Tenant) -
 
 
 def test_a_tenant_cannot_free_a_pod_from_kueue(cohort: Cohort, tenant: Tenant) -> None:
-    plain_pod(cohort, tenant, "pod", 1)
+    kinds.submit(cohort, tenant, "Pod", "pod", 1)
 
     def edit(patch: Object) -> None:
         tenant.user().patch("Pod", "pod", tenant.namespace, patch, dry_run=True)

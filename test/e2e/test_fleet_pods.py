@@ -1,21 +1,18 @@
 """Plain Pods, pod groups and Deployments, which do not survive a hold as a Job does."""
 
-from collections.abc import Callable
-from functools import partial
-
 import pytest
 
-from lab import Cohort, Tenant, dig, policy_of, promising, wait_for, yielding
-from lab.pods import Pods, deployment, plain_pod, pod_group
+from lab import Cohort, Tenant, dig, kinds, policy_of, promising, wait_for, yielding
 from lab.scene import NOTICE, RESERVED, SPOT, run
 from lab.witness import assert_evicted, assert_started, assert_untouched, time_of
 
-Maker = Callable[[Cohort, Tenant, str], Pods]
-KINDS = [
-    pytest.param(partial(plain_pod, gpus=8), id="Pod"),
-    pytest.param(partial(pod_group, gpus=4, pods=2), id="pod group"),
-    pytest.param(partial(deployment, gpus=8, pods=1), id="Deployment"),
-]
+KINDS = ["Pod", "PodGroup", "Deployment"]
+
+
+def make(cohort: Cohort, tenant: Tenant, kind: str, name: str) -> kinds.Work:
+    """It has 8 GPUs, and one Workload."""
+    pods = 2 if kind == "PodGroup" else 1
+    return kinds.submit(cohort, tenant, kind, name, 8 // pods, pods=pods)
 
 
 def two_tenants(cohort: Cohort) -> tuple[Tenant, Tenant]:
@@ -24,12 +21,12 @@ def two_tenants(cohort: Cohort) -> tuple[Tenant, Tenant]:
     return owner, borrower
 
 
-@pytest.mark.parametrize("make", KINDS)
+@pytest.mark.parametrize("kind", KINDS)
 def test_recalled_pods_get_their_notice_and_are_settled_as_replaced(
-    cohort: Cohort, make: Maker
+    cohort: Cohort, kind: str
 ) -> None:
     owner, borrower = two_tenants(cohort)
-    loan = make(cohort, borrower, "loan")
+    loan = make(cohort, borrower, kind, "loan")
     loan.wait_running()
 
     assert_started(cohort.submit(owner, "claim", 8))
@@ -51,19 +48,19 @@ def test_recalled_pods_get_their_notice_and_are_settled_as_replaced(
     )
 
 
-@pytest.mark.parametrize("make", KINDS)
-def test_an_owners_pods_are_a_claim(cohort: Cohort, make: Maker) -> None:
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_owners_pods_are_a_claim(cohort: Cohort, kind: str) -> None:
     owner, borrower = two_tenants(cohort)
     loan = run(cohort, borrower, "loan", 8)
 
-    assert_started(make(cohort, owner, "claim"))
+    assert_started(make(cohort, owner, kind, "claim"))
 
     assert_evicted(loan, NOTICE)
 
 
 def test_a_deployment_loses_only_the_pods_needed_and_does_not_churn(cohort: Cohort) -> None:
     owner, borrower = two_tenants(cohort)
-    service = deployment(cohort, borrower, "service", 2, pods=4)
+    service = kinds.submit(cohort, borrower, "Deployment", "service", 2, pods=4)
     service.wait_running()
 
     claim = cohort.submit(owner, "claim", 4)
@@ -85,11 +82,11 @@ def test_a_deployment_loses_only_the_pods_needed_and_does_not_churn(cohort: Coho
     assert len(service.recalls()) == 2
 
 
-@pytest.mark.parametrize("make", KINDS)
-def test_pods_that_the_gate_refuses_survive_the_hold(cohort: Cohort, make: Maker) -> None:
+@pytest.mark.parametrize("kind", KINDS)
+def test_pods_that_the_gate_refuses_survive_the_hold(cohort: Cohort, kind: str) -> None:
     owner, borrower = cohort.tenant("owner", 8), cohort.tenant("borrower")
     cohort.policy(policy_of({owner: promising("1m"), borrower: yielding("5m")}))
-    loan = make(cohort, borrower, "loan")
+    loan = make(cohort, borrower, kind, "loan")
     wait_for(
         f"{loan} to be refused",
         lambda: dig(loan.start_receipt(), "status.quota.reason") == "TooSlow",

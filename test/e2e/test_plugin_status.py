@@ -7,8 +7,7 @@ import yaml
 from contract import lend, run_listener, save, wait_told, wait_turned_away
 from plugin import answer, kubeconfig_of, reclaim, wait_fenced
 
-from lab import Cohort, Lab, Object, dig, policy_of, promising, seconds, wait_for, yielding
-from lab.pods import plain_pod
+from lab import Cohort, Lab, Object, dig, kinds, policy_of, promising, seconds, wait_for, yielding
 from lab.scene import run
 from lab.witness import assert_started, wait_for_reason
 
@@ -164,7 +163,7 @@ def test_a_name_that_is_missing_or_ambiguous_is_said_to_be(lab: Lab, cohort: Coh
     owner, _ = lend(cohort)
     where = ("-n", owner.namespace)
     run(cohort, owner, "same", 1)
-    plain_pod(cohort, owner, "same", 1).wait_running()
+    kinds.submit(cohort, owner, "Pod", "same", 1).wait_running()
 
     assert "give KIND/NAME" in reclaim(lab, "explain", "same", *where, status=2).stderr
     assert answer(lab, "explain", "pod/same", *where)["job"] == {"kind": "Pod", "name": "same"}
