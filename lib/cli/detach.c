@@ -72,7 +72,7 @@ static quantity_milli usage_of(const struct fleet_scope *scope, const struct fle
     quantity_milli used = 0;
 
     for (const struct fleet_work *work = scope->works; work; work = work->next)
-        if (has_quota_in(work->workload, queue))
+        if (!work->follows && has_quota_in(work->workload, queue))
             LIST_EACH(set, &work->workload->pod_sets)
                 LIST_EACH(amount, &set->usage)
                     if (text_equal(amount->flavor, quota->flavor) &&

@@ -192,7 +192,9 @@ static bool pick_work(const struct search *search, struct cli_job *job)
     MAP_EACH(work, session->fleet->works) {
         struct cli_identity identity = identify(session->fleet, work);
 
-        if (!names_job(search, &identity) && !names_workload(search, identity.workload))
+        if (work->follows ||
+            (!names_job(search, &identity) && !names_workload(search, identity.workload) &&
+             !(work->workload && names_workload(search, work->workload->object.name))))
             continue;
         if (job->parts.count &&
             !(text_equal(identity.ns, job->ns) && text_equal(identity.kind, job->kind)))

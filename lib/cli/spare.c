@@ -90,6 +90,12 @@ static enum cli_status act(struct cli_session *session)
         has_workload |= (*work)->workload != NULL;
         if ((*work)->workload && mark(&journal, (*work)->workload, reason) && reason)
             ARENA_ADD(&session->arena, &marked, *work);
+        /* An elastic job stays spared by any slice that it was spared under. */
+        if (!reason && (*work)->has_spared_slice)
+            LIST_EACH(other, &(*work)->named->works)
+                if ((*other)->slice && (*other)->slice->spared &&
+                    (*other)->slice != (*work)->workload)
+                    mark(&journal, (*other)->slice, NULL);
     }
     LIST_EACH(work, &marked)
         say_what_follows(&journal, *work);

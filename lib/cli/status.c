@@ -112,7 +112,7 @@ static json_t *count_work(const struct view *view, const struct fleet_scope *sco
     json_int_t counts[CLI_DELETED + 1] = {0};
 
     for (const struct fleet_work *work = scope->works; work; work = work->next)
-        counts[standing_of(view, work).state]++;
+        counts[standing_of(view, work).state] += !work->follows;
     return json_pack("{s:I, s:I, s:I, s:I}", "running", counts[CLI_RUNNING] + counts[CLI_ADMITTED],
                      "underNotice", counts[CLI_UNDER_NOTICE], "held", counts[CLI_HELD], "waiting",
                      counts[CLI_WAITING]);
@@ -298,7 +298,7 @@ static json_t *describe_all_work(const struct view *view)
     MAP_EACH(work, view->session->fleet->works) {
         struct cli_standing standing = standing_of(view, work);
 
-        if (is_shown(view, work) && standing.state < CLI_FINISHED)
+        if (!work->follows && is_shown(view, work) && standing.state < CLI_FINISHED)
             json_array_append_new(rows, describe_work(view, work, &standing));
     }
     describe_bare_jobs(view, rows);

@@ -173,6 +173,7 @@ static void tell_recall(struct story *story, const struct reclaim_receipt *recal
         [CAUSE_FAIR_SHARE] = "another tenant is due its share of what is lent",
         [CAUSE_MAINTENANCE] = "its node is being drained",
         [CAUSE_OPERATOR] = "the operator asked for it",
+        [CAUSE_GROWTH] = "it grew past what it may have, and could not be scaled back",
         [CAUSE_EXTERNAL] = "something else evicted it afterwards",
     };
     const char *pods = NULL;
@@ -205,6 +206,16 @@ static void tell_recall(struct story *story, const struct reclaim_receipt *recal
             SAY(story, "recall %" PRId64 ": %s", recall->number, story->events.items[i].text);
 }
 
+static void tell_growth(struct story *story, const struct start_receipt *growth)
+{
+    size_t first = story->events.count;
+
+    tell_start(story, growth);
+    tell(story, growth->actual_start, "its new pods have started");
+    for (size_t i = first; i < story->events.count; i++)
+        story->events.items[i].text = SAY(story, "growth: %s", story->events.items[i].text);
+}
+
 static int compare_events(const void *first, const void *second)
 {
     const struct event *a = first, *b = second;
@@ -221,6 +232,9 @@ json_t *cli_story(const struct fleet_work *work, struct arena *arena)
 
     if (work->start)
         tell_start(&story, &work->start->record);
+    LIST_EACH(other, &work->named->works)
+        if ((*other)->follows && (*other)->start)
+            tell_growth(&story, &(*other)->start->record);
     LIST_EACH(recall, &work->recalls)
         tell_recall(&story, &(*recall)->record);
     LIST_SORT(&story.events, compare_events);

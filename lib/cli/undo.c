@@ -84,7 +84,8 @@ static bool is_of(const struct fleet_work *work, const struct fleet_pod *pod)
         LIST_EACH(listed, &(*recall)->record.pods)
             if (text_equal(listed->uid, pod->object.uid))
                 return true;
-    return work->workload && text_equal(work->workload->object.name, pod->workload) &&
+    return work->workload &&
+           text_equal(work->workload->first_slice ?: work->workload->object.name, pod->workload) &&
            text_equal(work->workload->object.ns, pod->object.ns);
 }
 

@@ -223,7 +223,7 @@ static void on_written(void *context, const struct kube_result *result)
     if (result->outcome == KUBE_OK) {
         observe_written(item, result->body);
         note_telling(item);
-        if (has_changed(item))
+        if (has_changed(item) || item->kind == FLEET_KINDS)
             events_tell(control->events, item);
     } else {
         item->trouble = result->error;

@@ -201,7 +201,7 @@ static json_t *name_on_pods(const struct fleet_workload *workload)
     json_t *updates = NULL;
 
     LIST_EACH(set, &workload->pod_sets)
-        if (set->name && !set->names_workload && !workload->made_for_pods)
+        if (set->name && !set->names_workload && !workload->made_for_pods && !workload->first_slice)
             json_array_append_new(updates = updates ?: json_array(),
                                   json_pack("{s:s, s:{s:s}}", "name", set->name, "annotations",
                                             FLEET_WORKLOAD_NAME, workload->object.name));
@@ -291,6 +291,37 @@ static json_t *encode_suspension(const struct encoding *encoding)
     json_t *patch = json_pack("{s:o}", "metadata", any_version(write->job.uid));
 
     jsonx_set(patch, write->job.kind->suspend, json_true());
+    return patch;
+}
+
+/* Kueue's pod sets are the head and then each group. A replica of several hosts is not one pod. */
+static void scale_ray_group(json_t *patch, const struct plan_size *size)
+{
+    AUTO_FREE char *group = mem_printf("/spec/workerGroupSpecs/%zu", size->pod_set - 1);
+    json_t *names = json_array();
+
+    LIST_EACH(name, &size->unplaced_pods)
+        json_array_append_new(names, json_string(*name));
+    add_operation(patch, "test", json_sprintf("%s/numOfHosts", group), json_integer(1));
+    add_operation(patch, "add", json_sprintf("%s/replicas", group), json_integer(size->pods));
+    add_operation(patch, "add", json_sprintf("%s/scaleStrategy", group),
+                  json_pack("{s:o}", "workersToDelete", names));
+}
+
+/* A Job keeps its completions, so none of its work is dropped. */
+static json_t *encode_scaling(const struct encoding *encoding)
+{
+    const struct plan_write *write = encoding->write;
+
+    if (text_equal(write->job.kind->name, "Job"))
+        return json_pack("{s:o, s:{s:I}}", "metadata", any_version(write->job.uid), "spec",
+                         "parallelism", (json_int_t)write->job.sizes.items->pods);
+
+    json_t *patch = json_array();
+    encoding->request->verb = KUBE_JSON_PATCH;
+    add_operation(patch, "test", json_string("/metadata/uid"), or_null(jsonx_text(write->job.uid)));
+    LIST_EACH(size, &write->job.sizes)
+        scale_ray_group(patch, size);
     return patch;
 }
 
@@ -485,6 +516,7 @@ static const struct {
     [PLAN_UNTRACK_POD] = {"untrack_pod", FLEET_POD, encode_untracking},
     [PLAN_DELETE_POD] = {"delete_pod", FLEET_POD, encode_pod_deletion},
     [PLAN_SUSPEND_JOB] = {"suspend_job", FLEET_KINDS, encode_suspension},
+    [PLAN_SCALE_BACK] = {"scale_back", FLEET_KINDS, encode_scaling},
     [PLAN_START_RECEIPT] = {"start_receipt", FLEET_START_RECEIPT, encode_start_receipt},
     [PLAN_RECLAIM_RECEIPT] = {"reclaim_receipt", FLEET_RECLAIM_RECEIPT, encode_reclaim_receipt},
     [PLAN_PAUSE] = {"pause", FLEET_STATE, encode_pause},

@@ -45,7 +45,8 @@ static void choose_regarding(struct queued_write *item, const struct plan_write 
 {
     const struct kube_kind *kind = item->request.kind;
 
-    regard(item, kind->api_version, kind->name, write->name, item->uid);
+    regard(item, kind->api_version, kind->name, write->name,
+           item->kind == FLEET_KINDS ? write->job.uid : item->uid);
     if (item->kind == FLEET_START_RECEIPT) {
         regard_subject(item, &write->start->subject);
     } else if (item->kind == FLEET_RECLAIM_RECEIPT) {

@@ -34,7 +34,7 @@ static uint64_t need_of(const struct fleet_workload *workload)
     uint64_t hash = hash_text(HASH_START, workload->object.uid);
 
     hash = hash_number(hash_number(hash, workload->active), workload->finished);
-    hash = hash_number(hash_number(hash, (uint64_t)workload->attempt),
+    hash = hash_number(hash_number(hash, (uint64_t)(workload->attempt - workload->attempts_before)),
                        (uint64_t)workload->object.deleted_by);
     LIST_EACH(set, &workload->pod_sets)
         hash = hash_number(hash, (uint64_t)set->count);

@@ -218,7 +218,8 @@ static const char *read_workload_name(const json_t *pod)
 {
     static const char *const keys[] = {"kueue.x-k8s.io/prebuilt-workload-name",
                                        "kueue.x-k8s.io/pod-group-name"};
-    const char *name = fleet_annotation(pod, FLEET_WORKLOAD_NAME);
+    const char *name =
+        fleet_annotation(pod, FLEET_FIRST_SLICE) ?: fleet_annotation(pod, FLEET_WORKLOAD_NAME);
 
     for (size_t i = 0; i < COUNT_OF(keys) && !name && is_queued(pod); i++)
         name = fleet_annotation(pod, keys[i]) ?: jsonx_label(pod, keys[i]);

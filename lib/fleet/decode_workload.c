@@ -214,6 +214,18 @@ static void read_job(const struct fleet_decoder *decoder, struct fleet_workload 
     workload->job.uid = fleet_read_text(decoder->arena, owner, "uid");
 }
 
+static void read_slicing(const struct fleet_decoder *decoder, struct fleet_workload *workload)
+{
+    const char *key =
+        fleet_annotation(decoder->json, "kueue.x-k8s.io/workload-slice-replacement-for");
+    const char *slash = key ? strchr(key, '/') : NULL;
+
+    workload->first_slice =
+        arena_strdup(decoder->arena, fleet_annotation(decoder->json, FLEET_FIRST_SLICE));
+    if (workload->first_slice && slash)
+        workload->replaces = arena_strdup(decoder->arena, slash + 1);
+}
+
 static struct fleet_hold read_hold(const struct fleet_decoder *decoder)
 {
     const struct fleet_workload *old = decoder->old;
@@ -262,10 +274,13 @@ static const json_t *read_on_hold(const json_t *json)
                : NULL;
 }
 
-static enum fleet_cut read_cut(const json_t *condition)
+static enum fleet_cut read_cut(const struct fleet_workload *workload, const json_t *condition)
 {
     const char *reason = jsonx_string(condition, "reason");
 
+    if (workload->first_slice &&
+        (text_equal(reason, "WorkloadSliceReplaced") || text_equal(reason, "OutOfSync")))
+        return FLEET_SUPERSEDED;
     return text_equal(reason, "OwnerNotFound") ? FLEET_ORPHANED
            : text_equal(reason, "OnHold")      ? FLEET_ON_HOLD
                                                : FLEET_UNCUT;
@@ -311,7 +326,8 @@ static void read_conditions(const struct fleet_decoder *decoder, struct fleet_wo
 {
     static const struct fleet_workload unknown;
     const struct fleet_workload *old = decoder->old ? decoder->old : &unknown;
-    const struct fleet_workload *run = old->attempt == workload->attempt ? old : &unknown;
+    const struct fleet_workload *run =
+        old->attempt - old->attempts_before == workload->attempt ? old : &unknown;
     const json_t *admitted = jsonx_condition_true(decoder->json, "Admitted");
     const json_t *evicted = jsonx_condition_true(decoder->json, "Evicted");
     const json_t *finished =
@@ -324,7 +340,7 @@ static void read_conditions(const struct fleet_decoder *decoder, struct fleet_wo
     if (workload->preempted)
         read_preemptor(workload, jsonx_string(evicted, "message") ?: "");
     workload->finished = finished;
-    workload->cut = read_cut(finished);
+    workload->cut = read_cut(workload, finished);
     workload->failed =
         finished && !workload->cut && !text_equal(jsonx_string(finished, "reason"), "Succeeded");
     read_submission(decoder, workload, old);
@@ -372,7 +388,9 @@ static void read_status(const struct fleet_decoder *decoder, struct fleet_worklo
 
     workload->reserved_in = fleet_read_text(decoder->arena, status, "admission.clusterQueue");
     workload->backing_off = jsonx_at(status, "requeueState.requeueAt");
-    workload->execution_left = limit < 0 ? TIME_NEVER : seconds(limit - spent);
+    /* Each slice gets the whole limit anew, so nothing can rely on it. */
+    workload->execution_left =
+        limit < 0 || workload->first_slice ? TIME_NEVER : seconds(limit - spent);
     workload->bar = read_bar(decoder->json);
     workload->answer = read_answer(check);
     JSON_EACH(eviction, jsonx_at(status, "schedulingStats.evictions"))
@@ -396,6 +414,7 @@ void fleet_decode_workload(const struct fleet_decoder *decoder)
     const json_t *spec = jsonx_at(decoder->json, "spec");
 
     read_job(decoder, workload);
+    read_slicing(decoder, workload);
     read_status(decoder, workload);
     workload->local_queue = fleet_read_text(decoder->arena, spec, "queueName");
     workload->priority = GREATER(LESSER(jsonx_integer(spec, "priority", 0), INT32_MAX), INT32_MIN) +

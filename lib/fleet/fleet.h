@@ -12,6 +12,7 @@ struct fleet_notes {
     instant_ms claim_since;
     instant_ms room_since;    /* since when Kueue could have admitted it, and has not */
     instant_ms turn_since;    /* likewise, for a borrower that others are kept out for */
+    instant_ms refused_at;    /* since when its growth has been refused */
     instant_ms ended_at;      /* when its run was first seen to be over */
     instant_ms watched_since; /* no pod of it has vanished unseen since then */
     uint64_t metered;         /* a hash of its pods, as its receipt last accounted for them */
@@ -35,6 +36,7 @@ struct fleet_group {
     LIST(struct fleet_pod *) departed; /* see departed.h */
     LIST(struct fleet_work *) works;   /* those that point to it */
     bool has_work, metered;
+    bool is_elastic; /* its works are the slices of one job */
     char *key;
     size_t users; /* its pods, and the works that point to it */
     UT_hash_handle hh;
@@ -61,6 +63,9 @@ struct fleet_work {
     struct fleet_start_receipt *start; /* or NULL */
     LIST(struct fleet_reclaim_receipt *) recalls;
     struct fleet_group *named, *owned; /* by its Workload's name, and by its job; or NULL */
+    struct fleet_workload *slice; /* that has this `uid`; it is `workload` unless that is elastic */
+    struct fleet_work *standing;  /* whose slice `workload` is, if not its own: see elastic.h */
+    bool follows, has_spared_slice;
     struct fleet_notes notes;
     struct fleet_admission admission;
     enum fleet_assumption assumed;
@@ -74,6 +79,12 @@ struct fleet_work {
     struct fleet_work *prev, *next, *single_prev, *single_next;
     UT_hash_handle hh;
 };
+
+/* A write is assumed of the work whose Workload it goes to. */
+static inline enum fleet_assumption fleet_assumed(const struct fleet_work *work)
+{
+    return (work->standing ?: work)->assumed;
+}
 
 struct fleet_verdict {
     enum receipt_check result;

@@ -62,6 +62,7 @@ static uint64_t likeness_of(const struct fleet_workload *original)
     /* Who it is, and its place in the line. */
     CLEAR(workload.object);
     CLEAR(workload.job);
+    CLEAR(workload.first_slice);
     CLEAR(workload.submitted_at);
 
     /* The rest of Kueue's message is read only of claims, and changes at each of its tries. */
@@ -75,8 +76,8 @@ static bool only_waits(const struct fleet_work *work)
     const struct fleet_workload *workload = work->workload;
 
     return workload && !work->start && !work->recalls.count && workload->local_queue &&
-           workload->active && !workload->finished && !workload->reserved_in &&
-           !workload->admitted && !workload->hold.reason;
+           !work->follows && !workload->replaces && workload->active && !workload->finished &&
+           !workload->reserved_in && !workload->admitted && !workload->hold.reason;
 }
 
 /* The key spells out the queue, so that no tenant can get into another's line by a collision. */

@@ -6,6 +6,7 @@
 #include "fleet/departed.h"
 #include "fleet/devices.h"
 #include "fleet/displaced.h"
+#include "fleet/elastic.h"
 #include "fleet/health.h"
 #include "fleet/node_index.h"
 #include "fleet/requests.h"
@@ -55,8 +56,10 @@ static struct fleet_group *enter_group(struct fleet_work *work, struct fleet_gro
 static void quit_group(struct fleet *fleet, const struct fleet_work *work,
                        struct fleet_group *group)
 {
-    if (group)
-        LIST_REMOVE(&group->works, work);
+    if (!group)
+        return;
+    LIST_REMOVE(&group->works, work);
+    fleet_follow_slices(fleet, group);
     leave_group(fleet, group);
 }
 
@@ -77,6 +80,8 @@ static struct receipt_subject subject_of(const struct fleet_object *object)
     if (object->kind == FLEET_RECLAIM_RECEIPT)
         return ((const struct fleet_reclaim_receipt *)object)->record.subject;
     return (struct receipt_subject){.workload_name = object->name,
+                                    .first_slice =
+                                        ((const struct fleet_workload *)object)->first_slice,
                                     .workload_uid = object->uid,
                                     .job_uid = ((const struct fleet_workload *)object)->job.uid};
 }
@@ -101,17 +106,20 @@ static void join_work(struct fleet *fleet, struct fleet_object *object)
     if (!work) {
         work = mem_alloc(1, sizeof(*work));
         work->uid = mem_strdup(subject.workload_uid);
-        work->named = enter_group(work, use_group(fleet, object->ns, subject.workload_name));
+        work->named = enter_group(
+            work, use_group(fleet, object->ns, subject.first_slice ?: subject.workload_name));
         HASH_ADD_STR(fleet->works, uid, work);
     }
     work->owned = work->owned ?: enter_group(work, use_group(fleet, NULL, subject.job_uid));
+    work->named->is_elastic |= subject.first_slice != NULL;
     if (object->kind == FLEET_WORKLOAD)
-        work->workload = (struct fleet_workload *)object;
+        work->workload = work->slice = (struct fleet_workload *)object;
     else if (object->kind == FLEET_START_RECEIPT)
         work->start = later_of(work->start, (struct fleet_start_receipt *)object);
     else
         LIST_ADD(&work->recalls, (struct fleet_reclaim_receipt *)object);
     fleet_follow_pods(work);
+    fleet_follow_slices(fleet, work->named);
     fleet_note_admission(work);
     fleet_assign(fleet, work);
 }
@@ -122,6 +130,8 @@ static void leave_work(struct fleet *fleet, const struct fleet_object *object)
 
     if (!work)
         return;
+    if (work->slice == (const void *)object)
+        work->slice = NULL;
     if (work->workload == (const void *)object)
         work->workload = NULL;
     if (work->start == (const void *)object) {
@@ -132,7 +142,8 @@ static void leave_work(struct fleet *fleet, const struct fleet_object *object)
         fleet_note_admission(work);
     }
     LIST_REMOVE(&work->recalls, (const void *)object);
-    if (work->workload || work->start || work->recalls.count) {
+    if (work->slice || work->start || work->recalls.count) {
+        fleet_follow_slices(fleet, work->named);
         fleet_assign(fleet, work);
         return;
     }

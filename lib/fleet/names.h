@@ -22,6 +22,7 @@
 
 /* On a pod: by Kueue while its TopologyAwareScheduling is on, and by the gate's answer. */
 #define FLEET_WORKLOAD_NAME "kueue.x-k8s.io/workload"
+#define FLEET_FIRST_SLICE "kueue.x-k8s.io/workload-slice-name" /* and on an elastic Workload */
 
 #define FLEET_EVICT_AT "reclaimd.io/evict-at" /* on a pod */
 #define FLEET_HELD "reclaimd.io/held"         /* on a Workload */

@@ -133,8 +133,9 @@ struct fleet_wishes {
 /* Why a Workload is over, if not because its job succeeded or failed. */
 enum fleet_cut {
     FLEET_UNCUT,
-    FLEET_ORPHANED, /* its job was deleted */
-    FLEET_ON_HOLD,  /* as a StatefulSet at zero is. It is new work if it comes back. */
+    FLEET_SUPERSEDED, /* by another slice of its job */
+    FLEET_ORPHANED,   /* its job was deleted */
+    FLEET_ON_HOLD,    /* as a StatefulSet at zero is. It is new work if it comes back. */
 };
 
 /* What keeps a pending Workload out of Kueue's queues. */
@@ -168,9 +169,13 @@ struct fleet_workload {
     bool finished, failed;
     enum fleet_cut cut; /* if it is `finished` */
     enum fleet_bar bar;
-    bool made_for_pods; /* which exist before it is admitted */
-    bool lacks_pods;    /* it is, and none is there. Kept by the fleet. */
-    int64_t episode;    /* tells apart its times between FLEET_ON_HOLD; 0 for most kinds */
+    /* If its job is elastic: see elastic.h. */
+    const char *first_slice; /* the name that its pods bear */
+    const char *replaces;    /* that of the slice before it, or NULL */
+    int64_t attempts_before; /* under earlier slices. The fleet has added them to `attempt`. */
+    bool made_for_pods;      /* which exist before it is admitted */
+    bool lacks_pods;         /* it is, and none is there. Kept by the fleet. */
+    int64_t episode;         /* tells apart its times between FLEET_ON_HOLD; 0 for most kinds */
     enum fleet_answer answer;
     int64_t priority;             /* with its boost */
     instant_ms requeued_at;       /* of an eviction that sends it to the back of Kueue's queue */

@@ -104,7 +104,7 @@ void plan_cohort(struct fleet *fleet, const struct fleet_scope *scope, instant_m
     history_report(cohort, report);
     LIST_EACH(claim, &cohort->claims->jobs)
         if ((*claim)->workload)
-            ARENA_ADD(cohort->arena, &plan->claims, (*claim)->workload);
+            ARENA_ADD(cohort->arena, &plan->claims, (*claim)->work->workload);
     LIST_EACH(borrower, &cohort->turns->borrowers)
         if ((*borrower)->turn == TURN_RECALLS && !cohort->claims->jobs.count)
             ARENA_ADD(cohort->arena, &plan->claims, (*borrower)->job->workload);

@@ -18,6 +18,7 @@ enum plan_action {
     PLAN_UNTRACK_POD, /* removes the finalizer by which its Job would count it as failed */
     PLAN_DELETE_POD,
     PLAN_SUSPEND_JOB,
+    PLAN_SCALE_BACK, /* gives an elastic job the size that it has quota for */
     PLAN_START_RECEIPT,
     PLAN_RECLAIM_RECEIPT,
     PLAN_PAUSE,
@@ -63,6 +64,14 @@ struct plan_notice {
     instant_ms notice_at, evict_at;
     bool dismisses; /* an agent that waits to leave, and leaves its notice alone */
 };
+
+/* One pod set of an elastic job. */
+struct plan_size {
+    size_t pod_set;
+    int64_t pods;
+    receipt_texts unplaced_pods; /* by name: the ones to delete */
+};
+typedef LIST(struct plan_size) plan_sizes;
 
 struct plan_canary {
     const struct fleet_checks *checks;
@@ -121,6 +130,7 @@ struct plan_write {
         struct {
             const struct fleet_job_kind *kind;
             const char *uid;
+            plan_sizes sizes; /* PLAN_SCALE_BACK */
         } job;
         const struct start_receipt *start;
         const struct reclaim_receipt *recall;

@@ -20,7 +20,7 @@ NAMES(receipt_ends, "Succeeded", "Failed", "Recalled", "Evicted", "Deleted", "St
 NAMES(receipt_phases, "Planned", "Warned", "Checkpointed", "Evicted", "Released", "Resumed",
       "Settled", "Withdrawn");
 NAMES(receipt_causes, "OwnerReturn", "Booking", "Exposure", "Drill", "Priority", "FairShare",
-      "Maintenance", "Operator", "External");
+      "Maintenance", "Operator", "Growth", "External");
 NAMES(receipt_saveds, "Valid", "Invalid", "Missing", "NotRequired");
 NAMES(receipt_accounts, "OwnAccount", "OtherAccount", "Unknown");
 NAMES(receipt_extents, "Workload", "Pods");

@@ -79,6 +79,7 @@ enum receipt_cause {
     CAUSE_FAIR_SHARE,
     CAUSE_MAINTENANCE,
     CAUSE_OPERATOR,
+    CAUSE_GROWTH,
     CAUSE_EXTERNAL, /* stays last */
 };
 
@@ -125,6 +126,8 @@ typedef LIST(struct receipt_amount) receipt_amounts;
 struct receipt_subject {
     const char *job_api_version, *job_kind, *job_name, *job_uid;
     const char *workload_name, *workload_uid;
+    const char *first_slice; /* the name of an elastic job's first Workload */
+    const char *growth_of; /* on the receipt for one growth, the `workload_uid` on the job's own */
     const char *cluster_queue, *cohort, *account;
     const char *class_name;
     const struct policy_class *terms;
@@ -254,6 +257,10 @@ struct start_receipt {
         const char *fingerprint; /* of what would have to change for another try */
     } stall;
     struct receipt_failure failure;
+    struct {
+        const char *uid;
+        int64_t attempt; /* at which the job took it up */
+    } slice;             /* an elastic job's latest Workload */
     LIST(struct receipt_run) runs;
     int64_t recalls;
     struct {

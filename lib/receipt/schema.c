@@ -12,6 +12,8 @@
     PLAIN(TEXT, "spec.job.uid", subject.job_uid), \
     PLAIN(TEXT, "spec.workload.name", subject.workload_name), \
     PLAIN(TEXT, "spec.workload.uid", subject.workload_uid), \
+    PLAIN(TEXT, "spec.workload.firstSlice", subject.first_slice), \
+    PLAIN(TEXT, "spec.workload.growthOf", subject.growth_of), \
     PLAIN(TEXT, "spec.clusterQueue", subject.cluster_queue), \
     PLAIN(TEXT, "spec.cohort", subject.cohort), \
     PLAIN(TEXT, "spec.account", subject.account), \
@@ -166,6 +168,8 @@ const struct receipt_schema receipt_start_schema = SCHEMA(
     ENUM(receipt_owners, "status.failure.owner", failure.owner),
     PLAIN(TEXT, "status.failure.node", failure.node),
     PLAIN(TEXT, "status.failure.cause", failure.cause),
+    PLAIN(TEXT, "status.slice.uid", slice.uid),
+    PLAIN(COUNT, "status.slice.attempt", slice.attempt),
     ITEMS(run, "status.runs", runs),
     PLAIN(COUNT, "status.recalls", recalls),
     PLAIN(TEXT, "status.billing.currency", billing.currency),

@@ -62,6 +62,7 @@ static const struct by_class by_class[] = {
               COLUMN(COUNT, "Fair share", "recalls.causes.fairShare"),
               COLUMN(COUNT, "Maintenance", "recalls.causes.maintenance"),
               COLUMN(COUNT, "Operator", "recalls.causes.operator"),
+              COLUMN(COUNT, "Growth", "recalls.causes.growth"),
               COLUMN(COUNT, "External", "recalls.causes.external"),
               COLUMN(COUNT, "Withdrawn", "recalls.withdrawn"),
               COLUMN(COUNT, "Under way", "recalls.underWay"),

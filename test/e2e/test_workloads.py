@@ -13,6 +13,20 @@ from lab.witness import assert_evicted, assert_started, assert_untouched, time_o
 
 GATED_BY = "kueue.x-k8s.io/admission-gated-by"
 
+# Kueue refuses to start with the first off and any of the others on.
+TOPOLOGY_GATES = [
+    "TopologyAwareScheduling",
+    "TASProfileMixed",
+    "TASFailedNodeReplacement",
+    "TASFailedNodeReplacementFailFast",
+    "TASReplaceNodeOnPodTermination",
+    "TASReplaceNodeDueToNotReadyOverFixedTime",
+    "TASReplaceNodeOnNodeTaints",
+    "TASMultiLayerTopology",
+    "TASHandleOverlappingFlavors",
+    "TASRecomputeAssignmentWithinSchedulingCycle",
+]
+
 
 def two_tenants(cohort: Cohort, promise: Object = RESERVED) -> tuple[Tenant, Tenant]:
     owner, borrower = cohort.tenant("owner", 8), cohort.tenant("borrower")
@@ -196,7 +210,7 @@ def test_a_job_that_tells_disruption_from_failure_is_queued_again(cohort: Cohort
 
 @pytest.fixture
 def cohort_without_topology(monkeypatch: pytest.MonkeyPatch) -> Iterator[Cohort]:
-    monkeypatch.setenv("RECLAIMD_LAB_GATES_OFF", "TopologyAwareScheduling")
+    monkeypatch.setenv("RECLAIMD_LAB_GATES_OFF", ",".join(TOPOLOGY_GATES))
     with Lab.start() as lab:
         yield lab.cohort()
 

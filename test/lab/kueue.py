@@ -1,5 +1,6 @@
 """Installs and starts Kueue, with the configuration and the feature gates that it ships with."""
 
+import os
 import secrets
 
 from .api import Api
@@ -23,7 +24,8 @@ def start(plane: ControlPlane, api: Api) -> None:
     kueue = Operator(plane, api, "kueue")
     kueue.install(_adapt_webhook)
     # Its server of pending workloads cannot be kept to loopback.
-    settings: Object = {"featureGates": {"VisibilityOnDemand": False}}
+    off = ["VisibilityOnDemand", *os.environ.get("RECLAIMD_LAB_GATES_OFF", "").split(",")]
+    settings: Object = {"featureGates": dict.fromkeys(filter(None, off), False)}
     if version() >= (0, 19):
         mapping = {"name": DEVICE_RESOURCE, "deviceClassNames": [DEVICE_CLASS]}
         settings["resources"] = {"deviceClassMappings": [mapping]}

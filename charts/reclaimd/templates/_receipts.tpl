@@ -45,6 +45,8 @@ workload:
   properties:
     name: {type: string}
     uid: {type: string}
+    firstSlice: {type: string, description: The name of an elastic job's first Workload.}
+    growthOf: {type: string, description: "If this receipt is for one growth of an elastic job, the uid here on the job's own."}
 clusterQueue:
   description: The tenant.
   type: string

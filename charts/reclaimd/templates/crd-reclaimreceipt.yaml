@@ -69,7 +69,7 @@ spec:
                 cause:
                   description: Why it was recalled. External means that something else evicted it.
                   type: string
-                  enum: [OwnerReturn, Booking, Exposure, Drill, Priority, FairShare, Maintenance, Operator, External]
+                  enum: [OwnerReturn, Booking, Exposure, Drill, Priority, FairShare, Maintenance, Operator, Growth, External]
                 message:
                   description: The latest step, as a sentence.
                   type: string

@@ -226,6 +226,12 @@ spec:
                             perHour: {{ include "reclaimd.money" "The price of all that they held." }}
                       billedSeconds: {{ include "reclaimd.count" "For how long any of its pods was charged." }}
                       charge: {{ include "reclaimd.money" "What the run costs, once its pods have stopped." }}
+                slice:
+                  description: An elastic job's latest Workload.
+                  type: object
+                  properties:
+                    uid: {type: string}
+                    attempt: {{ include "reclaimd.count" "The attempt at which the job took it up." }}
                 recalls: {{ include "reclaimd.count" "How many ReclaimReceipts the workload has." }}
                 billing:
                   description: The bill so far. Credits for lost work are on the ReclaimReceipts.

@@ -1,5 +1,6 @@
 #include "plan/decide/gate.h"
 
+#include "plan/decide/scale_back.h"
 #include "receipt/terms.h"
 
 struct decision gate_judge(const struct cohort *cohort, const struct job *job)
@@ -14,6 +15,14 @@ void gate_hold(const struct cohort *cohort, const struct job *job, struct why wh
                enum plan_urgency urgency)
 {
     const struct fleet_workload *workload = job->workload;
+
+    /* That would stop the pods that run, with no notice. */
+    if (job->grows) {
+        if (job->state == JOB_AT_GATE)
+            scale_back(cohort, job, why);
+        return;
+    }
+
     struct plan_write *write = plan_write_to(cohort->plan, PLAN_HOLD, urgency, &workload->object);
     bool continues = !workload->active && workload->hold.reason;
 
@@ -44,7 +53,7 @@ static void answer(const struct cohort *cohort, const struct job *job, struct de
     else if (job->workload->answer == FLEET_ASKED &&
              (!cohort->enforcing || is_recorded(job, decision.on_trial)))
         plan_write_to(cohort->plan, PLAN_ANSWER, PLAN_FOR_GATE, &job->workload->object)->binding =
-            cohort->enforcing;
+            cohort->enforcing && (!job->grows || job->grows->under_terms);
 }
 
 static void consider(const struct cohort *cohort, const struct job *job)
@@ -59,6 +68,9 @@ void gate_plan(const struct cohort *cohort)
         consider(cohort, *claim);
     LIST_EACH(job, &cohort->need_attention) {
         consider(cohort, *job);
+        if ((*job)->resizing == RESIZING_BACK)
+            plan_write_to(cohort->plan, PLAN_ANSWER, PLAN_FOR_GATE, &(*job)->workload->object)
+                ->binding = cohort->enforcing && (*job)->under_terms;
         if (job_answer_is_stale(cohort, (*job)->workload))
             plan_write_to(cohort->plan, PLAN_RETRACT_ANSWER, PLAN_FOR_GATE,
                           &(*job)->workload->object);

@@ -14,6 +14,16 @@ static struct why check_pods(const struct cohort *cohort UNUSED, const struct jo
     return job_lacks_pods(job) ? why_of(REASON_NO_PODS) : PASS;
 }
 
+/* A recall for the growth itself ends if that passes. */
+static struct why check_growth(const struct cohort *cohort UNUSED, const struct job *job)
+{
+    const struct job *grown = job->grows;
+
+    return grown && (grown->victim ? grown->victim->cause != CAUSE_GROWTH : grown->recall != NULL)
+               ? why_worded(REASON_RECALLED, "it is being recalled", NULL)
+               : PASS;
+}
+
 static struct why check_class(const struct cohort *cohort, const struct job *job)
 {
     const struct tenant *tenant = job->tenant;
@@ -173,13 +183,13 @@ static const struct {
     enum gate_checks kind;
     enum { ALL_WORK, LOANS } applies_to;
 } checks[] = {
-    {check_pods, GATE_TERMS, ALL_WORK},      {check_class, GATE_TERMS, ALL_WORK},
-    {check_may_borrow, GATE_TERMS, LOANS},   {check_checkpoint, GATE_TERMS, LOANS},
-    {check_pause, GATE_TERMS, LOANS},        {recipes_check, GATE_RECIPE, LOANS},
-    {check_displaced, GATE_QUOTA, ALL_WORK}, {check_bookings, GATE_QUOTA, ALL_WORK},
-    {check_domains, GATE_NODES, ALL_WORK},   {check_earlier_claims, GATE_NODES, ALL_WORK},
-    {check_lending, GATE_QUOTA, LOANS},      {check_bound, GATE_QUOTA, ALL_WORK},
-    {check_turn, GATE_QUOTA, LOANS},
+    {check_growth, GATE_TERMS, ALL_WORK},         {check_pods, GATE_TERMS, ALL_WORK},
+    {check_class, GATE_TERMS, ALL_WORK},          {check_may_borrow, GATE_TERMS, LOANS},
+    {check_checkpoint, GATE_TERMS, LOANS},        {check_pause, GATE_TERMS, LOANS},
+    {recipes_check, GATE_RECIPE, LOANS},          {check_displaced, GATE_QUOTA, ALL_WORK},
+    {check_bookings, GATE_QUOTA, ALL_WORK},       {check_domains, GATE_NODES, ALL_WORK},
+    {check_earlier_claims, GATE_NODES, ALL_WORK}, {check_lending, GATE_QUOTA, LOANS},
+    {check_bound, GATE_QUOTA, ALL_WORK},          {check_turn, GATE_QUOTA, LOANS},
 };
 
 /* With nothing recalled, waiting would not help owned work. Slow work would outlast the pause. */

@@ -2,6 +2,7 @@
 
 #include "fleet/shapes.h"
 #include "plan/quota/class_fit.h"
+#include "plan/snapshot/growth.h"
 #include "plan/snapshot/quota_tree.h"
 #include "plan/snapshot/topology.h"
 
@@ -122,7 +123,7 @@ static bool is_eligible(const struct request *request, struct offer offer)
 {
     const struct fleet_flavor *flavor = flavor_of(request->cohort, offer.items);
 
-    return flavor &&
+    return flavor && growth_may_use(request->job, request->set->name, offer.items->flavor) &&
            fleet_tolerates(&request->set->constraints.tolerations, &flavor->tolerations,
                            &flavor->taints) &&
            topology_allows(request, flavor, offer) &&

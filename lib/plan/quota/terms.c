@@ -45,6 +45,15 @@ static void follow_request(const struct cohort *cohort, const struct job *job, s
         terms->notice = GREATER(terms->notice, recall ? recall->notice_ms : job->request->notice);
 }
 
+/* Work that does not yield has no notice of its own, and an owner may be waiting for the quota. */
+static void end_growth(const struct cohort *cohort, struct terms *terms)
+{
+    terms->requested = !cohort->paused;
+    terms->min_runtime = 0;
+    if (!terms->yields)
+        terms->notice = LESSER(cohort->shortest_horizon / 2, 5 * MINUTE_MS);
+}
+
 /* A claim with no receipt yet became one when reclaimd saw it do so. If it was one at first sight,
  * it has been since it was submitted, or since anybody last looked. */
 static instant_ms find_claim_time(const struct cohort *cohort, const struct job *job)
@@ -108,6 +117,8 @@ void terms_assign(const struct cohort *cohort)
         *terms = yield_terms(cohort, job);
         if (job->request)
             follow_request(cohort, job, terms);
+        if (job->outgrown)
+            end_growth(cohort, terms);
         JOB_ATTACH(job, terms, terms);
         if (terms->yields)
             terms->lent_until = bookings_lend_until(cohort, job);

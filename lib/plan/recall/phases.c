@@ -144,7 +144,7 @@ static bool is_overtaken(struct recall *recall)
     const struct reclaim_receipt *draft = &recall->draft;
     bool real = draft->subject.mode == MODE_ENFORCE;
 
-    if (job->work->assumed == FLEET_ASSUME_HELD)
+    if (fleet_assumed(job->work) == FLEET_ASSUME_HELD)
         return true; /* see assume.h */
     if (draft->notice_at && workload && job->held_for == REASON_RECALLED &&
         workload->hold.since >= draft->notice_at) {
@@ -352,6 +352,11 @@ static void evicted(struct recall *recall)
             undo_eviction(recall);
         return;
     }
+    /* Kueue finishes an evicted slice in favour of a later one, and then stops no pod. */
+    if (job->state == JOB_PENDING && job->workload->replaces &&
+        job->workload->attempt == draft->attempt && cohort->enforcing &&
+        draft->cause != CAUSE_EXTERNAL)
+        hold(recall);
     follow_grace(recall);
     if (eviction_finish(recall))
         become_released(recall);

@@ -146,7 +146,7 @@ static void record_estimate(struct start *start)
 
     /* Between the gate and Kueue's admission it is in no line. */
     if (!draft->claimed_at || draft->actual_start || !start->wait.message ||
-        (last && job->state == JOB_ADMITTED && !job->workload->admitted))
+        (last && job->state == JOB_ADMITTED && (!job->workload->admitted || job->grows)))
         return;
 
     instant_ms expected = next_estimate(start, last);
@@ -231,7 +231,7 @@ static enum receipt_verdict find_verdict(const struct start *start)
 
     if (!draft->promised_start) {
         bool may_get_one = draft->subject.terms && draft->subject.terms->promises &&
-                           !draft->claimed_at && !draft->runs.count;
+                           !draft->claimed_at && !draft->runs.count && !draft->subject.growth_of;
 
         return !may_get_one ? VERDICT_NO_PROMISE : over ? VERDICT_WITHDRAWN : VERDICT_OPEN;
     }

@@ -338,6 +338,8 @@ static void follow(struct start *start)
     if (!(run->started_at && run->billed_from) && admission->time &&
         admission->attempt == run->attempt)
         follow_start(start);
+    if (start->has_grown && !run->ended_at && job_runs(job, run->attempt))
+        appraise(start, own_last(start));
     if (runs_save_to_record(job))
         own_last(start)->last_saved_at = GREATER(run->last_saved_at, runs_save_to_record(job));
     if (!run->ended_at && !job_runs(job, run->attempt))

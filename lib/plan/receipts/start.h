@@ -15,6 +15,7 @@ struct start {
     const struct job *job;
     struct start_receipt draft; /* its lists are the stored receipt's until they are unshared */
     struct why wait;
+    bool has_grown; /* so its run has more quota than when it began */
     enum plan_urgency urgency;
     plan_events events;
 };

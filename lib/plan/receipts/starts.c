@@ -7,6 +7,7 @@
 #include "plan/receipts/placement.h"
 #include "plan/receipts/slices.h"
 #include "plan/receipts/start.h"
+#include "plan/snapshot/growth.h"
 #include "plan/snapshot/job.h"
 #include "plan/snapshot/quota_tree.h"
 #include "receipt/schema.h"
@@ -149,6 +150,42 @@ static void record_stages(struct start *start)
     }
 }
 
+/* The pods of a growth run on its job's receipt, so its own ends when they have started. */
+static void record_growth(struct start *start)
+{
+    struct start_receipt *draft = &start->draft;
+    const struct job *job = start->job;
+    const instant_ms times[] = {
+        [STAGE_PENDING] = draft->submitted_at,
+        [STAGE_ADMITTED] = job->workload ? job->workload->admitted_at : TIME_UNSET,
+        [STAGE_PLACED] = job->placed_at,
+        [STAGE_STARTED] = job->started_at,
+    };
+
+    while (draft->stage < STAGE_STARTED && times[draft->stage + 1])
+        reach_stage(start, draft->stage + 1, times[draft->stage + 1]);
+    if (draft->stage == STAGE_STARTED)
+        draft->actual_start = LIST_LAST(&draft->stages)->time;
+    draft->open = job->workload && !draft->actual_start;
+}
+
+static void record_slice(struct start *start)
+{
+    const struct job *job = start->job;
+    receipt_amounts raised = growth_raised_quota(start->cohort, job);
+
+    if (!job->workload || !job->workload->first_slice)
+        return;
+    start->draft.slice.uid = job->workload->object.uid;
+    start->draft.slice.attempt = job->workload->attempts_before;
+    if (!raised.count)
+        return;
+    start->draft.quota.usage = raised;
+    if (!job->fit->owned && !job->firm)
+        start->draft.quota.ownership = OWNERSHIP_BORROWED;
+    start->has_grown = true;
+}
+
 static void record_stall(struct start *start)
 {
     const struct cohort *cohort = start->cohort;
@@ -241,6 +278,15 @@ static void update(const struct cohort *cohort, const struct job *job)
     draft->reason = reason_name(start.wait.reason ?: REASON_RUNNING);
     draft->message = start.wait.message;
     record_decision(&start);
+    if (job->work->follows) {
+        record_growth(&start);
+        record_stall(&start);
+        promise_record(&start);
+        if (differs(&start))
+            store(&start);
+        return;
+    }
+    record_slice(&start);
     runs_record(&start);
     launch_record(&start);
     record_stages(&start);
@@ -263,7 +309,8 @@ bool start_is_current(const struct cohort *cohort, const struct job *job)
     return job_decided(job) && run && run->started_at && !run->ended_at &&
            job_runs(job, run->attempt) && !job->start->stall.since && !runs_save_to_record(job) &&
            text_equal(job->start->reason, reason_name(REASON_RUNNING)) &&
-           !placement_has_news(cohort, job) && !runs_have_news(job);
+           growth_is_on_record(cohort, job) && !placement_has_news(cohort, job) &&
+           !runs_have_news(job);
 }
 
 void starts_plan(const struct cohort *cohort)

@@ -75,6 +75,10 @@ struct why waiting_explain(const struct cohort *cohort, const struct job *job)
         return why_of(job->borrower->reason);
     if (job->fit->displaced.count && standing == CLAIM_SERVED && cohort->enforcing)
         return why_of(REASON_DISPLACING);
+    if (job->grows && workload->admitted)
+        return waiting_explain(cohort, job->grows);
+    if (job->grows && job->decision && job->decision->refusal.reason && cohort->enforcing)
+        return job->decision->refusal;
     /* It would be no better off without its hold. */
     if (job->state == JOB_HELD && (standing == CLAIM_NO_NODES || standing == CLAIM_STARVED) &&
         !job->terms->yields)

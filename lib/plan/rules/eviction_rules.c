@@ -12,19 +12,21 @@ static bool is_requested(const struct cohort *cohort UNUSED, const struct job *j
     return job->terms->requested;
 }
 
+static bool has_outgrown(const struct cohort *cohort UNUSED, const struct job *job)
+{
+    return job->outgrown;
+}
+
 /* Every cause for which reclaimd recalls work, the strongest first. One with `takes` picks its own
  * victims, which are never spared. The others get theirs from the bound and the nodes. */
 static const struct {
     enum receipt_cause cause;
     bool (*takes)(const struct cohort *cohort, const struct job *job);
 } causes[] = {
-    {CAUSE_MAINTENANCE, is_drained},
-    {CAUSE_OPERATOR, is_requested},
-    {CAUSE_DRILL, recipes_drill_is_due},
-    {CAUSE_OWNER_RETURN, NULL},
-    {CAUSE_BOOKING, NULL},
-    {CAUSE_PRIORITY, NULL},
-    {CAUSE_EXPOSURE, NULL},
+    {CAUSE_GROWTH, has_outgrown},   {CAUSE_MAINTENANCE, is_drained},
+    {CAUSE_OPERATOR, is_requested}, {CAUSE_DRILL, recipes_drill_is_due},
+    {CAUSE_OWNER_RETURN, NULL},     {CAUSE_BOOKING, NULL},
+    {CAUSE_PRIORITY, NULL},         {CAUSE_EXPOSURE, NULL},
     {CAUSE_FAIR_SHARE, NULL},
 };
 

@@ -82,8 +82,10 @@ struct receipt_subject job_subject(const struct cohort *cohort, const struct job
     struct receipt_subject subject = job->start ? job->start->subject : (struct receipt_subject){0};
 
     if (!job->start) {
-        subject.workload_name = workload->object.name;
-        subject.workload_uid = workload->object.uid;
+        subject.workload_name = (job->work->slice ?: workload)->object.name;
+        subject.workload_uid = job->work->uid;
+        subject.first_slice = workload->first_slice;
+        subject.growth_of = job->grows ? job->grows->work->uid : NULL;
     }
     if (workload)
         fleet_name_job(cohort->fleet, workload, &subject);
@@ -103,7 +105,7 @@ const char *job_receipt_name(const struct cohort *cohort, const struct job *job)
     if (job->work->start)
         return job->work->start->object.name;
 
-    const struct fleet_workload *workload = job->workload;
+    const struct fleet_workload *workload = job->work->slice ?: job->workload;
     int length = (int)strnlen(workload->object.name, 200);
 
     while (length && strchr(".-", workload->object.name[length - 1]))

@@ -20,6 +20,14 @@ enum job_presence {
     STUCK, /* it should have left */
 };
 
+/* How far an elastic job is with a new slice: see growth.h. */
+enum job_resizing {
+    NOT_RESIZING,
+    RESIZING,
+    RESIZING_UP,   /* the slice is at the gate, with more pods */
+    RESIZING_BACK, /* it is there with none that the job has no quota for */
+};
+
 /* A workload with its pods and receipts; or a booking, which has none. */
 struct job {
     struct fleet_work *work;
@@ -28,6 +36,7 @@ struct job {
     const struct fleet_reclaim_receipt *recall; /* the one that has not released its devices yet */
     const struct fleet_recall_request *request; /* the operator's, while it stands */
     const struct policy_booking *booking;
+    const struct job *grows; /* if it is only the growth of this one */
     const struct tenant *tenant;
     const struct policy_class *class; /* or NULL */
     size_t index;                     /* its place in the cohort's `jobs` */
@@ -37,6 +46,8 @@ struct job {
     LIST(const struct fleet_pod *) pods;
     enum job_state state;
     enum job_presence presence;
+    enum job_resizing resizing;
+    bool outgrown; /* its growth was refused, and it has not been scaled back */
     enum reason held_for;
     bool bad_class;   /* it names one that its tenant may not use */
     bool under_terms; /* it was admitted under those of its class */
@@ -61,6 +72,7 @@ struct job {
     instant_ms ends_at;    /* when its maximum execution time will have removed it, or TIME_NEVER */
     instant_ms placed_at;  /* of this run's last pod, once all are */
     instant_ms started_at; /* likewise */
+    instant_ms grown_at;   /* when those of its latest growth had all started */
     instant_ms leaves_at;  /* if it is LEAVING or STUCK */
 
     /* What the steps make of it. Each is NULL until its step has run. */

@@ -40,7 +40,8 @@ static bool belongs(const struct cohort *cohort, const struct job *job, const st
     if (!pod->workload && !text_equal(pod->object.ns, job_namespace(job)))
         return false;
     if (workload)
-        return !precedes(pod, begun_at(job)) || text_equal(workload->job.kind, "Pod");
+        return !precedes(pod, begun_at(job)) || workload->first_slice ||
+               text_equal(workload->job.kind, "Pod");
 
     /* A group's pods come before its Workload, and so do those of the next group of its name. */
     if (fleet_subject_is(&job->start->subject, KIND_BARE_PODS))
@@ -108,7 +109,7 @@ pod_list job_pod_history(const struct cohort *cohort, const struct job *job)
 
     ARENA_UNSHARE(cohort->arena, &pods);
     for (size_t i = 0; i < COUNT_OF(groups); i++)
-        if (groups[i] && (job->workload || job->start))
+        if (groups[i] && (job->workload || job->start) && !job->work->follows)
             LIST_EACH(pod, &groups[i]->departed)
                 if (belongs(cohort, job, *pod))
                     ARENA_ADD(cohort->arena, &pods, *pod);
@@ -119,6 +120,8 @@ void pods_find(const struct cohort *cohort, struct job *job)
 {
     struct fleet_notes *notes = &job->work->notes;
 
+    if (job->work->follows)
+        return;
     notes->watched_since = notes->watched_since ?: cohort->now;
     find_pods(cohort, job);
     note_departures(cohort, job, job->work->named);

@@ -135,9 +135,11 @@ static bool any_holds_devices(const struct job *job)
 
 void presence_observe(const struct cohort *cohort, struct job *job)
 {
-    observe_progress(cohort, job);
     if (job->workload)
         job->grace = job->workload->grace;
+    if (job->work->follows)
+        return;
+    observe_progress(cohort, job);
 
     if (job->state == JOB_ADMITTED && !is_being_evicted(job)) {
         job->presence = STAYING;

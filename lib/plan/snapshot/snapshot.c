@@ -1,6 +1,7 @@
 #include "plan/snapshot/snapshot.h"
 
 #include "base/prefetch.h"
+#include "plan/snapshot/growth.h"
 #include "plan/snapshot/quota_tree.h"
 #include "plan/snapshot/requests.h"
 
@@ -35,7 +36,7 @@ static enum job_state state_of(const struct cohort *cohort, const struct job *jo
 
     if (!workload || workload->finished)
         return JOB_OUT;
-    if (job->work->assumed == FLEET_ASSUME_HELD)
+    if (fleet_assumed(job->work) == FLEET_ASSUME_HELD)
         return JOB_HELD;
     if (!workload->active)
         return workload->hold.reason ? JOB_HELD : JOB_OUT;
@@ -48,8 +49,9 @@ static enum job_state state_of(const struct cohort *cohort, const struct job *jo
     if (workload->lacks_pods && workload->answer == FLEET_ASKED &&
         !REACHED(cohort, workload->submitted_at + PODS_FOLLOW_MS))
         return JOB_OUT; /* its class is not known yet */
-    return workload->answer > FLEET_ASKED || job->work->assumed == FLEET_ASSUME_READY ? JOB_ADMITTED
-                                                                                      : JOB_AT_GATE;
+    return workload->answer > FLEET_ASKED || fleet_assumed(job->work) == FLEET_ASSUME_READY
+               ? JOB_ADMITTED
+               : JOB_AT_GATE;
 }
 
 static const struct policy_class *class_in_policy(struct job *job)
@@ -89,6 +91,8 @@ static void find_terms(const struct cohort *cohort, struct job *job)
                                             fleet_queue_borrows_unasked(job->tenant->queue);
     if (start && (!job->workload || promised || (on_record && (job->under_terms || job->ungated))))
         job->class = start->subject.terms;
+    else if (job->grows)
+        job->class = job->grows->class;
     else if (job->workload)
         job->class = class_in_policy(job);
 }
@@ -211,7 +215,7 @@ static bool awaits_drill(const struct cohort *cohort, const struct job *job)
 /* It is admitted, and no pod of it has failed or was told anything. */
 static bool just_runs(const struct job *job)
 {
-    if (job->state != JOB_ADMITTED || job->work->recalls.count || job->held_for ||
+    if (job->state != JOB_ADMITTED || job->resizing || job->work->recalls.count || job->held_for ||
         job->awaits_drill || job->request)
         return false;
     LIST_EACH(pod, &job->pods)
@@ -221,14 +225,22 @@ static bool just_runs(const struct job *job)
     return true;
 }
 
-static struct job *gather(struct cohort *cohort, struct fleet_work *work)
+/* Growth is recalled with its job or not at all, so it borrows only if that can yield. */
+static bool grows_firm_work(const struct job *job)
+{
+    return job->grows && (!job->grows->under_terms || job->grows->firm);
+}
+
+static struct job *gather(struct cohort *cohort, struct fleet_work *work, const struct job *grows)
 {
     struct job *job = ARENA_NEW(cohort->arena, struct job, 1);
-    const struct fleet_workload *workload = work->workload;
 
     job->work = work;
-    job->workload = workload;
     job->start = work->start ? &work->start->record : NULL;
+
+    const struct fleet_workload *workload = job->workload =
+        work->follows ? growth_added_part(cohort, work, grows) : growth_running_part(cohort, job);
+    job->grows = workload ? grows : NULL;
     job->recall = recall_under_way(work);
     job->recall_in_flight = work->recall_in_flight;
     job->index = cohort->jobs.count;
@@ -240,7 +252,7 @@ static struct job *gather(struct cohort *cohort, struct fleet_work *work)
                                 : TIME_UNSET;
     job->priority = workload ? workload->priority : INT64_MIN;
     job->held_for = reason_named(workload ? workload->hold.reason : NULL);
-    job->exempt = workload && workload->spared;
+    job->exempt = workload && (workload->spared || work->has_spared_slice);
     job->tenant = tenant_find(cohort, fleet_queue_name(cohort->fleet, work));
     job->state = state_of(cohort, job);
     if (job->state == JOB_ADMITTED || job->state == JOB_AT_GATE) {
@@ -249,9 +261,10 @@ static struct job *gather(struct cohort *cohort, struct fleet_work *work)
     }
     pods_find(cohort, job);
     presence_observe(cohort, job);
+    growth_observe(cohort, job);
     find_terms(cohort, job);
-    job->class_yields = job->class && job->class->yields;
-    job->class_bursts = policy_bursts(job->class);
+    job->class_yields = job->class && job->class->yields && !grows_firm_work(job);
+    job->class_bursts = policy_bursts(job->class) && !grows_firm_work(job);
     job->firm = job->class_bursts && job->under_terms && is_firm_on_record(job);
     job->class_notice = job->class_yields ? job->class->yield.notice : 0;
     job->class_min_runtime = job->class_yields ? job->class->yield.min_runtime : 0;
@@ -303,7 +316,7 @@ static void gather_front(struct cohort *cohort, struct fleet_line *line)
     size_t count = LESSER(line->reach + SPARE_FRONT, line->works.count);
 
     for (size_t i = 0; i < count; i++) {
-        struct job *job = gather(cohort, line->works.items[i]);
+        struct job *job = gather(cohort, line->works.items[i], NULL);
 
         job->needs_attention = true;
         job->left_out = i + 1 < count ? 0 : line->works.count - count;
@@ -311,6 +324,21 @@ static void gather_front(struct cohort *cohort, struct fleet_line *line)
         ARENA_ADD(cohort->arena, &cohort->need_attention, job);
     }
     ARENA_ADD(cohort->arena, &cohort->fronts, front);
+}
+
+/* `work` follows one of the `elastic` jobs, if that is still there. */
+static void gather_growth(struct cohort *cohort, struct fleet_work *work, const job_list *elastic)
+{
+    const struct job *grows = NULL;
+
+    LIST_EACH(job, elastic)
+        grows = (*job)->work->named == work->named ? *job : grows;
+    if (!work->start && !growth_added_part(cohort, work, grows))
+        return;
+
+    struct job *growth = gather(cohort, work, grows);
+    growth->needs_attention = true;
+    ARENA_ADD(cohort->arena, &cohort->need_attention, growth);
 }
 
 struct cohort *snapshot_take(struct fleet *fleet, const struct fleet_scope *scope, instant_ms now,
@@ -334,16 +362,26 @@ struct cohort *snapshot_take(struct fleet *fleet, const struct fleet_scope *scop
     quota_tree_build(cohort);
 
     struct device_tally *tally = devices_begin(cohort);
+    LIST(struct fleet_work *) followers = {0};
+    job_list elastic = {0};
     for (struct fleet_work *work = scope->singles; work; work = work->single_next) {
         look_ahead(work);
         if (!concerns_reclaimd(cohort, work))
             continue;
-        struct job *job = gather(cohort, work);
+        if (work->follows) {
+            ARENA_ADD(cohort->arena, &followers, work);
+            continue;
+        }
+        struct job *job = gather(cohort, work, NULL);
+        if (work->named->is_elastic)
+            ARENA_ADD(cohort->arena, &elastic, job);
         devices_count(cohort, tally, job);
         job->needs_attention = !just_runs(job) || !is_current(cohort, job);
         if (job->needs_attention)
             ARENA_ADD(cohort->arena, &cohort->need_attention, job);
     }
+    LIST_EACH(work, &followers)
+        gather_growth(cohort, *work, &elastic);
     if (cohort->policy)
         MAP_EACH(line, scope->lines)
             gather_front(cohort, line);
