@@ -89,10 +89,11 @@ class _Audit:
             yield from self.compare("lost work", lost * SECOND, run.end - saved, SECOND)
             if valid and (not run.saved_at or saved < noticed - self.slack):
                 yield f"its checkpoint at {evicted} ms is Valid, and it saved none under notice"
-            if not valid and noticed + self.slack < saved < run.end - self.slack:
+            if not valid and run.saved_at and noticed + self.slack < saved < run.end - self.slack:
                 yield f"it saved at {saved} ms under notice, and its receipt has no checkpoint"
             if not valid and run.end < noticed + self.fleet.notice:
                 yield f"its notice from {noticed} ms was cut short"
         for _, evicted, _, lost in said:
-            if lost and evicted < self.until:
+            stranded = any(abs(evicted - time) <= self.slack for time in self.story.stranded)
+            if lost and evicted < self.until and not stranded:
                 yield f"its receipt has work lost at {evicted} ms, when no run of it ended"

@@ -6,32 +6,35 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from lab import CHECKPOINT_DIR, Cohort, Job, Object, dig, policy_of, seconds
+from lab.placement import HOST
+from lab.quota import Quota
 
-from .outcome_ways import OWNERS, QUEUES, SECOND, Entry, Fleet, Way
+from .outcome_ways import OWNERS, SECOND, Entry, Fleet, Way
 
 PROGRAM = (sys.executable, "-I", "-S", str(Path(__file__).with_name("outcome_job.py")))
 AGENT_POLL = 5 * SECOND  # its default, before compression
 
 
 class Stage:
-    """One way's cohort. Its one node holds all its GPUs, so quota alone decides."""
+    """One way's cohort. Each job is one pod, so it must fit a node."""
 
     def __init__(self, cohort: Cohort, way: Way, fleet: Fleet) -> None:
         self.cohort, self.way, self.fleet = cohort, way, fleet
         self.jobs: list[Job] = []
-        cohort.add_nodes(1, fleet.gpus)
+        flavor = cohort.add_flavor("gpu", levels=[HOST] if way.assigns_nodes else [])
+        cohort.add_nodes(fleet.gpus // fleet.node_gpus, fleet.node_gpus, flavor=flavor)
         self.tenants = [
             cohort.tenant(
-                f"q{queue}",
-                fleet.quota if queue < OWNERS else 0,
-                borrowing_limit=0 if queue < OWNERS else None,
+                tenant.name,
+                quotas=[Quota(flavor, tenant.quota, None, None, None if tenant.borrows else 0)],
                 check=way.governed,
                 reclaim_within_cohort="Any" if way.preempts else "Never",
             )
-            for queue in range(QUEUES if way.lends else OWNERS)
+            for tenant in fleet.tenants
+            if way.lends or tenant.quota
         ]
         if way.governed:
-            classes = fleet.classes()
+            classes = fleet.classes(way)
             cohort.policy(policy_of({t: classes[n >= OWNERS] for n, t in enumerate(self.tenants)}))
 
     def submit(self, entry: Entry) -> None:

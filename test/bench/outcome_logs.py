@@ -1,11 +1,12 @@
 """Measures a run, simulated or in the lab, from its jobs' own logs. No figure uses a receipt."""
 
+from bisect import insort
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import NamedTuple
 
-from .outcome_ways import NEVER_SAVES, OWNERS, Entry, Fleet, Way
+from .outcome_ways import NEVER_SAVES, Entry, Fleet, Way
 
 RECEIPTS = ("promise", "run", "recall")
 
@@ -31,6 +32,8 @@ class Story:
     overhead: int = 0  # restarting, saving, or waiting in its pods to be evicted
     claimed_at: int | None = None
     displaced: bool = False  # its own tenant's other work took the quota that it had claimed
+    waited_in_vain: int = 0  # the longest that it had been a claim by then
+    stranded: list[int] = field(default_factory=list)  # evictions with only some pods placed
     receipts: list[list[str]] = field(default_factory=list)
     _unsaved: int = 0
     _working: bool = False
@@ -87,6 +90,8 @@ def read(trace: Sequence[Entry], lines: Iterable[str], length: int) -> list[Stor
         words = line.split()
         if words[0] in RECEIPTS:
             stories[int(words[1])].receipts.append(words)
+        elif words[0] == "stranded":
+            stories[int(words[1])].stranded.append(int(words[2]))
         elif (time := int(words[2])) <= length:
             stories[int(words[1])].add(words[0], time)
     for story in stories:
@@ -94,8 +99,11 @@ def read(trace: Sequence[Entry], lines: Iterable[str], length: int) -> list[Stor
     return stories
 
 
-def find_claims(stories: Sequence[Story], quota: int) -> None:
-    """Notes when each job of one owner came to fit beside those that run or fitted before it."""
+def find_claims(stories: Sequence[Story], quota: int, borrows: bool) -> None:
+    """Notes when each job of one owner came to fit beside those that run or fitted before it.
+
+    If the owner `borrows`, a job that starts without fitting is a loan, until it comes to fit.
+    """
     ends, submissions, starts = range(3)
     events = [(story.entry.submitted, submissions, n) for n, story in enumerate(stories)]
     for n, story in enumerate(stories):
@@ -104,24 +112,50 @@ def find_claims(stories: Sequence[Story], quota: int) -> None:
 
     waiting: list[int] = []
     claims: list[int] = []
+    loans: list[int] = []
+    has_run: set[int] = set()
+
+    def claim(n: int, time: int | None) -> None:
+        if n not in has_run:
+            stories[n].claimed_at = time
+
     for time, kind, n in sorted(events):
-        story = stories[n]
+        gpus = stories[n].entry.gpus
         if kind == submissions:
             waiting.append(n)
         elif kind == ends:
-            quota += story.entry.gpus
+            if n in loans:
+                loans.remove(n)
+            else:
+                quota += gpus
+            if any(run.end == time and not run.completed for run in stories[n].runs):
+                insort(waiting, n)
         elif n in claims:
             claims.remove(n)
+        elif borrows and gpus > quota:
+            waiting.remove(n)
+            loans.append(n)
         else:
             waiting.remove(n)
-            story.claimed_at, quota = time, quota - story.entry.gpus
+            claim(n, time)
+            quota -= gpus
             while quota < 0 and claims:
-                waiting = sorted([*waiting, last := claims.pop()])
-                stories[last].claimed_at, stories[last].displaced = None, True
-                quota += stories[last].entry.gpus
-        for each in [each for each in waiting if stories[each].entry.gpus <= quota]:
-            if stories[each].entry.gpus <= quota:
-                stories[each].claimed_at, quota = time, quota - stories[each].entry.gpus
+                insort(waiting, last := claims.pop())
+                story = stories[last]
+                if last not in has_run and story.claimed_at is not None:
+                    story.waited_in_vain = max(story.waited_in_vain, time - story.claimed_at)
+                    story.claimed_at, story.displaced = None, True
+                quota += story.entry.gpus
+        if kind == starts:
+            has_run.add(n)
+        for each in [*loans, *waiting] if quota > 0 else []:
+            if stories[each].entry.gpus > quota:
+                continue
+            quota -= stories[each].entry.gpus
+            if each in loans:
+                loans.remove(each)
+            else:
+                claim(each, time)
                 waiting.remove(each)
                 claims.append(each)
 
@@ -141,7 +175,8 @@ def _occupancy(stories: Iterable[Story], fleet: Fleet) -> tuple[int, int]:
 def measure(stories: Sequence[Story], way: Way, fleet: Fleet) -> Outcome:
     """A wait that the trace's end cuts short counts as far as it got.
 
-    Kueue alone promises nothing, so there a claim that its own tenant displaces begins anew.
+    Kueue alone promises nothing, so there a claim that its own tenant displaces begins anew,
+    unless it was late already.
     """
 
     def start_of(story: Story) -> int:
@@ -150,10 +185,19 @@ def measure(stories: Sequence[Story], way: Way, fleet: Fleet) -> Outcome:
     def lost_by(some: Iterable[Story]) -> float:
         return sum(story.lost * story.entry.gpus for story in some) / whole
 
-    for queue in range(OWNERS):
-        find_claims([story for story in stories if story.entry.queue == queue], fleet.quota)
-    claims = [(s, start_of(s) - s.claimed_at) for s in stories if s.claimed_at is not None]
-    waits = [(s.entry.queue < OWNERS, start_of(s) - s.entry.submitted) for s in stories]
+    def is_missed(story: Story, within: int) -> bool:
+        wait = 0 if story.claimed_at is None else start_of(story) - story.claimed_at
+        return max(wait, story.waited_in_vain) > within or (way.governed and story.displaced)
+
+    tenants, missed, promises = fleet.tenants, 0, 0
+    for queue, tenant in enumerate(tenants):
+        if tenant.quota and tenant.start_within is not None:
+            own = [story for story in stories if story.entry.queue == queue]
+            find_claims(own, tenant.quota, tenant.borrows and way.lends)
+            for story in own:
+                missed += (late := is_missed(story, tenant.start_within))
+                promises += late or (story.claimed_at is not None and bool(story.runs))
+    waits = [(tenants[s.entry.queue].quota, start_of(s) - s.entry.submitted) for s in stories]
     whole = fleet.gpus * fleet.length
     idle, most_gpus = _occupancy(stories, fleet)
     return Outcome(
@@ -165,12 +209,9 @@ def measure(stories: Sequence[Story], way: Way, fleet: Fleet) -> Outcome:
         lost_by_slow=lost_by(s for s in stories if s.entry.save_time > fleet.notice),
         most_gpus=most_gpus,
         evictions=sum(bool(run.end) and not run.completed for s in stories for run in s.runs),
-        promises=sum(bool(s.runs) or wait > fleet.start_within for s, wait in claims),
-        missed=sum(
-            wait > fleet.start_within or (way.governed and story.displaced)
-            for story, wait in claims
-        ),
-        claim_waits=[wait for _, wait in claims],
+        promises=promises,
+        missed=missed,
+        claim_waits=[start_of(s) - s.claimed_at for s in stories if s.claimed_at is not None],
         owner_waits=[wait for owns, wait in waits if owns],
         borrower_waits=[wait for owns, wait in waits if not owns],
     )

@@ -13,11 +13,14 @@ from .outcome_logs import Outcome, Story, measure, read
 from .outcome_table import judge, judge_receipts, row, show
 from .outcome_ways import (
     ANY,
+    ANY_30,
+    ANY_300,
     DAY,
     MINUTE,
+    NO_LENDING,
+    OWNERS,
     RECLAIMD,
     SECOND,
-    WAYS,
     Entry,
     Fleet,
     Way,
@@ -26,12 +29,14 @@ from .outcome_ways import (
     simulate,
 )
 
+WAYS = (NO_LENDING, ANY, ANY_30, ANY_300, RECLAIMD)
 SPEED = 10
 LENGTH = 90 * MINUTE
 # Smaller jobs are four fifths of the pods and a third of the GPU time. They are left out, with
 # about that share of the quota.
 LEAST_GPUS, QUOTA = 8, 40
-FLEET = Fleet(LENGTH // SPEED, QUOTA, speed=SPEED)
+# Jobs of whole nodes fragment none, so one node stands for all, and each job needs only one pod.
+FLEET = Fleet(LENGTH // SPEED, QUOTA, node_gpus=OWNERS * QUOTA, speed=SPEED)
 
 OPENING_GAP = 4 * SECOND  # between the jobs that are under way as it opens, to spare the lab
 SLACK = 5 * SECOND  # between a receipt and a log, on a busy machine
@@ -53,7 +58,7 @@ def cut(trace: Sequence[Entry], opens: int) -> list[Entry]:
 
 
 def in_simulation(trace: Sequence[Entry], way: Way) -> list[Story]:
-    jobs = admissible(trace, way)
+    jobs = admissible(trace, way, FLEET)
     return read(jobs, simulate(jobs, way, FLEET), FLEET.length)
 
 
@@ -73,7 +78,7 @@ def play(lab: Lab, trace: Sequence[Entry]) -> dict[Way, list[Story]]:
     print(f"Playing {len(trace)} jobs five times over, for {FLEET.length // SECOND} s", flush=True)
     began = time.time() + 1
     with ThreadPoolExecutor(len(stages)) as pool:
-        traces = list(pool.map(lambda s: s.play(admissible(trace, s.way), began), stages))
+        traces = list(pool.map(lambda s: s.play(admissible(trace, s.way, FLEET), began), stages))
     print(f"The load average is {os.getloadavg()[1]:.1f}, over five minutes")
     return {
         stage.way: read(played, stage.lines(began), FLEET.length)

@@ -13,18 +13,22 @@ from bench.outcome_audit import disagreements
 from bench.outcome_lab import Stage
 from bench.outcome_logs import Story, measure, read
 from bench.outcome_slice import evicted
+from bench.outcome_traces import RECIPES, Load
 from bench.outcome_ways import (
     ANY,
     ANY_30,
     ANY_300,
+    ANY_TOPOLOGY,
     DAY,
     HOUR,
     MINUTE,
+    NAMED_WAYS,
     NEVER_SAVES,
+    NO_LENDING,
+    NO_LENDING_PACKED,
     OWNERS,
     RECLAIMD,
     SECOND,
-    WAYS,
     Entry,
     Fleet,
     Way,
@@ -34,7 +38,8 @@ from bench.outcome_ways import (
 )
 from lab import Cohort, Job, wait_for
 
-SMALL = Fleet(3 * HOUR, quota=5)
+SMALL = Fleet(3 * HOUR, quota=5, node_gpus=20)
+ON_NODES = Fleet(3 * HOUR, quota=8)
 
 
 def play(trace: Sequence[Entry], way: Way, fleet: Fleet = SMALL) -> list[Story]:
@@ -70,16 +75,26 @@ def test_the_trace_has_the_stated_load_and_shape(long_jobs: bool, median: int) -
 
 
 def test_when_all_can_save_nothing_else_about_a_job_changes() -> None:
-    usual, able = generate(1, DAY, 30), generate(1, DAY, 30, all_save=True)
+    usual, able = (Load(Fleet(DAY), 30, False).jobs(1, all_save) for all_save in (False, True))
 
     assert [job._replace(save_time=0) for job in usual] == [j._replace(save_time=0) for j in able]
     assert all(5 * SECOND <= job.save_time <= 4 * MINUTE for job in able)
 
 
-@pytest.mark.parametrize("way", WAYS, ids=lambda way: way.name)
+def test_all_jobs_of_a_recipe_take_as_long_to_save() -> None:
+    jobs = Load(Fleet(7 * DAY), 50, False).jobs(1)
+    recipes = {(job.queue, job.recipe) for job in jobs}
+
+    assert len(recipes) == 8 * RECIPES
+    assert len({(job.queue, job.recipe, job.save_time) for job in jobs}) == len(recipes)
+
+
+@pytest.mark.parametrize(
+    "way", [way for way in NAMED_WAYS.values() if not way.all_save], ids=lambda way: way.name
+)
 def test_gpu_time_is_conserved_and_receipts_agree_with_the_logs(way: Way) -> None:
     fleet = Fleet(DAY, quota=32)
-    trace = admissible(generate(1, DAY, 30, long_jobs=True), way)
+    trace = admissible(Load(fleet, 30, long_jobs=True).jobs(1), way, fleet)
     stories = play(trace, way, fleet)
     outcome = measure(stories, way, fleet)
 
@@ -152,6 +167,34 @@ def test_a_late_start_is_counted_as_a_miss() -> None:
     assert measure(stories, way, SMALL).missed == 1
 
 
+@pytest.mark.parametrize(("way", "missed"), [(NO_LENDING, 1), (NO_LENDING_PACKED, 0)])
+def test_a_scheduler_that_spreads_leaves_no_whole_node(way: Way, missed: int) -> None:
+    small = [claim(1, n * SECOND, 2 * HOUR) for n in range(4)]
+    stories = play([*small, claim(8, MINUTE)._replace(queue=1)], way, ON_NODES)
+
+    assert measure(stories, way, ON_NODES).missed == missed
+
+
+def test_a_claim_that_was_late_stays_missed_when_its_tenant_takes_its_quota() -> None:
+    """Kueue gives up on the large job's pod after 30 minutes, and admits the one behind it."""
+    small = [claim(1, n * SECOND, 4 * HOUR)._replace(queue=1) for n in range(4)]
+    stories = play([*small, claim(8, MINUTE), claim(1, 2 * MINUTE, 4 * HOUR)], NO_LENDING, ON_NODES)
+    outcome = measure(stories, NO_LENDING, ON_NODES)
+
+    assert stories[-1].runs[0].start == pytest.approx(31 * MINUTE, abs=3 * SECOND)
+    assert (outcome.missed, outcome.promises) == (1, 6)
+
+
+def test_a_long_line_starts_in_order_as_room_is_made() -> None:
+    """Most of these wait outside the simulated cluster."""
+    stories = play([loan(1 + n % 2, n, 10 * MINUTE) for n in range(200)], ANY)
+
+    for size in (0, 1):
+        starts = [story.runs[0].start for story in stories[size::2]]
+        assert starts == sorted(starts)
+    assert max(story.runs[0].start for story in stories) < 151 * MINUTE
+
+
 def test_a_trace_that_is_out_of_order_is_refused() -> None:
     with pytest.raises(subprocess.CalledProcessError):
         play([claim(5, MINUTE), loan(20)], ANY)
@@ -161,15 +204,26 @@ def has_begun(job: Job) -> bool:
     return any(log.read_text() for log in job.checkpoints.glob("log"))
 
 
-def test_the_simulated_kueue_picks_the_victims_that_the_real_one_does(cohort: Cohort) -> None:
-    """It takes the three newest, and then finds that it can do without the one of 2 GPUs."""
-    trace = [loan(gpus, n * MINUTE) for n, gpus in enumerate((13, 4, 2, 1))]
-    trace.append(claim(5, 10 * MINUTE))
-    stage, began = Stage(cohort, ANY, SMALL), time.time()
+@pytest.mark.parametrize(
+    ("way", "fleet", "loans", "gpus", "victims"),
+    [
+        # It takes the three newest, and then finds that it can do without the one of 2 GPUs.
+        (ANY, SMALL, (13, 4, 2, 1), 5, {1, 3}),
+        # There is quota enough, but the nodes hold 5, 8, 5 and 6 of 8.
+        (ANY_TOPOLOGY, ON_NODES, (5, 6, 5, 6, 2), 4, {3}),
+    ],
+    ids=["quota", "topology"],
+)
+def test_the_simulated_kueue_picks_the_victims_that_the_real_one_does(
+    cohort: Cohort, way: Way, fleet: Fleet, loans: Sequence[int], gpus: int, victims: set[int]
+) -> None:
+    trace = [*(loan(size, n * MINUTE) for n, size in enumerate(loans)), claim(gpus, 10 * MINUTE)]
+    stage, began = Stage(cohort, way, fleet), time.time()
     for entry in trace:
         # Kueue orders admissions by whole seconds.
         time.sleep(1 - time.time() % 1)
         stage.submit(entry)
         wait_for("the job to log its start", partial(has_begun, stage.jobs[-1]))
 
-    assert evicted(read(trace, stage.lines(began), DAY)) == evicted(play(trace, ANY)) == {1, 3}
+    real = read(trace, stage.lines(began), DAY)
+    assert evicted(real) == evicted(play(trace, way, fleet)) == victims

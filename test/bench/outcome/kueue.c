@@ -1,4 +1,5 @@
-/* Kueue 0.17.0's scheduler, for one flat cohort of BestEffortFIFO queues and one priority. */
+/* Kueue 0.19's scheduler with its defaults, for one flat cohort of BestEffortFIFO queues and one
+ * priority. */
 #include "play.h"
 
 #include "base/compare.h"
@@ -6,18 +7,33 @@
 /* Work that did not fit is tried again this long after quota was freed or edited. */
 #define RETRY_MS SECOND_MS
 
-static bool is_owners(const struct world_job *job)
-{
-    return job->spec.queue <= TRACE_OWNERS;
-}
+/* waitForPodsReady. */
+#define READY_TIMEOUT_MS (30 * MINUTE_MS)
+#define LEAST_BACKOFF_MS MINUTE_MS
+#define MOST_BACKOFF_MS HOUR_MS
 
-int kueue_used(const struct world *world)
+typedef LIST(struct world_job *) job_list;
+
+static int all_used(const struct world *world)
 {
     int used = 0;
 
     for (int i = 0; i < world->queue_count; i++)
         used += world->queues[i].used[0];
     return used;
+}
+
+/* Of its tenant's own quota. Below 0 if the tenant borrows. */
+static int unused_by_tenant(const struct world *world, const struct world_job *job)
+{
+    const struct world_queue *queue = &world->queues[job->spec.queue];
+
+    return queue->quotas[0].nominal - queue->used[0];
+}
+
+static bool would_borrow(const struct world *world, const struct world_job *job)
+{
+    return world_size(job) > unused_by_tenant(world, job);
 }
 
 static int compare_newest_first(const void *first, const void *second)
@@ -29,38 +45,58 @@ static int compare_newest_first(const void *first, const void *second)
     return strcmp(a->uid, b->uid);
 }
 
-/* Takes the most recently admitted loans until the job fits. Then, from the last but one back to
- * the first, it puts back each that the job can do without. */
-static void preempt_for(const struct play *play, const struct world_job *job)
+/* For a trial: -1 takes it out of the usage, and 1 puts it back. */
+static void count(struct world *world, const struct world_job *job, int sign)
 {
-    struct world *world = play->world;
-    AUTO_LIST LIST(struct world_job *) loans = {0};
-    int lacking = kueue_used(world) + world_size(job) - TRACE_OWNERS * (int)play->way->quota;
-    size_t taken = 0;
-
-    LIST_EACH(loan, &world->jobs)
-        if ((*loan)->reserved && !(*loan)->finished && !is_owners(*loan))
-            LIST_ADD(&loans, *loan);
-    LIST_SORT(&loans, compare_newest_first);
-    while (lacking > 0 && taken < loans.count)
-        lacking -= world_size(loans.items[taken++]);
-    while (taken-- > 0)
-        if (lacking + world_size(loans.items[taken]) <= 0)
-            lacking += world_size(loans.items[taken]);
-        else
-            world_evict(world, loans.items[taken]);
+    world->queues[job->spec.queue].used[0] += sign * world_size(job);
+    world_count_places(world, job, sign);
 }
 
-static void try(struct play *play, struct world_job *job)
+static bool fits(const struct play *play, const struct world_job *job)
+{
+    return all_used(play->world) + world_size(job) <= play->gpus &&
+           world_can_assign(play->world, job);
+}
+
+/* Takes the most recently admitted work of tenants that borrow, until the job fits. Then, from the
+ * last back to the first, it puts back each that the job can do without. If the job would not fit
+ * even without them all, it takes none. */
+static bool preempt_for(const struct play *play, const struct world_job *job)
+{
+    struct world *world = play->world;
+    AUTO_LIST job_list running = {0}, taken = {0}, victims = {0};
+
+    LIST_EACH(other, &world->jobs)
+        if ((*other)->reserved && !(*other)->finished && unused_by_tenant(world, *other) < 0)
+            LIST_ADD(&running, *other);
+    LIST_SORT(&running, compare_newest_first);
+    LIST_EACH(other, &running)
+        if (unused_by_tenant(world, *other) < 0 && !fits(play, job))
+            count(world, *LIST_ADD(&taken, *other), -1);
+
+    bool helps = fits(play, job);
+    for (size_t i = taken.count; i-- > 0;) {
+        count(world, taken.items[i], 1);
+        if (helps && !fits(play, job))
+            count(world, *LIST_ADD(&victims, taken.items[i]), -1);
+    }
+    LIST_EACH(victim, &victims) {
+        count(world, *victim, 1);
+        world_evict(world, *victim);
+    }
+    return helps;
+}
+
+static bool try(struct play *play, struct world_job *job)
 {
     struct world *world = play->world;
 
-    if (world_reserve(world, job) || !play->way->preempts || !is_owners(job) ||
-        world->queues[job->spec.queue].used[0] + world_size(job) > play->way->quota)
-        return;
-    preempt_for(play, job);
-    world_reserve(world, job);
+    if (world_reserve(world, job))
+        return true;
+    if (!play->way->preempts || would_borrow(world, job) || !preempt_for(play, job))
+        return false;
     play->retry_at = play->retry_at ?: world->now + RETRY_MS;
+    return world_reserve(world, job);
 }
 
 static bool is_time_to_retry(struct play *play)
@@ -70,7 +106,7 @@ static bool is_time_to_retry(struct play *play)
 
     for (int i = 0; i < world->queue_count; i++)
         newest = GREATER(newest, world->queues[i].stamp.version);
-    if (!play->retry_at && (newest > play->queues_seen || kueue_used(world) < play->used_seen))
+    if (!play->retry_at && (newest > play->queues_seen || all_used(world) < play->used_seen))
         play->retry_at = world->now + RETRY_MS;
     play->queues_seen = newest;
     if (!play->retry_at || !world_reached(world, play->retry_at))
@@ -79,25 +115,86 @@ static bool is_time_to_retry(struct play *play)
     return true;
 }
 
+/* Work whose pods do not all start is evicted, and queued as new after a backoff. */
+static void wait_for_pods(struct world *world, struct world_job *job)
+{
+    struct program *program = job->context;
+
+    if (job->admitted && !job->run_start && !job->finished &&
+        world_reached(world, job->admitted_at + READY_TIMEOUT_MS)) {
+        world_evict_for(world, job, "PodsReadyTimeout");
+        job->requeue_at =
+            world->now + LESSER(LEAST_BACKOFF_MS << LESSER(program->timeouts, 6), MOST_BACKOFF_MS);
+        program->timeouts++;
+        program->queued_at = world->now;
+    }
+    if (job->requeue_at && world_reached(world, job->requeue_at)) {
+        job->requeue_at = TIME_UNSET;
+        world_touch(world, &job->stamp);
+    }
+}
+
 /* What does not borrow goes first, and then the oldest. */
+static int compare_turns(const struct world *world, const struct world_job *a,
+                         const struct world_job *b)
+{
+    const struct program *first = a->context, *second = b->context;
+
+    ORDER_BY(would_borrow(world, a), would_borrow(world, b));
+    ORDER_BY(first->queued_at, second->queued_at);
+    ORDER_BY(first, second);
+    return 0;
+}
+
+/* Such a job needs no turn: quota only dwindles within a pass, unless a claim preempts. */
+static bool is_hopeless(const struct play *play, const struct world_job *job, int unused)
+{
+    return !job->lacks_nodes && would_borrow(play->world, job) &&
+           (world_size(job) > unused || !play->way->tenants.items[job->spec.queue - 1].borrows);
+}
+
+/* Or NULL. */
+static struct world_job *take_next(const struct play *play, job_list *waiting)
+{
+    int unused = play->gpus - all_used(play->world);
+    struct world_job *next = NULL;
+    size_t kept = 0;
+
+    LIST_EACH(each, waiting) {
+        struct world_job *job = *each, *loser = next;
+
+        if (is_hopeless(play, job, unused))
+            continue;
+        if (!next || compare_turns(play->world, job, next) < 0)
+            next = job;
+        else
+            loser = job;
+        if (loser)
+            waiting->items[kept++] = loser;
+    }
+    waiting->count = kept;
+    return next;
+}
+
 void kueue_serve(struct world *world)
 {
     struct play *play = world->context;
-    AUTO_LIST LIST(struct world_job *) borrowers = {0};
+    AUTO_LIST job_list waiting = {0};
+
+    LIST_EACH(job, &world->jobs)
+        wait_for_pods(world, *job);
+
     uint64_t tried = is_time_to_retry(play) ? 0 : play->jobs_seen;
+    LIST_EACH(job, &world->jobs)
+        if ((*job)->stamp.version > tried && !(*job)->reserved && (*job)->active &&
+            !(*job)->requeue_at)
+            LIST_ADD(&waiting, *job);
+    for (struct world_job *job; (job = take_next(play, &waiting));) {
+        struct program *program = job->context;
 
-    LIST_EACH(each, &world->jobs) {
-        struct world_job *job = *each;
-
-        if (job->stamp.version <= tried || job->reserved || !job->active)
-            continue;
-        if (is_owners(job))
-            try(play, job);
-        else
-            LIST_ADD(&borrowers, job);
+        if (try(play, job) && program->line && (job = line_leave(play, program)))
+            LIST_ADD(&waiting, job);
     }
-    LIST_EACH(job, &borrowers)
-        try(play, *job);
     play->jobs_seen = world->version;
-    play->used_seen = kueue_used(world);
+    play->used_seen = all_used(world);
 }

@@ -5,8 +5,9 @@
 
 static const char usage[] =
     "usage: outcome trace seed=N length=MS borrowers=PERCENT [long_jobs=1] [all_save=1] >TRACE\n"
-    "       outcome play quota=GPUS length=MS grace=MS restart=MS save_every=MS [node_gpus=N]\n"
-    "               [preempts=1] [saves_on_sigterm=1] [policy=YAML] <TRACE >LOGS\n";
+    "       outcome play tenant=GPUS,BORROWS,TERMS... node_gpus=N length=MS grace=MS restart=MS\n"
+    "               save_every=MS [preempts=1] [assigns_nodes=1] [packs=1] [saves_on_sigterm=1]\n"
+    "               [policy=YAML] <TRACE >LOGS\n";
 
 struct setting {
     const char *key; /* with its "=" */
@@ -56,15 +57,33 @@ static bool generate(char **arguments, struct error *error)
     return true;
 }
 
+/* Takes the tenants from the front of the arguments. */
+static char **read_tenants(char **arguments, struct play_way *way, struct arena *arena)
+{
+    for (; *arguments && way->tenants.count < WORLD_QUEUES - 1; arguments++) {
+        struct play_tenant tenant;
+        int length = 0;
+
+        if (sscanf(*arguments, "tenant=%7d,%1d,%n", &tenant.quota, &tenant.borrows, &length) != 2 ||
+            !length)
+            break;
+        tenant.terms = *arguments + length;
+        ARENA_ADD(arena, &way->tenants, tenant);
+    }
+    return arguments;
+}
+
 static bool play(char **arguments, struct error *error)
 {
     AUTO_LIST trace_jobs jobs = {0};
+    CLEANUP(arena_clear) struct arena arena = {0};
     struct play_way way = {0};
     const struct setting settings[] = {
         {"policy=", NULL, &way.policy},
         {"preempts=", &way.preempts, NULL},
         {"saves_on_sigterm=", &way.saves_on_sigterm, NULL},
-        {"quota=", &way.quota, NULL},
+        {"assigns_nodes=", &way.assigns_nodes, NULL},
+        {"packs=", &way.packs, NULL},
         {"node_gpus=", &way.node_gpus, NULL},
         {"length=", &way.length, NULL},
         {"grace=", &way.grace, NULL},
@@ -73,11 +92,11 @@ static bool play(char **arguments, struct error *error)
         {0},
     };
 
-    if (!set_all(settings, arguments, error))
+    if (!set_all(settings, read_tenants(arguments, &way, &arena), error))
         return false;
-    if (!way.quota || way.grace < SECOND_MS || !way.save_every)
-        return error_set(error, "it needs a quota, a save_every, and a grace of a second or more");
-    if (!trace_read(stdin, &jobs, error))
+    if (!way.node_gpus || way.grace < SECOND_MS || !way.save_every)
+        return error_set(error, "it needs node_gpus, save_every, and a grace of a second or more");
+    if (!trace_read(stdin, (int)way.tenants.count, &jobs, error))
         return false;
     play_trace(&way, &jobs);
     return true;

@@ -1,7 +1,5 @@
 #include "play.h"
 
-#include "base/compare.h"
-
 #include <inttypes.h>
 
 static void print_receipts(size_t number, const struct world_job *job)
@@ -40,85 +38,57 @@ static bool is_over(const struct world_job *job)
     return true;
 }
 
-static void submit(struct play *play)
-{
-    const struct trace_job *entry = &play->trace->items[play->submitted];
-    int per_pod = LESSER(entry->gpus, (int)play->way->node_gpus ?: entry->gpus);
-    struct world_job *job =
-        world_submit(play->world, (struct world_spec){.queue = entry->queue + 1,
-                                                      .gpus = per_pod,
-                                                      .pods = entry->gpus / per_pod,
-                                                      .grace = play->way->grace,
-                                                      .conduct = WORLD_DRIVEN});
-
-    job->context = &play->programs[play->submitted];
-    play->programs[play->submitted++] = (struct program){.entry = entry, .job = job};
-}
-
-/* A borrower that has never had quota, and that the free quota would not hold, changes no plan. At
- * the higher load there are hundreds, and they would take most of the time. */
-static void hide_if_hopeless(struct world_job *job, int free_gpus)
-{
-    bool hidden = job->spec.queue > TRACE_OWNERS && !job->reserved && !job->attempt &&
-                  world_size(job) > free_gpus;
-
-    job->stamp.unseen |= job->exists && hidden != job->hidden;
-    job->hidden = hidden;
-}
-
 static void step(struct world *world)
 {
     struct play *play = world->context;
-    int free_gpus = TRACE_OWNERS * (int)play->way->quota - kueue_used(world);
 
     while (play->submitted < play->trace->count &&
            world_reached(world, WORLD_EPOCH + play->trace->items[play->submitted].submitted))
-        submit(play);
+        line_join(play, play->submitted++);
     for (size_t i = world->jobs.count; i-- > 0;) {
         struct world_job *job = world->jobs.items[i];
 
         if (is_over(job)) {
             print_receipts(play_number(play, job->context), job);
             world_forget(world, job);
-        } else {
-            hide_if_hopeless(job, free_gpus);
-            if (job->pods.count)
-                program_step(play, job->context);
+        } else if (job->pods.count) {
+            program_step(play, job->context);
         }
     }
 }
 
-/* Owners never borrow, in any way. */
-static struct world *build(const struct play_way *way)
+static void build(struct play *play)
 {
-    struct world *world = world_new(1);
-    int gpus = TRACE_OWNERS * (int)way->quota, node_gpus = (int)way->node_gpus ?: gpus;
+    const struct play_way *way = play->way;
+    struct world *world = play->world;
+    int node_gpus = (int)way->node_gpus;
 
-    for (int i = 0; i < TRACE_QUEUES; i++) {
-        bool owns = i < TRACE_OWNERS;
+    LIST_EACH(tenant, &way->tenants) {
         struct world_queue *queue =
-            &world->queues[world_add_queue(world, 0, owns ? (int)way->quota : 0,
-                                           owns ? "classes: [owner]" : "classes: [borrower]")];
+            &world->queues[world_add_queue(world, 0, tenant->quota, tenant->terms)];
 
-        queue->quotas[0].borrowing = owns ? 0 : WORLD_NONE;
+        queue->quotas[0].borrowing = tenant->borrows ? WORLD_NONE : 0;
         queue->ungated = !way->policy;
+        play->gpus += tenant->quota;
     }
-    world_add_nodes(world, gpus / node_gpus, node_gpus, 0, 0);
+    world_add_nodes(world, (play->gpus + node_gpus - 1) / node_gpus, node_gpus, 0, 0);
+    world->assigns_nodes = way->assigns_nodes;
+    world->prefers = way->packs ? WORLD_TIGHTEST : WORLD_EMPTIEST;
+    world->one_flavor = world->scatters = world->thrifty = true;
     if (way->policy)
         world_set_policy(world, way->policy);
-    world->thrifty = true;
     world->serve = kueue_serve;
     world->before_step = step;
-    return world;
+    world->context = play;
 }
 
 void play_trace(const struct play_way *way, const trace_jobs *trace)
 {
-    CLEANUP(world_free_at) struct world *world = build(way);
+    CLEANUP(world_free_at) struct world *world = world_new(1);
     AUTO_FREE struct program *programs = mem_alloc(trace->count + 1, sizeof(*programs));
     struct play play = {.way = way, .trace = trace, .world = world, .programs = programs};
 
-    world->context = &play;
+    build(&play);
     world_run(world, way->length);
     LIST_EACH(job, &world->jobs)
         print_receipts(play_number(&play, (*job)->context), *job);

@@ -4,6 +4,7 @@
  * with a word and the job's place in the trace. Times are in ms, and -1 is none.
  *
  *     start, work, pause, saved, exit, complete    JOB TIME
+ *     stranded   JOB TIME, when it is evicted while only some of its pods hold GPUs
  *     promise    JOB VERDICT CLAIMED_AT ACTUAL_START
  *     run        JOB STARTED_AT ENDED_AT BILLED_SECONDS
  *     recall     JOB NOTICE_AT EVICTED_AT CHECKPOINT_IS_VALID LOST_SECONDS */
@@ -12,14 +13,31 @@
 #include "../../unit/plan/world.h"
 #include "trace.h"
 
+struct play_tenant {
+    int quota, borrows;
+    const char *terms; /* its keys in the policy */
+};
+
 /* How the fleet is run. The numbers that are not quantities are 0 or 1. */
 struct play_way {
-    const char *policy; /* reclaimd's, with the classes `owner` and `borrower`; or NULL */
-    int64_t preempts;   /* reclaimWithinCohort: Any */
+    LIST(struct play_tenant) tenants; /* by the trace's `queue` */
+    const char *policy;               /* reclaimd's, without its head and tenants; or NULL */
+    int64_t preempts;                 /* reclaimWithinCohort: Any */
+    int64_t assigns_nodes;            /* Kueue's topology-aware scheduling */
+    int64_t packs;                    /* the scheduler prefers the tightest node */
     int64_t saves_on_sigterm;
-    int64_t quota;     /* of each owner */
-    int64_t node_gpus; /* 0 for quota alone: any GPU will do for any job */
+    int64_t node_gpus;
     duration_ms length, grace, restart, save_every;
+};
+
+/* The jobs of one tenant and size that have yet to get quota, by their places in the trace. One
+ * that is far back can be no claim, and Kueue would try those before it first. So it stays out of
+ * the world, where thousands would take most of the time. */
+struct line {
+    int queue, gpus;
+    int vacancies; /* at its front, which is in the world */
+    LIST(size_t) jobs;
+    size_t entered;
 };
 
 enum program_state {
@@ -34,6 +52,9 @@ enum program_state {
 struct program {
     const struct trace_job *entry;
     struct world_job *job;
+    struct line *line;    /* until it first gets quota */
+    instant_ms queued_at; /* by which Kueue orders it */
+    int timeouts;         /* of waitForPodsReady */
     enum program_state state;
     instant_ms since; /* in this state, or since `progress` */
     duration_ms progress, kept;
@@ -49,6 +70,8 @@ struct play {
     struct world *world;
     struct program *programs; /* by place in the trace */
     size_t submitted;
+    LIST(struct line *) lines;
+    int gpus; /* of all the quota */
 
     /* Kueue's. */
     instant_ms retry_at;
@@ -60,7 +83,10 @@ void play_trace(const struct play_way *way, const trace_jobs *trace);
 
 /* For this folder's own files. */
 void kueue_serve(struct world *world);
-int kueue_used(const struct world *world); /* GPUs of quota, in all */
+
+/* Its job has quota for the first time. Returns the job that this lets into the world, or NULL. */
+struct world_job *line_leave(struct play *play, struct program *program);
+void line_join(struct play *play, size_t number);
 void program_step(const struct play *play, struct program *program);
 
 static inline int64_t play_time(instant_ms time)

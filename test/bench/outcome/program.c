@@ -54,11 +54,21 @@ static void start(const struct play *play, struct program *program)
         enter(play, program, PROGRAM_WORKING);
 }
 
+static bool holds_gpus(const struct world_job *job)
+{
+    LIST_EACH(pod, &job->pods)
+        if (!(*pod)->gone && (*pod)->held_from)
+            return true;
+    return false;
+}
+
 /* Its pods go as soon as it has exited, whatever grace they have left. */
 static void stop(const struct play *play, struct program *program, const char *how)
 {
     if (program->state != PROGRAM_OFF)
         note(play, program, how);
+    else if (holds_gpus(program->job))
+        note(play, program, "stranded");
     program->state = PROGRAM_OFF;
     program->terminated = false;
     program->warned_until = TIME_UNSET;

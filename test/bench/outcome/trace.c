@@ -5,6 +5,9 @@
 #include <inttypes.h>
 #include <math.h>
 
+#define TRACE_OWNERS 4 /* the first queues; the others own nothing */
+#define TRACE_QUEUES 8
+#define TRACE_QUOTA 64
 #define OWNERS_PERCENT 60
 #define LONGEST_SECONDS (24.0 * 3600)
 #define FAILING_SAVES 0.02
@@ -136,17 +139,17 @@ void trace_generate(const struct trace_shape *shape, trace_jobs *jobs)
     LIST_SORT(jobs, compare_submissions);
 }
 
-bool trace_read(FILE *file, trace_jobs *jobs, struct error *error)
+bool trace_read(FILE *file, int queues, trace_jobs *jobs, struct error *error)
 {
     char line[160], rest;
 
     for (duration_ms last = 0; fgets(line, sizeof(line), file);) {
         struct trace_job job;
 
-        if (sscanf(line, "%12" SCNd64 " %4d %4d %12" SCNd64 " %12" SCNd64 " %19" SCNd64 " %c",
+        if (sscanf(line, "%12" SCNd64 " %4d %7d %12" SCNd64 " %12" SCNd64 " %19" SCNd64 " %9d %c",
                    &job.submitted, &job.queue, &job.gpus, &job.work, &job.save_time, &job.failures,
-                   &rest) != 6 ||
-            job.submitted < last || job.queue < 0 || job.queue >= TRACE_QUEUES || job.gpus < 1 ||
+                   &job.recipe, &rest) != 7 ||
+            job.submitted < last || job.queue < 0 || job.queue >= queues || job.gpus < 1 ||
             job.work < 1 || job.save_time < TRACE_NEVER_SAVES)
             return error_set(error, "line %zu of the trace is no job, or is out of order",
                              jobs->count + 1);
@@ -158,6 +161,6 @@ bool trace_read(FILE *file, trace_jobs *jobs, struct error *error)
 void trace_write(FILE *file, const trace_jobs *jobs)
 {
     LIST_EACH(job, jobs)
-        fprintf(file, "%" PRId64 " %d %d %" PRId64 " %" PRId64 " %" PRId64 "\n", job->submitted,
-                job->queue, job->gpus, job->work, job->save_time, job->failures);
+        fprintf(file, "%" PRId64 " %d %d %" PRId64 " %" PRId64 " %" PRId64 " %d\n", job->submitted,
+                job->queue, job->gpus, job->work, job->save_time, job->failures, job->recipe);
 }

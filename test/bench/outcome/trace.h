@@ -8,9 +8,6 @@
 
 #include <stdio.h>
 
-#define TRACE_OWNERS 4 /* the first queues; the others own nothing */
-#define TRACE_QUEUES 8
-#define TRACE_QUOTA 64
 #define TRACE_NEVER_SAVES (-1)
 #define TRACE_SAVES 60 /* after so many on request, a job's failures repeat */
 
@@ -20,6 +17,7 @@ struct trace_job {
     duration_ms work;
     duration_ms save_time; /* on request; or TRACE_NEVER_SAVES */
     int64_t failures;      /* bit N is set if its Nth such save fails */
+    int recipe;            /* among its tenant's; the generator leaves it 0 */
 };
 typedef LIST(struct trace_job) trace_jobs;
 
@@ -33,6 +31,6 @@ struct trace_shape {
 
 /* Both add to `jobs`. Reading fails at the first line that is no job, or is out of order. */
 void trace_generate(const struct trace_shape *shape, trace_jobs *jobs);
-bool trace_read(FILE *file, trace_jobs *jobs, struct error *error);
+bool trace_read(FILE *file, int queues, trace_jobs *jobs, struct error *error);
 
 void trace_write(FILE *file, const trace_jobs *jobs);

@@ -39,6 +39,8 @@ struct world_queue {
 struct world_node {
     char name[24];
     int flavor, rack, gpus, used;
+    int assigned;        /* by Kueue, under `assigns_nodes` */
+    fleet_labels labels; /* besides those of its flavor, rack and name */
     bool dead, cordoned;
     instant_ms dead_since; /* as its Node says */
     struct world_stamp stamp;
@@ -67,8 +69,9 @@ struct world_spec {
     int priority;
     bool any_flavor; /* would do, though this Kueue gives it only that one */
     bool one_rack;
-    bool huge_affinity; /* which every node meets */
-    int optional_pods;  /* that it asks for too, though this Kueue never gives them */
+    fleet_labels selector; /* its own, on the nodes' `labels` */
+    bool huge_affinity;    /* which every node meets */
+    int optional_pods;     /* that it asks for too, though this Kueue never gives them */
     bool plain_pods;
     bool tolerates_cordon;   /* so it says; this scheduler takes no notice */
     duration_ms saves_every; /* outside notice too, if it saves at all */
@@ -89,6 +92,7 @@ struct world_spec {
 struct world_pod {
     char name[32];
     int node;
+    fleet_labels selector; /* its job's, when it was made */
     instant_ms created_at, placed_at, started_at, deleted_by, evict_at;
     int64_t deletion_grace_seconds;
     instant_ms held_from, held_until; /* its devices, really */
@@ -142,7 +146,9 @@ struct world_job {
     instant_ms requeue_at;
     const char *evicted_for; /* Kueue's reason, if its latest eviction was for no hold or limit */
     const struct world_job *preemptor; /* or NULL */
-    bool hidden;                       /* from the planner */
+    bool lacks_nodes;                  /* Kueue last refused it for the topology */
+    LIST(int) places;                  /* a node for each pod, if Kueue has assigned them */
+    fleet_labels selector;             /* what the gate's answer adds to the pods of this run */
     instant_ms submitted_at, admitted_at, evicted_at, finished_at;
     duration_ms executed;
     int done; /* the pods that have succeeded before the rest */
@@ -187,8 +193,15 @@ struct world {
     struct fleet_history history;
     struct fleet_drill drill; /* a request, if it names a job */
     struct world_stamp state_stamp;
-    bool racks;           /* the flavors have a topology */
-    bool scatters;        /* pods land on any node with room, not the first */
+    bool one_flavor;    /* the queues list only the first */
+    bool racks;         /* the flavors have a topology */
+    bool assigns_nodes; /* it reaches down to them, so Kueue reserves quota only with a place */
+
+    /* The real scheduler scores CPU and memory, which pods ask for in step with their GPUs. By
+     * default it thus prefers the emptiest node, and scatters. */
+    enum { WORLD_ANY_NODE, WORLD_EMPTIEST, WORLD_TIGHTEST } prefers;
+    bool scatters; /* pods land on any of the preferred nodes, not the first */
+
     bool lags;            /* the planner hears of no pod meanwhile */
     int trouble;          /* the percentage of writes that fail, and of events that come late */
     duration_ms slowness; /* each write takes from a third of this to all of it */
@@ -224,6 +237,9 @@ bool world_chance(struct world *world, int percent);
 /* Returns its place in `queues`. It owns `gpus` of the first flavor. */
 int world_add_queue(struct world *world, int parent, int gpus, const char *terms);
 void world_add_nodes(struct world *world, int count, int gpus, int flavor, int rack);
+
+/* With a NULL `value` it takes the label off. */
+void world_label_node(struct world *world, int index, const char *key, const char *value);
 
 /* Puts a policy in force; `keys` are all its lines but the head and `tenants`. A flavor that has no
  * nodes gets one that holds all its quota. */
@@ -297,6 +313,11 @@ void world_step_kueue(struct world *world);
 void world_step_pods(struct world *world);
 void world_delete_pod(struct world *world, struct world_pod *pod, duration_ms grace);
 int world_find_rack(const struct world *world, const struct world_job *job);
+int world_choose_node(struct world *world, const struct world_job *job,
+                      const struct world_pod *pod); /* or WORLD_NONE */
+bool world_can_assign(const struct world *world, const struct world_job *job);
+void world_assign(struct world *world, struct world_job *job);
+void world_count_places(struct world *world, const struct world_job *job, int sign);
 void world_send(struct world *world, const struct plan_write *write); /* slowly */
 void world_step_writes(struct world *world);
 void world_drop_writes(struct world *world); /* those on their way */

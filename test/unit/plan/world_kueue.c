@@ -69,9 +69,17 @@ bool world_reserve(struct world *world, struct world_job *job)
     struct tally tallies[WORLD_QUEUES];
 
     add_up(world, job->spec.flavor, NULL, true, tallies);
-    if (available(world, job->spec.flavor, job->spec.queue, tallies) < world_size(job) ||
-        (job->spec.one_rack && world_find_rack(world, job) == WORLD_NONE))
+
+    bool has_quota =
+        available(world, job->spec.flavor, job->spec.queue, tallies) >= world_size(job);
+    bool lacks_nodes = has_quota && !world_can_assign(world, job);
+    if (job->lacks_nodes != lacks_nodes)
+        world_touch(world, &job->stamp);
+    job->lacks_nodes = lacks_nodes;
+    if (!has_quota || lacks_nodes ||
+        (job->spec.one_rack && !world->assigns_nodes && world_find_rack(world, job) == WORLD_NONE))
         return false;
+    world_assign(world, job);
     queue->used[job->spec.flavor] += world_size(job);
     job->reserved = true;
     job->evicted = false;
@@ -87,6 +95,9 @@ static void free_quota(struct world *world, struct world_job *job, bool deletes_
 {
     if (job->reserved && !job->finished)
         world->queues[job->spec.queue].used[job->spec.flavor] -= world_size(job);
+    world_count_places(world, job, -1);
+    job->places.count = 0;
+    job->selector = (fleet_labels){0};
     if (deletes_pods && !job->spec.orphans)
         LIST_EACH(pod, &job->pods)
             world_delete_pod(world, *pod, job->spec.grace);

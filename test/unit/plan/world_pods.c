@@ -5,56 +5,21 @@
 
 #include <stdio.h>
 
-#define MOST_RACKS 8
-
 static bool runs_on(const struct world_pod *pod)
 {
     return !pod->gone && !pod->deleted_by;
 }
 
-static bool has_room(const struct world_node *node, const struct world_job *job)
-{
-    return !node->dead && !node->cordoned && node->flavor == job->spec.flavor &&
-           node->gpus - node->used >= job->spec.gpus;
-}
-
-int world_find_rack(const struct world *world, const struct world_job *job)
-{
-    int holds[MOST_RACKS] = {0};
-
-    if (!world->nodes.items)
-        return WORLD_NONE;
-
-    LIST_EACH(pod, &job->pods)
-        if (runs_on(*pod) && (*pod)->node != WORLD_NONE)
-            return world->nodes.items[(*pod)->node].rack;
-    LIST_EACH(node, &world->nodes)
-        if (has_room(node, job) &&
-            (holds[node->rack] += (node->gpus - node->used) / job->spec.gpus) >= job->spec.pods)
-            return node->rack;
-    return WORLD_NONE;
-}
-
 static void schedule(struct world *world, const struct world_job *job, struct world_pod *pod)
 {
-    int rack = job->spec.one_rack ? world_find_rack(world, job) : 0,
-        count = (int)world->nodes.count;
-
-    for (int i = 0, first = world->scatters ? world_random(world, 0, count - 1) : 0;
-         world->nodes.items && i < count; i++) {
-        struct world_node *node = &world->nodes.items[(first + i) % count];
-
-        if (has_room(node, job) && (!job->spec.one_rack || node->rack == rack)) {
-            node->used += job->spec.gpus;
-            pod->node = (first + i) % count;
-            pod->placed_at = world->now;
-            world_touch(world, &pod->stamp);
-            return;
-        }
+    pod->node = world_choose_node(world, job, pod);
+    if (pod->node != WORLD_NONE) {
+        world->nodes.items[pod->node].used += job->spec.gpus;
+        pod->placed_at = world->now;
     }
-    if (!pod->waited)
+    if (pod->node != WORLD_NONE || !pod->waited)
         world_touch(world, &pod->stamp);
-    pod->waited = true;
+    pod->waited |= pod->node == WORLD_NONE;
 }
 
 static void leave_node(struct world *world, const struct world_job *job, struct world_pod *pod)
@@ -90,7 +55,8 @@ static void create_pod(struct world *world, struct world_job *job)
     struct world_pod *pod =
         *ARENA_ADD(&job->arena, &job->pods, ARENA_NEW(&job->arena, struct world_pod, 1));
 
-    *pod = (struct world_pod){.node = WORLD_NONE, .created_at = world->now};
+    *pod =
+        (struct world_pod){.node = WORLD_NONE, .selector = job->selector, .created_at = world->now};
     world_touch(world, &pod->stamp);
     snprintf(pod->name, sizeof(pod->name), "%s-%d", job->name, (int)world->version);
 }

@@ -52,7 +52,7 @@ static void publish_queue(const struct view *view, const struct world_queue *sou
     queue->weight = units(source->weight);
     queue->strict_fifo = source->strict_fifo;
     queue->gated = !source->ungated;
-    for (int i = 0; i < WORLD_FLAVORS; i++) {
+    for (int i = 0; i < (view->world->one_flavor ? 1 : WORLD_FLAVORS); i++) {
         const struct world_quota *quota = &source->quotas[i];
 
         queue->has_fence |= quota->fenced != WORLD_NONE || quota->capped != WORLD_NONE;
@@ -83,13 +83,15 @@ static void publish_flavors(const struct view *view)
         begin(FLEET_TOPOLOGY, NULL, "racks", "racks", (struct world_stamp){0}, 0);
 
     ARENA_ADD(&topology->object.arena, &topology->levels, "rack");
+    if (view->world->assigns_nodes)
+        ARENA_ADD(&topology->object.arena, &topology->levels, FLEET_HOSTNAME_KEY);
     fleet_put(view->fleet, &topology->object);
     for (int i = 0; i < WORLD_FLAVORS; i++) {
         struct fleet_flavor *flavor = begin(FLEET_FLAVOR, NULL, world_flavors[i], world_flavors[i],
                                             (struct world_stamp){0}, 0);
 
         ARENA_ADD(&flavor->object.arena, &flavor->node_labels, {"flavor", world_flavors[i]});
-        flavor->topology = view->world->racks ? "racks" : NULL;
+        flavor->topology = view->world->racks || view->world->assigns_nodes ? "racks" : NULL;
         fleet_put(view->fleet, &flavor->object);
     }
 }
@@ -101,6 +103,9 @@ static void publish_node(const struct view *view, const struct world_node *sourc
 
     ARENA_ADD(arena, &node->labels, {"flavor", world_flavors[source->flavor]});
     ARENA_ADD(arena, &node->labels, {"rack", racks[source->rack]});
+    ARENA_ADD(arena, &node->labels, {FLEET_HOSTNAME_KEY, node->object.name});
+    LIST_EACH(label, &source->labels)
+        ARENA_ADD(arena, &node->labels, *label);
     ARENA_ADD(arena, &node->allocatable, {GPU, units(source->gpus)});
     ARENA_ADD(arena, &node->allocatable, {"pods", units(1000)});
     node->ready = !source->dead;
@@ -146,7 +151,22 @@ static void publish_state(const struct view *view)
     fleet_put(view->fleet, &state->object);
 }
 
-static struct fleet_pod_set pod_set_of(const struct world_job *job, struct arena *arena)
+static void add_places(const struct world *world, const struct world_job *job,
+                       struct fleet_pod_set *set, struct arena *arena)
+{
+    LIST_EACH(place, &job->places) {
+        if (place == job->places.items || *place != place[-1]) {
+            struct fleet_domain *domain = ARENA_ADD(arena, &set->domains, {0});
+
+            ARENA_ADD(arena, &domain->labels,
+                      {FLEET_HOSTNAME_KEY, world->nodes.items[*place].name});
+        }
+        set->domains.items[set->domains.count - 1].count++;
+    }
+}
+
+static struct fleet_pod_set pod_set_of(const struct world *world, const struct world_job *job,
+                                       struct arena *arena)
 {
     const struct world_spec *spec = &job->spec;
     struct fleet_pod_set set = {.name = "main",
@@ -160,6 +180,13 @@ static struct fleet_pod_set pod_set_of(const struct world_job *job, struct arena
     ARENA_ADD(arena, &flavor->values, world_flavors[spec->flavor]);
     if (spec->any_flavor)
         ARENA_ADD(arena, &flavor->values, world_flavors[!spec->flavor]);
+    LIST_EACH(label, &spec->selector) {
+        struct fleet_requirement *own =
+            ARENA_ADD(arena, &set.constraints.node_selector, {.key = label->key});
+
+        ARENA_ADD(arena, &own->values, label->value);
+    }
+    add_places(world, job, &set, arena);
     set.constraints.too_large = spec->huge_affinity;
     ARENA_ADD(arena, &set.requests, {GPU, units(spec->gpus)});
     if (job->reserved)
@@ -171,8 +198,11 @@ static struct fleet_pod_set pod_set_of(const struct world_job *job, struct arena
 static void publish_workload(const struct view *view, const struct world_job *job)
 {
     const char *queue = view->world->queues[job->spec.queue].name;
+    const char *shortage = job->lacks_nodes
+                               ? "topology \"racks\" doesn't allow to fit any of its pods"
+                               : "insufficient unused quota";
 
-    if (!job->exists || job->hidden) {
+    if (!job->exists) {
         fleet_remove(view->fleet, FLEET_WORKLOAD, WORLD_NAMESPACE, job->name, NULL);
         return;
     }
@@ -197,7 +227,7 @@ static void publish_workload(const struct view *view, const struct world_job *jo
         .grace = job->spec.grace,
         .execution_left = job->spec.limit ? job->spec.limit - job->executed : TIME_NEVER,
         .reserved_in = job->reserved ? queue : NULL,
-        .pending = kueue_message_read(job->reserved ? NULL : job->complaint ?: "insufficient unused quota"),
+        .pending = kueue_message_read(job->reserved ? NULL : job->complaint ?: shortage),
  .preempted = job->preempted && job->evicted,
         .evicted_for = job->evicted_for,
         .preemptor_uid = job->preemptor ? job->preemptor->uid : NULL,
@@ -208,7 +238,7 @@ static void publish_workload(const struct view *view, const struct world_job *jo
         .hold = job->hold,
     };
     ARENA_ADD(&workload->object.arena, &workload->pod_sets,
-              pod_set_of(job, &workload->object.arena));
+              pod_set_of(view->world, job, &workload->object.arena));
     fleet_put(view->fleet, &workload->object);
 }
 
