@@ -135,9 +135,9 @@ def test_the_metrics_follow_a_recall(lab: Lab, cohort: Cohort) -> None:
 
     wait_for("every watch to be healthy", lambda: health_of_watches() == {1})
     answers_before = lab.reclaimd.metrics()["reclaimd_gate_seconds_count"]
-    owner, borrower = lend(cohort)
+    owner, borrower = lend(cohort, 9)
     loan = run_listener(cohort, borrower, "loan", 8)
-    cohort.submit(borrower, "unknown", 0, annotations={"reclaimd.io/class": "none"})
+    cohort.submit(borrower, "unknown", 1, annotations={"reclaimd.io/class": "none"})
     wait_for_gauges(enforcing=1, paused=0, loans=1, claims=0, victims=0, holds=1, fences=0)
 
     claim = cohort.submit(owner, "claim", 8)
