@@ -24,7 +24,7 @@ from lab import (
     wait_for,
     yielding,
 )
-from lab.placement import HOST, RACK
+from lab.placement import BLOCK, HOST, RACK
 from lab.quota import Quota
 from lab.scene import run
 from lab.terms import priced
@@ -177,17 +177,18 @@ def test_notice_is_not_cut_short_for_a_promise_and_the_miss_is_recorded(cohort: 
 
 
 def test_a_claim_that_kueue_will_not_admit_stalls_and_its_victim_runs_again(cohort: Cohort) -> None:
-    flavor = cohort.add_flavor("racks", levels=[RACK, HOST])
+    flavor = cohort.add_flavor("racks", levels=[BLOCK, RACK, HOST])
     for rack in ("a", "b"):
-        cohort.add_nodes(1, labels={RACK: rack}, flavor=flavor)
+        cohort.add_nodes(1, labels={BLOCK: "x", RACK: rack}, flavor=flavor)
     owner = cohort.tenant("owner", quotas=[Quota(flavor, 16)])
     borrower = cohort.tenant("borrower", quotas=[Quota(flavor, 0)])
     enforce(cohort, {owner: promising(LONG_PROMISE), borrower: yielding("1s")})
     queue = owner.queue()["spec"]
     loan = run(cohort, borrower, "loan", 8)
 
-    # No rack holds both pods, and the planner does not read slices.
+    # No rack holds both pods, and the planner does not read slices within a required domain.
     slices = {
+        "kueue.x-k8s.io/podset-required-topology": BLOCK,
         "kueue.x-k8s.io/podset-slice-required-topology": RACK,
         "kueue.x-k8s.io/podset-slice-size": "2",
     }
