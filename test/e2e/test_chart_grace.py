@@ -78,10 +78,13 @@ def test_whoever_ends_pods_in_all_namespaces_may_name_any_grace(lab: Lab, tenant
         "verbs": ["create", "delete"],
     }
     user = lab.api.as_user(name)
+    right = {"resourceAttributes": {"resource": "pods", "verb": "delete"}}
+    review = manifest("authorization.k8s.io/v1", "SelfSubjectAccessReview", "", spec=right)
     try:
         lab.api.create(manifest(RBAC, "ClusterRole", name, rules=[rule]))
         lab.api.create(binding(name, None, name, {"kind": "User", "name": name}))
-        wait_for("the binding to apply", lambda: evicts(user, tenant, "pod", DAY))
+        wait_for("the binding to apply", lambda: user.create(review)["status"]["allowed"])
+        assert evicts(user, tenant, "pod", DAY)
         assert deletes(user, tenant, "pod", DAY)
     finally:
         lab.api.delete("ClusterRoleBinding", name)

@@ -94,7 +94,10 @@ def test_the_crds_have_exactly_the_terms_that_a_class_can_state(lab: Lab, cohort
     reserved = promising("1m", lateCreditLimit="1h") | {
         "flavors": [cohort.flavor],
         "topology": "kubernetes.io/hostname",
-        "prices": [{"resource": GPU, "flavor": cohort.flavor, "perHour": "3.20"}],
+        "yield": {"notice": "1s"},
+        "prices": [
+            {"resource": GPU, "flavor": cohort.flavor, "perHour": "3.20", "borrowedPerHour": "1.90"}
+        ],
     }
     spot = yielding("1s", checkpoint="required", untested="allow")
     cohort.policy(policy_of({owner: reserved, borrower: spot}, mode="observe", currency="USD"))
