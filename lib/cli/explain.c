@@ -92,11 +92,12 @@ static void explain_bare_job(struct cli_session *session, const struct cli_job *
 }
 
 /* Of a queue's borrowers only the first has a receipt to say so. */
-static bool queue_waits_on_shares(const struct cli_session *session, const struct fleet_work *work)
+static bool queue_waits_on_shares(struct cli_session *session, const struct fleet_work *work)
 {
     const struct fleet_workload *workload = work ? work->workload : NULL;
 
-    if (!workload || !workload->active || workload->reserved_in || workload->finished)
+    if (!workload || !workload->active || workload->reserved_in || workload->finished ||
+        cli_load(session, FLEET_START_RECEIPT, workload->object.ns) != KUBE_OK)
         return false;
     MAP_EACH(other, session->fleet->works)
         if (other->start && other->workload && receipt_waits_on_shares(&other->start->record) &&

@@ -119,13 +119,15 @@ static void store(const struct cohort *cohort, struct fleet_history history,
 
 void history_plan(const struct cohort *cohort)
 {
-    const struct fleet_history *stored =
-        cohort->scope->state ? &cohort->scope->state->history : NULL;
+    if (!cohort->scope->state)
+        return;
+
+    const struct fleet_history *stored = &cohort->scope->state->history;
     struct fleet_history wanted = {.time = cohort->now};
 
     if (!cohort->shares || !cohort->policy->half_life) {
         /* Its rates would be taken to have lasted until it is next read. */
-        if (stored && stored->time)
+        if (stored->time)
             store(cohort, (struct fleet_history){0}, PLAN_FOR_RECORD);
         return;
     }
