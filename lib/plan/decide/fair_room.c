@@ -130,6 +130,15 @@ static void place(struct fair_room *room, const struct job *job)
         trial_roll_back(room->cohort->trial, mark);
 }
 
+static size_t first_host(const struct job *job)
+{
+    LIST_EACH(pod, &job->pods)
+        if (pod_is_live(*pod) && (*pod)->host)
+            return (*pod)->host->index;
+    return SIZE_MAX;
+}
+
+/* Those that clear one node together stay together, which mostly saves a search of the nodes. */
 static int compare_warned(const void *first, const void *second)
 {
     const struct job *a = (*(struct victim *const *)first)->job,
@@ -138,6 +147,7 @@ static int compare_warned(const void *first, const void *second)
     ORDER_BY(cost_stage_of(a), cost_stage_of(b));
     ORDER_BY(a->recall ? a->recall->record.planned_at : TIME_NEVER,
              b->recall ? b->recall->record.planned_at : TIME_NEVER);
+    ORDER_BY(first_host(a), first_host(b));
     return strcmp(a->key, b->key);
 }
 
@@ -412,7 +422,7 @@ static victim_order find_nodes(const struct search *search)
     LIST_SORT(&offered, compare_sparing);
     ARENA_ADD(cohort->arena, &claimants.all, {search->job, .ready_by = TIME_NEVER / 2});
     claimants_survey(cohort, &claimants);
-    search->room->steps += 4 * search->room->map->all.count;
+    search->room->steps += 4 * (search->room->map->all.count + offered.count);
 
     const bool *must_leave = node_victims_choose(&claimants, &offered);
     LIST_EACH(victim, &offered)
