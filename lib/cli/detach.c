@@ -28,10 +28,12 @@ static void edit_enforcement(struct cli_edit *edit)
 static void end_enforcement(struct cli_journal *journal, const cli_scopes *scopes)
 {
     struct cli_session *session = journal->session;
+    bool told = json_array_size(journal->left); /* by the pause, which writes the same object */
 
     LIST_EACH(scope, scopes)
         if ((*scope)->state &&
-            cli_change(session, &(*scope)->state->object, edit_enforcement, NULL) == CLI_FAILED)
+            cli_change(session, &(*scope)->state->object, edit_enforcement, NULL) == CLI_FAILED &&
+            !told)
             cli_left(journal, CLI_SAY(session, "cohort/%s", (*scope)->name), session->error.text);
 }
 

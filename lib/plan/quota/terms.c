@@ -67,6 +67,8 @@ static instant_ms find_claim_time(const struct cohort *cohort, const struct job 
     if (!notes->claim_since) {
         instant_ms unwatched = GREATER(cohort->fleet->outage.from, cohort->scope->state->since);
 
+        if (job->start)
+            unwatched = GREATER(unwatched, job->start->overtaken_at);
         notes->claim_since =
             notes->no_claim_reason ? cohort->now : GREATER(job->workload->submitted_at, unwatched);
     }

@@ -156,7 +156,7 @@ static bool is_overtaken(struct recall *recall)
         become_evicted(recall, job_evicted_unseen(recall->cohort, job), eviction_note(draft));
         return true;
     }
-    if (external_run_is_unrecorded(job, draft->attempt) && job->presence != STAYING) {
+    if (workload && external_run_is_unrecorded(job, draft->attempt) && job->presence != STAYING) {
         phase_run_evicted(recall);
         return true;
     }

@@ -55,6 +55,7 @@ static void record_overtaking(struct start *start)
     draft->billing.promised_per_hour = NULL;
     draft->billing.currency = draft->billing.charge ? draft->billing.currency : NULL;
     job->work->notes.claim_since = TIME_UNSET;
+    job->work->notes.no_claim_reason = "more urgent work of its own queue had overtaken it";
     START_APPEND(start, &draft->estimates, MOST_ESTIMATES,
                  {cohort->now, .reason = "more urgent work of its own queue has overtaken it"});
     start->urgency = PLAN_FOR_GATE;

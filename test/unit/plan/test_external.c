@@ -164,3 +164,21 @@ STAGE_TEST(pods_that_outlast_kueues_eviction_can_still_be_recalled_and_are_credi
     ck_assert_int_eq(loan->recalls.count, 2);
     ck_assert_str_eq(world_recall_of(loan)->billing.credit, "0.00");
 }
+
+/* A pod that failed earlier and is still there must not be taken for the one that has vanished. */
+STAGE_TEST(a_pod_that_is_replaced_at_once_is_still_billed_after_a_restart)
+{
+    sell();
+    struct world_job *loan = SUBMIT(borrower, 2);
+    run_for(loan, 100 * S);
+    world_end_pod(world, loan, loan->pods.items[0], false);
+    run_for(loan, 115 * S);
+    world_delete_pod(world, loan->pods.items[1], 0);
+    run_for(loan, 135 * S);
+    referee_crash(world, 0);
+    run_for(loan, 200 * S);
+    world_delete(world, loan);
+    world_run(world, MINUTE_MS);
+
+    ck_assert_str_eq(loan->start.billing.charge, "400.00");
+}
