@@ -37,7 +37,8 @@ static bool has_history(const struct fleet_work *work)
 static int compare_seniority(const struct fleet_work *a, const struct fleet_work *b)
 {
     ORDER_BY(has_history(b), has_history(a));
-    return has_history(a) ? strcmp(a->uid, b->uid) : compare_ages(a->slice, b->slice);
+    return has_history(a) || !a->slice || !b->slice ? strcmp(a->uid, b->uid)
+                                                    : compare_ages(a->slice, b->slice);
 }
 
 /* Kueue counts each slice's evictions from 0, and a job's attempts go on. */

@@ -6,7 +6,7 @@ import pytest
 from meter import assert_billed_as_it_ran
 
 from lab import Cohort, Lab, Object, Tenant, dig, kinds, kueue, policy_of, promising, wait_for
-from lab.objects import merged
+from lab.objects import is_true, merged
 from lab.scene import NOTICE, RESERVED, SPOT, run
 from lab.terms import priced
 from lab.witness import assert_evicted, assert_untouched, is_open, time_of, wait_for_reason
@@ -73,7 +73,8 @@ def assert_recalled(work: kinds.Work, notice: float, cause: str) -> Object:
     """As `assert_evicted`, of a job that also has pods that never ran."""
     recall = work.wait_for_phase("Released")
     ran = {event.uid for event in work.history("start")}
-    assert dig(recall, "status.cause") == cause and len(work.recalls()) == 1
+    assert dig(recall, "status.cause") == cause
+    assert len(work.recalls()) == 1
     assert {pod["uid"] for pod in dig(recall, "status.pods") if "node" in pod} == ran
     assert {event.uid for event in work.history("exit")} == ran
     assert work.history("sigterm")[0].time >= time_of(recall, "noticeAt") + notice
@@ -109,8 +110,10 @@ def test_a_job_that_grows_into_idle_quota_has_one_run_one_bill_and_one_story(
     assert_untouched(job)
     story = json.loads(lab.kubectl("reclaim", "explain", "elastic", "-n", job.namespace, "-ojson"))
     events = [each["event"] for each in story["history"]]
-    assert story["state"] == "Running" and "parts" not in story, story
-    assert events.count("started") == 1 and events.count("growth: its new pods have started") == 2
+    assert story["state"] == "Running", story
+    assert "parts" not in story
+    assert events.count("started") == 1
+    assert events.count("growth: its new pods have started") == 2
 
     job.delete()
 
@@ -167,3 +170,33 @@ def test_a_job_that_cannot_be_scaled_back_is_recalled_with_notice(cohort: Cohort
     assert_recalled(job, 4, "Growth")
     wait_for_reason(job, "DoesNotFit")
     run(cohort, borrower, "loan", 8)
+
+
+@pytest.mark.long
+@pytest.mark.exclusive
+@pytest.mark.parametrize(("size", "granted"), [(4, 4), (6, 2)])
+def test_a_job_that_grew_unseen_runs_on_though_its_old_slice_is_gone(
+    lab: Lab, cohort: Cohort, size: int, granted: int
+) -> None:
+    owner, _ = two_tenants(cohort)
+    job = run_elastic(cohort, owner, "Job")
+    wait_for_reason(job, "Running")
+    (first,) = job.workloads()
+    name = first["metadata"]["name"]
+    lab.reclaimd.kill()
+    scale(job, size)
+    wait_for(
+        "its first slice to be replaced",
+        lambda: is_true(lab.api.get("Workload", name, job.namespace), "Finished"),
+    )
+    # As Kueue does if it is told not to keep finished Workloads.
+    lab.api.patch("Workload", name, job.namespace, {"metadata": {"finalizers": None}})
+    lab.api.delete("Workload", name, job.namespace)
+
+    lab.reclaimd.revive()
+
+    wait_for("its admission", lambda: is_true(job.workloads()[0], "Admitted"), 90, job.describe)
+    wait_for_pods(job, granted)
+    assert dig(job.get(), size_path(job)) == granted
+    assert_untouched(job)
+    assert len(dig(receipts(job)[0], "status.runs")) == 1

@@ -164,8 +164,10 @@ static void record_growth(struct start *start)
 
     while (draft->stage < STAGE_STARTED && times[draft->stage + 1])
         reach_stage(start, draft->stage + 1, times[draft->stage + 1]);
-    if (draft->stage == STAGE_STARTED)
-        draft->actual_start = LIST_LAST(&draft->stages)->time;
+
+    const struct receipt_step *last = LIST_LAST(&draft->stages);
+    if (last && last->stage == STAGE_STARTED)
+        draft->actual_start = last->time;
     draft->open = job->workload && !draft->actual_start;
 }
 
