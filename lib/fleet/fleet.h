@@ -71,6 +71,7 @@ struct fleet_work {
     enum fleet_assumption assumed;
     bool recall_in_flight;     /* likewise a new ReclaimReceipt, so that no other victim is chosen
                                   meanwhile */
+    bool promotion_in_flight;  /* and a loan's promotion, so that nobody is promised its quota */
     bool withdrawal_in_flight; /* and the end of its notice: see plan/assume.h */
     struct fleet_stopwatch stopwatch;
     struct fleet_scope *scope;

@@ -9,7 +9,14 @@
 #include "plan/plan.h"
 
 struct plan_assumption {
-    enum { ASSUME_NOTHING, ASSUME_READY, ASSUME_HELD, ASSUME_RECALLED, ASSUME_WITHDRAWN } what;
+    enum {
+        ASSUME_NOTHING,
+        ASSUME_READY,
+        ASSUME_HELD,
+        ASSUME_RECALLED,
+        ASSUME_WITHDRAWN,
+        ASSUME_PROMOTED
+    } what;
     const char *work_uid; /* the write's own string; NULL if nothing is assumed */
 };
 

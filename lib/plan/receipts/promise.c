@@ -8,6 +8,7 @@
 #define MOST_ESTIMATES 20
 #define MOST_OUTAGES 20
 #define OVERDUE "overdue: "
+#define OVERTAKEN "more urgent work of its own queue overtook it"
 
 /* A Job's default retries take about this long. One that fails later did not fail for its launch.
  */
@@ -55,9 +56,9 @@ static void record_overtaking(struct start *start)
     draft->billing.promised_per_hour = NULL;
     draft->billing.currency = draft->billing.charge ? draft->billing.currency : NULL;
     job->work->notes.claim_since = TIME_UNSET;
+    job->work->notes.no_claim_reason = OVERTAKEN;
     job->work->notes.no_claim_reason = "more urgent work of its own queue had overtaken it";
-    START_APPEND(start, &draft->estimates, MOST_ESTIMATES,
-                 {cohort->now, .reason = "more urgent work of its own queue has overtaken it"});
+    START_APPEND(start, &draft->estimates, MOST_ESTIMATES, {cohort->now, .reason = OVERTAKEN});
     start->urgency = PLAN_FOR_GATE;
 }
 

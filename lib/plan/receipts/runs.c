@@ -196,8 +196,10 @@ static instant_ms find_billed_from(struct start *start, const struct receipt_run
     const struct job *job = start->job;
     instant_ms earliest = earliest_charge(&start->draft, run), from = TIME_NEVER;
 
+    /* Until its own tenant's more urgent work overtook it, it was promised. */
     if (!start->draft.promised_start && !(job->terms->claimed_at && job->terms->due < TIME_NEVER))
-        return earliest;
+        return GREATER(earliest, time_whole_second(LESSER(start->draft.overtaken_at,
+                                                          run->started_at ?: TIME_NEVER)));
     if (run->started_at || job->placed_at)
         from = LESSER(progress_held_at(gang, cohort->arena) ?: TIME_NEVER,
                       run->started_at ?: TIME_NEVER);

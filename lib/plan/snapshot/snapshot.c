@@ -265,7 +265,9 @@ static struct job *gather(struct cohort *cohort, struct fleet_work *work, const 
     find_terms(cohort, job);
     job->class_yields = job->class && job->class->yields && !grows_firm_work(job);
     job->class_bursts = policy_bursts(job->class) && !grows_firm_work(job);
-    job->firm = job->class_bursts && job->under_terms && is_firm_on_record(job);
+    job->firm =
+        job->class_bursts && job->under_terms &&
+        (is_firm_on_record(job) || (work->promotion_in_flight && job->state == JOB_ADMITTED));
     job->class_notice = job->class_yields ? job->class->yield.notice : 0;
     job->class_min_runtime = job->class_yields ? job->class->yield.min_runtime : 0;
     LIST_EACH(pod, &job->pods)

@@ -21,17 +21,29 @@ static bool names_another(const struct world *world, const struct world_job *job
            (other && world_job_named(world, other) != job);
 }
 
+/* A job that has left Kueue's control replaces the pods of a run that was already whole. */
+static bool replaces_one_of_a_whole_run(const struct world_job *job, const struct world_pod *pod)
+{
+    if (job->spec.conduct == WORLD_SLIPS && !pod->whole_at)
+        LIST_EACH(other, &job->pods)
+            if ((*other)->whole_at && (*other)->whole_at <= pod->created_at &&
+                pod->created_at <= (*other)->held_until)
+                return true;
+    return false;
+}
+
 struct range {
     int64_t least, most;
 };
 
 /* In milliseconds of one pod. Promised work is free until it is whole, unless it waited for nodes
  * with no cause known. A node that did not answer for a while may or may not be paid for. */
-static struct range chargeable(const struct world *world, const struct world_pod *pod,
-                               const struct start_receipt *receipt)
+static struct range chargeable(const struct world *world, const struct world_job *job,
+                               const struct world_pod *pod, const struct start_receipt *receipt)
 {
     instant_ms until = pod->held_until ?: world->now;
-    instant_ms from = receipt->promised_start && pod->created_at >= receipt->claimed_at
+    instant_ms from = receipt->promised_start && pod->created_at >= receipt->claimed_at &&
+                              !replaces_one_of_a_whole_run(job, pod)
                           ? pod->whole_at ?: until
                           : pod->held_from;
     duration_ms slack = SECOND_MS + pod->unseen_for;
@@ -55,7 +67,7 @@ static void check_bill(struct world *world, const struct world_job *job,
     int64_t billed = 0;
 
     LIST_EACH(pod, &job->pods) {
-        struct range own = chargeable(world, *pod, receipt);
+        struct range own = chargeable(world, job, *pod, receipt);
 
         ran = (struct range){ran.least + own.least, ran.most + own.most};
     }

@@ -73,3 +73,38 @@ STAGE_TEST(a_job_deleted_between_its_hold_and_the_record_of_that_was_evicted)
     ck_assert_int_eq(loan->start.runs.items->end, END_RECALLED);
     ck_assert_int_eq(loan->start.runs.items->ended_at, loan->held_at);
 }
+
+/* The urgent job comes just after the promotion was decided. */
+STAGE_TEST_EACH(nobody_is_promised_the_quota_of_a_loan_whose_promotion_is_on_its_way, 4)
+{
+    int team = tenant(8, TEAM);
+
+    tenant(8, PATIENT);
+    enforce();
+    struct world_job *first = SUBMIT(team, 8), *loan = SUBMIT(team, 8);
+
+    world_run(world, 5 * S);
+    world->slowness = 3 * S;
+    world_finish(world, first);
+    struct world_job *urgent =
+        SUBMIT(team, 8, .class_name = "patient", .priority = 10, .after = (round + 1) * (S / 10));
+    world_run(world, 60 * S);
+    ck_assert(LIST_LAST(&loan->start.runs)->promoted_at && !urgent->start.promised_start);
+}
+
+STAGE_TEST(work_whose_clock_stopped_after_its_admission_is_promised_from_when_it_next_fits)
+{
+    int team = tenant(8, TEAM);
+
+    enforce_with_priority();
+    struct world_job *low = SUBMIT(team, 8, .init_time = 20 * S);
+
+    world_delete(world, SUBMIT(team, 8, .priority = 10));
+    world_run(world, S);
+    ck_assert(low->start.overtaken_at && !low->start.claimed_at);
+
+    instant_ms evicted_at = world->now;
+    world_evict(world, low);
+    world_run(world, 5 * S);
+    assert_at(low->start.claimed_at, evicted_at);
+}
