@@ -89,7 +89,7 @@ STAGE_TEST_EACH(nobody_is_promised_the_quota_of_a_loan_whose_promotion_is_on_its
     struct world_job *urgent =
         SUBMIT(team, 8, .class_name = "patient", .priority = 10, .after = (round + 1) * (S / 10));
     world_run(world, 60 * S);
-    ck_assert(LIST_LAST(&loan->start.runs)->promoted_at && !urgent->start.promised_start);
+    ck_assert(loan->start.runs.items[0].promoted_at && !urgent->start.promised_start);
 }
 
 STAGE_TEST(work_whose_clock_stopped_after_its_admission_is_promised_from_when_it_next_fits)
