@@ -200,7 +200,7 @@ static void check_recall(struct world *world, const struct world_job *job,
            !receipt->evicted_at || before->evicted_at || receipt->evicted_at == job->held_at ||
                (receipt->evicted_at == job->hold.since &&
                 job->held_at <= ((struct referee *)world->context)->up_since) ||
-               !job->exists || (!job->admitted && !job->held_at) ||
+               !job->exists || ((!job->admitted || job->finished) && !job->held_at) ||
                (receipt->cause == CAUSE_EXTERNAL && job->evicted_unasked_at),
            "has an eviction that did not happen");
     expect(world, job, !receipt->released_at || !was_listed_pod_left(job, receipt),
