@@ -82,13 +82,22 @@ int64_t probe_claim(struct probe *probe, int64_t most);
 /* The quota that new work of the class could have, whatever its shape and the gate's answer. */
 quantity_milli probe_quota(const struct probe *probe);
 
-/* By `fr`, what the tenant owns that new work of the class could have. */
-static inline const quantity_milli *probe_owned(const struct probe *probe,
-                                                const struct tenant *tenant)
+static inline enum pooling probe_pooling(const struct probe *probe)
 {
-    const struct tenant_fill *fill = tenant_fill(probe->cohort, tenant);
+    return !probe->class->yields || probe->class->promises ? POOL_NEW : POOL_NONE;
+}
 
-    return probe->class->yields && !probe->class->promises ? fill->unfilled : fill->claimable;
+/* What the tenants own that new work of the class could have. Take from it only in a trial. */
+static inline struct holdings *probe_holdings(const struct probe *probe)
+{
+    return probe_pooling(probe) ? probe->cohort->ownership->claimable
+                                : probe->cohort->ownership->unfilled;
+}
+
+static inline quantity_milli probe_owned(const struct probe *probe, const struct tenant *tenant,
+                                         size_t fr)
+{
+    return holdings_available(probe_holdings(probe), tenant, fr, probe_pooling(probe));
 }
 
 /* Nodes */

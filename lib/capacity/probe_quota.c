@@ -35,10 +35,19 @@ static void ask_for(struct probe *probe, size_t fr, quantity_milli quantity)
         demand->items[demand->count++] = (struct amount){fr, quantity};
 }
 
+/* Siblings share their Cohort's quota, so what one owns is gone for the next. */
+static void take_owned(struct probe *probe)
+{
+    probe->fit->draws.count = 0;
+    if (probe->fit->owned)
+        LIST_EACH(amount, job_demand(&probe->job))
+            holdings_take(probe_holdings(probe), probe->job.tenant, *amount, probe_pooling(probe),
+                          &probe->fit->draws);
+}
+
 static void submit(struct probe *probe, const struct tenant *tenant, int64_t jobs)
 {
     struct job *job = &probe->job;
-    const quantity_milli *left = probe_owned(probe, tenant);
     quantity_milli pods = (quantity_milli)jobs * probe->shape.pods;
 
     job->tenant = tenant;
@@ -50,7 +59,7 @@ static void submit(struct probe *probe, const struct tenant *tenant, int64_t job
 
     probe->fit->owned = true;
     LIST_EACH(amount, job_demand(job))
-        probe->fit->owned &= amount->quantity <= left[amount->fr];
+        probe->fit->owned &= amount->quantity <= probe_owned(probe, tenant, amount->fr);
     if (job->class_bursts) {
         probe->fit->owned &= !probe->is_above_quota;
         probe->terms->yields = !probe->fit->owned;
@@ -129,6 +138,7 @@ static int64_t search(struct probe *probe, const struct tenant *tenant, int64_t 
         submit(probe, tenant, jobs);
         size_t mark = trial_begin(probe->cohort->trial);
         bool outgrows = probe->job.class_bursts && !probe->is_above_quota && !probe->fit->owned;
+        take_owned(probe);
         const char *refusal = outgrows ? OUTGROWS : way(probe);
         trial_roll_back(probe->cohort->trial, mark);
         if (refusal) {
@@ -164,6 +174,7 @@ static int64_t draw_for(struct probe *probe, const struct tenant *tenant, int64_
 
     if (drawn) {
         submit(probe, tenant, drawn);
+        take_owned(probe);
         way(probe);
         quota_take(probe->cohort, tenant, job_demand(&probe->job));
     }
@@ -210,9 +221,15 @@ quantity_milli probe_quota(const struct probe *probe)
 {
     struct probe bare = *probe;
     quantity_milli owned = 0;
+    size_t mark = trial_begin(probe->cohort->trial);
 
-    LIST_EACH(tenant, &probe->tenants)
-        owned += probe_owned(probe, *tenant)[probe->fr];
+    LIST_EACH(tenant, &probe->tenants) {
+        struct amount all = {probe->fr, probe_owned(probe, *tenant, probe->fr)};
+
+        holdings_take(probe_holdings(probe), *tenant, all, POOL_NONE, NULL);
+        owned += all.quantity;
+    }
+    trial_roll_back(probe->cohort->trial, mark);
     if (!probe->class->yields)
         return owned;
 

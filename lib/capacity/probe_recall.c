@@ -129,7 +129,7 @@ static void count_starts(struct sweep *sweep, struct supply_starts *starts)
 static bool owns_any(const struct probe *probe)
 {
     LIST_EACH(tenant, &probe->tenants)
-        if (probe_owned(probe, *tenant)[probe->fr])
+        if (probe_owned(probe, *tenant, probe->fr))
             return true;
     return false;
 }

@@ -97,7 +97,7 @@ def test_a_borrower_that_holds_only_cpu_is_recalled_if_the_owner_needs_that(coho
 
 
 def test_a_claim_recalls_a_loan_from_a_sibling_cohort(cohort: Cohort) -> None:
-    """The borrower's cohort has quota of its own, so only one of its two loans need go."""
+    """The borrower's cohort has quota of its own, which the older job owns, so the other goes."""
     cohort.add_nodes(2)
     research = cohort.add_child("research")
     vision = cohort.add_child("vision", parent=research)
@@ -111,8 +111,8 @@ def test_a_claim_recalls_a_loan_from_a_sibling_cohort(cohort: Cohort) -> None:
 
     assert_started(cohort.submit(owner, "claim", 8))
 
-    assert_evicted(cheap, NOTICE)
-    assert_untouched(dear)
+    assert_evicted(dear, NOTICE)
+    assert_untouched(cheap)
     wait_for("the owner's queue to be as it was", lambda: owner.queue()["spec"] == before)
 
 

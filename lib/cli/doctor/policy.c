@@ -5,6 +5,7 @@
 #include "cli/change.h"
 #include "cli/doctor/doctor.h"
 #include "fleet/bookings.h"
+#include "fleet/owned.h"
 
 static bool concerns(const struct cli_session *session, const struct fleet_source *source)
 {
@@ -149,6 +150,23 @@ static bool could_lend(const struct cli_doctor *doctor, const struct fleet_queue
     return false;
 }
 
+/* That of the hastiest queue that may draw on it. */
+static duration_ms cohort_horizon(const struct cli_doctor *doctor, const struct fleet_queue *cohort)
+{
+    const struct fleet *fleet = doctor->session->fleet;
+    duration_ms horizon = TIME_NEVER;
+
+    LIST_EACH(queue, &doctor->scope->queues) {
+        const struct fleet_queue *above = *queue;
+
+        while (above && above != cohort)
+            above = fleet_find(fleet, FLEET_COHORT, NULL, above->parent);
+        if (above && cohort->parent && could_lend(doctor, cohort, *queue))
+            horizon = LESSER(horizon, horizon_of(doctor, *queue));
+    }
+    return horizon;
+}
+
 /* The longest that any quota it could borrow may stay away; negative if there is none. */
 static duration_ms longest_loan(const struct cli_doctor *doctor, const struct fleet_queue *borrower)
 {
@@ -159,7 +177,7 @@ static duration_ms longest_loan(const struct cli_doctor *doctor, const struct fl
             longest = GREATER(longest, horizon_of(doctor, *lender));
     LIST_EACH(lender, &doctor->scope->cohorts)
         if (could_lend(doctor, *lender, borrower))
-            longest = TIME_NEVER;
+            longest = GREATER(longest, cohort_horizon(doctor, *lender));
     return longest;
 }
 
@@ -215,7 +233,7 @@ static const struct policy_class *quickest_borrower(const struct cli_doctor *doc
 static bool owns_any(const struct cli_doctor *doctor, const struct fleet_queue *queue)
 {
     LIST_EACH(quota, &queue->quotas)
-        if (quota->nominal > 0 && cli_quota_decides(doctor, quota))
+        if (fleet_quota_owned(doctor->scope, queue, quota) && cli_quota_decides(doctor, quota))
             return true;
     return false;
 }
@@ -235,7 +253,7 @@ static void check_promising_class(struct cli_doctor *doctor, const struct fleet_
                     "its class %s promises a start and never borrows, but the queue owns none "
                     "of the policy's resources",
                     class->name),
-            "give the queue a nominalQuota, or a class that yields instead");
+            "give the queue or its Cohort a nominalQuota, or a class that yields instead");
     else if (quickest && return_time(quickest) > horizon)
         CLI_FOUND(
             doctor, CLI_PROBLEM, "PromiseTooShort", subject,

@@ -2,6 +2,7 @@
 #include "plan/bound/bound.h"
 
 #include "plan/bound/rows.h"
+#include "plan/bound/whole_quota.h"
 #include "plan/quota/fill_order.h"
 #include "plan/rules/eviction_rules.h"
 
@@ -12,6 +13,7 @@ struct load {
     const amounts *amounts;
     instant_ms gone_at; /* of work that leaves */
     size_t row;         /* of a claim */
+    bool is_reserved;   /* it is to be firm, so whole quotas count some of it already */
 };
 
 static struct span every_row(const struct bound *bound)
@@ -69,8 +71,6 @@ static struct span waiting(const struct bound *bound, const struct load *load, d
 
     if (job->terms->yields)
         return (struct span){.last = horizon == 0 || job_return_time(job) > horizon};
-    if (counts_whole(job->tenant, horizon))
-        return (struct span){0};
     return (struct span){load->row, bound->times.count, !job->terms->far_off};
 }
 
@@ -81,8 +81,6 @@ static struct span starting(const struct bound *bound, const struct load *load, 
     bool served = load->row != BOUND_NO_ROW;
     struct span span = staying(bound, load, horizon);
 
-    if (!job->terms->yields && counts_whole(job->tenant, horizon))
-        return (struct span){0};
     if (served && !job->terms->yields)
         span.to = load->row;
     span.last &= !served;
@@ -94,9 +92,12 @@ static struct span firming(const struct bound *bound, const struct load *load, d
 {
     struct span span = staying(bound, load, horizon);
 
-    if (counts_whole(load->job->tenant, horizon))
-        return (struct span){0};
     return (struct span){span.to, bound->times.count, !span.last};
+}
+
+static quantity_milli weight(const struct load *load, struct amount amount, duration_ms horizon)
+{
+    return load->is_reserved ? whole_quota_leaves(load->job, amount, horizon) : amount.quantity;
 }
 
 static struct overflow apply(const struct bound *bound, const struct load *load, int sign,
@@ -107,16 +108,21 @@ static struct overflow apply(const struct bound *bound, const struct load *load,
     for (size_t h = 0; h < bound->horizons.count; h++) {
         struct span span = load->rule(bound, load, bound->horizons.items[h]);
 
-        LIST_EACH(amount, load->amounts)
-            rows_apply(bound, &load->job->tenant->quota,
-                       (struct amount){amount->fr, sign * amount->quantity}, h, span, action,
-                       &overflow);
+        LIST_EACH(amount, load->amounts) {
+            quantity_milli quantity = weight(load, *amount, bound->horizons.items[h]);
+
+            if (quantity)
+                rows_apply(bound, &load->job->tenant->quota,
+                           (struct amount){amount->fr, sign * quantity}, h, span, action,
+                           &overflow);
+        }
     }
     return overflow;
 }
 
 #define PRESENT(rule, job, time) (&(struct load){rule, job, &(job)->usage, .gone_at = (time)})
-#define COMING(rule, job, from) (&(struct load){rule, job, coming(job), .row = (from)})
+#define COMING(rule, job, from) \
+    (&(struct load){rule, job, coming(job), .row = (from), !(job)->terms->yields})
 
 static const amounts *coming(const struct job *job)
 {
@@ -128,19 +134,6 @@ static void take_devices(struct bound *bound, const amounts *list, int sign)
     LIST_EACH(amount, list) {
         TRIAL_KEEP(bound->cohort->trial, bound->idle[amount->fr]);
         bound->idle[amount->fr] -= sign * amount->quantity;
-    }
-}
-
-/* A tenant that may return counts with its whole quota, or with what it runs if that is more. */
-static void count_whole_quota(struct bound *bound, const struct tenant *tenant,
-                              const quantity_milli *firm)
-{
-    for (size_t fr = 0; fr < bound->cohort->flavor_resources.count; fr++) {
-        struct amount idle = {fr, tenant->quota.shares[fr].nominal - firm[fr]};
-
-        for (size_t h = 0; h < bound->horizons.count && idle.quantity > 0; h++)
-            if (counts_whole(tenant, bound->horizons.items[h]))
-                rows_apply(bound, &tenant->quota, idle, h, every_row(bound), ROWS_ADD, NULL);
     }
 }
 
@@ -165,8 +158,7 @@ struct bound *bound_build(const struct cohort *cohort, const job_list *claims)
             LIST_EACH(amount, &job->usage)
                 firm[job->tenant->quota.index * width + amount->fr] += amount->quantity;
     }
-    LIST_EACH(tenant, &cohort->tenants)
-        count_whole_quota(bound, tenant, &firm[tenant->quota.index * width]);
+    whole_quota_count(bound, firm);
     return bound;
 }
 
@@ -255,7 +247,7 @@ static void count_claim(struct bound *bound, const struct job *claim, size_t row
             for (const struct quota_node *node = &claim->tenant->quota; node; node = node->parent) {
                 struct table *table = rows_table(bound, node, amount->fr, h);
 
-                if (!table)
+                if (!table || !weight(load, *amount, bound->horizons.items[h]))
                     continue;
                 TRIAL_KEEP(bound->cohort->trial, table->watchers[row]);
                 table->watchers[row] += (unsigned)sign;
@@ -337,9 +329,11 @@ void bound_admit(struct bound *bound, const struct job *job, size_t row)
 
 bool bound_promote(struct bound *bound, const struct job *job)
 {
-    if (apply(bound, PRESENT(firming, job, TIME_NEVER), +1, ROWS_CHECK).refused)
+    const struct load load = {firming, job, &job->usage, .is_reserved = true};
+
+    if (apply(bound, &load, +1, ROWS_CHECK).refused)
         return false;
-    apply(bound, PRESENT(firming, job, TIME_NEVER), +1, ROWS_ADD);
+    apply(bound, &load, +1, ROWS_ADD);
     return true;
 }
 

@@ -2,8 +2,8 @@
  *
  * Row (h, T) is the demand at T from now if every owner with a horizon up to h returns at T - h:
  *
- *   - each such tenant's whole quota; for any other, its work that cannot yield and its claims
- *     due by T;
+ *   - each such tenant's whole quota, and its Cohorts'; beyond that, and for any other tenant, its
+ * work that cannot yield and its claims due by T;
  *   - and all yielding work that could still be there: a victim until it is gone, and other work
  *     until it could be back, or for good if it needs more than h from notice to leaving.
  *

@@ -15,9 +15,23 @@ static bool awaits_kueue(const struct borrower *borrower)
     return borrower->turn && borrower->job->state != JOB_AT_GATE;
 }
 
+/* A fence keeps only its queue's nominal quota. What a claim draws beyond that, others can borrow.
+ */
+static void find_drawn(const struct cohort *cohort, bool *drawn)
+{
+    LIST_EACH(each, &cohort->claims->jobs) {
+        const struct job *job = *each;
+
+        if (cohort->enforcing && !cohort->paused && claim_lacks_quota(job->claim))
+            LIST_EACH(draw, &job->fit->draws)
+                drawn[draw->amount.fr] |= cohort->claims->claimed[draw->amount.fr].is_short ||
+                                          is_capped(cohort, draw->amount.fr);
+    }
+}
+
 /* Kueue mostly gives free quota to the right borrower by itself, so for one that just has room
  * nobody is capped until it has chosen another. Caps then stay until that room is taken. */
-static const bool *find_contests(const struct cohort *cohort)
+static const bool *find_contests(const struct cohort *cohort, const bool *drawn)
 {
     bool *awaited = NEW_BY_FR(cohort, bool), *contested = NEW_BY_FR(cohort, bool), any = false;
 
@@ -38,13 +52,14 @@ static const bool *find_contests(const struct cohort *cohort)
         }
     }
     for (size_t fr = 0; fr < cohort->flavor_resources.count; fr++)
-        any |= contested[fr] = awaited[fr] && (contested[fr] || is_capped(cohort, fr));
+        any |= contested[fr] =
+            drawn[fr] || (awaited[fr] && (contested[fr] || is_capped(cohort, fr)));
     return any ? contested : NULL;
 }
 
 /* A victim is soon a rival too, and a borrower whose own have yet to go would take another's room.
  * A claim may have to start beside its own tenant's loans. */
-static const bool *find_rivals(const struct cohort *cohort)
+static const bool *find_rivals(const struct cohort *cohort, const bool *drawn)
 {
     bool *rivals = ARENA_NEW(cohort->arena, bool, cohort->quota_nodes.count);
 
@@ -53,6 +68,11 @@ static const bool *find_rivals(const struct cohort *cohort)
             !(*borrower)->turn || (*borrower)->turn == TURN_RECALLS;
     LIST_EACH(victim, &cohort->turns->victims)
         rivals[(*victim)->job->tenant->quota.index] = true;
+    LIST_EACH(job, &cohort->need_attention)
+        if ((*job)->state == JOB_PENDING || (*job)->state == JOB_AT_GATE ||
+            (*job)->held_for == REASON_OWNER_WAITING)
+            LIST_EACH(amount, job_demand(*job))
+                rivals[(*job)->tenant->quota.index] |= drawn[amount->fr];
     LIST_EACH(job, &cohort->need_attention)
         if (job_waits(*job) && ((*job)->fit->is_claim || (*job)->claim))
             rivals[(*job)->tenant->quota.index] = false;
@@ -84,12 +104,15 @@ static void let_in(const struct cohort *cohort, quantity_milli *caps)
 
 const quantity_milli *caps_find(const struct cohort *cohort)
 {
-    const bool *contested = cohort->turns->borrowers.count ? find_contests(cohort) : NULL;
+    bool *drawn = NEW_BY_FR(cohort, bool);
 
+    find_drawn(cohort, drawn);
+
+    const bool *contested = find_contests(cohort, drawn);
     if (!contested)
         return NULL;
 
-    const bool *rivals = find_rivals(cohort);
+    const bool *rivals = find_rivals(cohort, drawn);
     size_t width = cohort->flavor_resources.count, count = cohort->quota_nodes.count * width;
     quantity_milli *caps = ARENA_NEW(cohort->arena, quantity_milli, count);
 

@@ -1,5 +1,6 @@
-/* Keeps other borrowers from what goes to one whose turn it is. That one owns nothing to fence, so
- * their queues get a lower borrowingLimit. The gate holds whoever is quicker than that. */
+/* Keeps other borrowers from what goes to one whose turn it is, or to a claim on a Cohort's quota
+ * or the pool. Neither has that in a queue to fence, so their queues get a lower borrowingLimit.
+ * The gate holds whoever is quicker than that. */
 #pragma once
 
 #include "plan/decide/turns.h"

@@ -13,7 +13,8 @@ static bool wants_service(const struct cohort *cohort, const struct job *job)
         return !job->placed_at && job->presence == STAYING;
     if (job->terms->yields && (bookings_outlasted(cohort, job) || domains_spoiled_by(cohort, job)))
         return false; /* the gate would refuse it, whoever left */
-    return (job->fit->is_claim || job->fit->displaces) && !job->fit->would_borrow &&
+    return (job->fit->is_claim || job->fit->displaces) &&
+           (!job->fit->would_borrow || job->fit->awaits_own_flavor) &&
            !claim_is_untried(cohort, job);
 }
 

@@ -58,7 +58,7 @@ static struct why check_may_borrow(const struct cohort *cohort, const struct job
             "its %s of flavor %s does not fit what is left of the %s that ClusterQueue %s owns, "
             "and %s%s never borrows",
             fr->resource, fr->flavor,
-            quantity_format(job->tenant->quota.shares[fr - cohort->flavor_resources.items].nominal)
+            quantity_format(job->tenant->quota.shares[fr - cohort->flavor_resources.items].owned)
                 .text,
             job->tenant->quota.name, job->class ? "class " : "work with no class",
             job->class ? job->class->name : ""),

@@ -30,6 +30,12 @@ const char *claim_fingerprint(const struct cohort *cohort, const struct job *job
         hash = hash_number(hash_number(hash, (uint64_t)quota->nominal),
                            (uint64_t)quota->borrowing_limit);
     }
+    for (size_t fr = 0; fr < cohort->flavor_resources.count; fr++) {
+        const struct quota_share *share = &job->tenant->quota.shares[fr];
+
+        if (share->owned != share->nominal)
+            hash = hash_number(hash, (uint64_t)share->owned);
+    }
     LIST_EACH(fr, &cohort->flavor_resources)
         hash = hash_number(hash, fr->usable_nodes);
     return SAY(cohort, "%016" PRIx64, hash);

@@ -130,7 +130,7 @@ static bool leaves_a_domain(const struct cohort *cohort, const struct job *job, 
 {
     struct tally tally = tally_domains(cohort, job, fr, class);
 
-    return one_remains(&tally, owner->quota.shares[fr].nominal);
+    return one_remains(&tally, owner->quota.shares[fr].owned);
 }
 
 static bool applies(const struct cohort *cohort, const struct tenant *owner,
@@ -138,8 +138,7 @@ static bool applies(const struct cohort *cohort, const struct tenant *owner,
 {
     const struct flavor_resource *named = &cohort->flavor_resources.items[fr];
 
-    return named->decides_ownership && owner->quota.shares[fr].nominal &&
-           class_allows(class, named);
+    return named->decides_ownership && owner->quota.shares[fr].owned && class_allows(class, named);
 }
 
 const char *domains_spoiled_by(const struct cohort *cohort, const struct job *job)
@@ -166,7 +165,7 @@ static quantity_milli most_owned(const struct cohort *cohort, const struct polic
     LIST_EACH(owner, &cohort->tenants)
         for (size_t i = 0; i < owner->class_count; i++)
             if (owner->classes[i] == class && applies(cohort, owner, class, fr))
-                most = GREATER(most, owner->quota.shares[fr].nominal);
+                most = GREATER(most, owner->quota.shares[fr].owned);
     return most;
 }
 

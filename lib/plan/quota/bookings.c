@@ -1,6 +1,7 @@
 #include "plan/quota/bookings.h"
 
 #include "fleet/bookings.h"
+#include "fleet/owned.h"
 #include "plan/snapshot/quota_tree.h"
 
 #define USUAL_GRACE_MS (30 * SECOND_MS)
@@ -36,16 +37,19 @@ static duration_ms longest_return(const struct cohort *cohort)
 static size_t booked_fr(const struct cohort *cohort, const struct tenant *tenant,
                         const struct policy_booking *booking, const struct policy_amount *amount)
 {
-    const struct fleet_quota *quota = fleet_booked_quota(tenant->queue, booking, amount);
+    const struct fleet_quota *quota =
+        fleet_booked_quota(cohort->scope, tenant->queue, booking, amount);
 
-    return quota && quota->nominal ? flavor_resource_find(cohort, quota->flavor, quota->resource)
-                                   : NO_FLAVOR_RESOURCE;
+    return quota && fleet_quota_owned(cohort->scope, tenant->queue, quota)
+               ? flavor_resource_find(cohort, quota->flavor, quota->resource)
+               : NO_FLAVOR_RESOURCE;
 }
 
 static bool is_possible(const struct cohort *cohort, const struct tenant *tenant,
                         const struct policy_booking *booking)
 {
-    return !fleet_booking_flaw(cohort->policy, tenant->queue, booking, cohort->arena);
+    return !fleet_booking_flaw(cohort->scope, cohort->policy, tenant->queue, booking,
+                               cohort->arena);
 }
 
 static quantity_milli arrived(const struct cohort *cohort, const struct tenant *tenant, size_t fr,
@@ -66,7 +70,7 @@ static quantity_milli arrived(const struct cohort *cohort, const struct tenant *
 
 /* NULL if nothing of it is open. */
 static const struct job *claim(const struct cohort *cohort, const struct tenant *tenant,
-                               quantity_milli *unfilled, const struct policy_booking *booking)
+                               struct holdings *unfilled, const struct policy_booking *booking)
 {
     instant_ms expected_from = booking->at - longest_class_return(cohort->policy) - 2 * REACTION_MS;
     struct job *job = ARENA_NEW(cohort->arena, struct job, 1);
@@ -89,14 +93,14 @@ static const struct job *claim(const struct cohort *cohort, const struct tenant 
         if (fr == NO_FLAVOR_RESOURCE)
             continue;
         quantity_milli open = amount->quantity - arrived(cohort, tenant, fr, expected_from);
-        open = GREATER(LESSER(open, unfilled[fr]), 0);
-        unfilled[fr] -= open;
+        open = GREATER(LESSER(open, holdings_available(unfilled, tenant, fr, POOL_NONE)), 0);
+        holdings_take(unfilled, tenant, (struct amount){fr, open}, POOL_NEW, &fit->draws);
         amounts_add(cohort->arena, &fit->demand.amounts, fr, open);
     }
     return fit->demand.amounts.count ? job : NULL;
 }
 
-job_list bookings_claim(const struct cohort *cohort, struct tenant_fill *tenants)
+job_list bookings_claim(const struct cohort *cohort, struct holdings *unfilled)
 {
     job_list claims = {0};
     duration_ms window = 0;
@@ -111,8 +115,7 @@ job_list bookings_claim(const struct cohort *cohort, struct tenant_fill *tenants
             window = window ? window : longest_return(cohort) + 2 * REACTION_MS;
             if (!REACHED(cohort, booking->at - window))
                 continue;
-            const struct job *job =
-                claim(cohort, tenant, tenants[tenant->quota.index].unfilled, booking);
+            const struct job *job = claim(cohort, tenant, unfilled, booking);
             if (job)
                 ARENA_ADD(cohort->arena, &claims, job);
         }

@@ -292,7 +292,7 @@ bool demand_has_choice(const struct job *job)
     const struct fleet_queue *queue = job->tenant->queue;
 
     LIST_EACH(quota, &queue->quotas)
-        if (quota->flavor_index > 0 && !queue->insists_on_own_flavor)
+        if (quota->flavor_index > 0 && (!queue->insists_on_own_flavor || job->state == JOB_HELD))
             return true;
     return demand_is_elastic(job);
 }

@@ -9,7 +9,7 @@ enum demand_rule {
     DEMAND_OFFERED, /* what Kueue would give it now, or else its first flavors */
 };
 
-/* `unfilled` is what its tenant has left of its nominal quota, by `fr`. */
+/* `unfilled` is what its tenant could still own, by `fr`. */
 struct demand demand_choose(const struct cohort *cohort, const struct job *job,
                             const quantity_milli *unfilled, enum demand_rule rule);
 

@@ -302,7 +302,7 @@ static void adopt(const struct attempt *attempt, struct pool *pool, struct tenan
         amounts_add(arena, &fit->beyond_firm, fr, beyond);
         pool->room[fr] += attempt->owns ? -rest : debt - rest;
         if (attempt->owns) {
-            fill->unfilled[fr] -= LESSER(fill->unfilled[fr], rest);
+            amounts_add(arena, &fit->beyond_all, fr, LESSER(fill->unfilled[fr], rest));
             fill->overdrawn[fr] = 0;
         }
     }

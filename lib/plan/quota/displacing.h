@@ -13,7 +13,7 @@ struct displacing;
 struct displacing *displacing_begin(const struct cohort *cohort);
 
 /* Call it for each waiting job in the order of filling, before its `fit` takes from `fill`. It may
- * change the fit. If that is now `owned` and `displaces`, it has taken its quota. */
+ * change the fit. If that is now `owned` and `displaces`, it takes only `beyond_all`. */
 void displacing_consider(struct displacing *displacing, const struct job *job,
                          struct tenant_fill *fill, struct fit *fit);
 

@@ -47,12 +47,12 @@ enum rank { RANK_FIRM, RANK_CLAIMS, RANK_YIELDING, RANK_WAITS_TO_YIELD };
 
 /* Among work of one rank and priority. A loan that has come to fit is not recalled for work that is
  * no more urgent. */
-enum standing { PROMISED, RUNS, WAITS, RUNS_BEHIND_HEAD };
+enum standing { PROMISED, CONTESTED, RUNS, WAITS, RUNS_BEHIND_HEAD };
 
 /* What decides a job's place, kept apart from it so that sorting reads little memory. */
 struct sort_key {
     enum rank rank;
-    enum standing standing;
+    enum standing standing, own_standing; /* among all tenants, and within its own */
     int64_t urgency;
     instant_ms time;
     uint64_t uid_prefix;
@@ -88,8 +88,9 @@ static int compare_ages(const void *first, const void *second)
 
     ORDER_BY(a->rank, b->rank);
     ORDER_BY(a->standing, b->standing);
+    ORDER_BY(a->own_standing, b->own_standing);
     ORDER_BY(a->time, b->time);
-    if (a->standing != RUNS && a->standing != RUNS_BEHIND_HEAD)
+    if (a->own_standing != RUNS && a->own_standing != RUNS_BEHIND_HEAD)
         ORDER_BY(a->job->queued_at, b->job->queued_at);
     ORDER_BY(a->uid_prefix, b->uid_prefix);
     return strcmp(a->job->key, b->job->key);
@@ -106,6 +107,37 @@ static int compare_within_tenants(const void *first, const void *second)
     return 0;
 }
 
+/* Tenants share a Cohort's quota and the pool. So promised work, and the more urgent work that may
+ * overtake it, go behind others' promised work and before all the rest. */
+static void find_contests(const struct cohort *cohort, struct sort_key *keys, size_t count)
+{
+    struct {
+        const struct sort_key *weakest, *rival; /* of the promised work, and of the rest */
+    } *tenants = arena_alloc(cohort->arena, cohort->quota_nodes.count, sizeof(*tenants));
+
+    for (const struct sort_key *key = keys; key < keys + count; key++) {
+        const struct sort_key **weakest = &tenants[key->tenant].weakest,
+                              **rival = &tenants[key->tenant].rival;
+
+        if (key->rank != RANK_CLAIMS)
+            continue;
+        if (key->standing == PROMISED && (!*weakest || key->urgency < (*weakest)->urgency))
+            *weakest = key;
+        if (key->standing != PROMISED && (!*rival || key->urgency > (*rival)->urgency))
+            *rival = key;
+    }
+    for (struct sort_key *key = keys; key < keys + count; key++) {
+        const struct sort_key *weakest = tenants[key->tenant].weakest,
+                              *rival = tenants[key->tenant].rival;
+
+        key->own_standing = key->standing;
+        if (key->rank == RANK_CLAIMS && weakest && rival &&
+            (key->standing == PROMISED ? key->urgency < rival->urgency
+                                       : key->urgency > weakest->urgency))
+            key->standing = CONTESTED;
+    }
+}
+
 job_list fill_order_sort(const struct cohort *cohort, const job_list *jobs)
 {
     if (!cohort->policy)
@@ -117,6 +149,7 @@ job_list fill_order_sort(const struct cohort *cohort, const job_list *jobs)
 
     LIST_EACH(job, jobs)
         keys.items[keys.count++] = key_of(cohort, *job);
+    find_contests(cohort, keys.items, keys.count);
     LIST_SORT(&keys, compare_ages);
     ARENA_UNSHARE(cohort->arena, &sorted);
     for (size_t i = 0; i < keys.count; i++) {

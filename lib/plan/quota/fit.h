@@ -1,6 +1,7 @@
 /* What this stage finds of each job: how it fits its tenant's quota, and the terms that follow. */
 #pragma once
 
+#include "plan/quota/holdings.h"
 #include "plan/snapshot/job.h"
 
 /* The quota that waiting work has reserved, or would get. */
@@ -18,7 +19,10 @@ struct demand {
 struct fit {
     bool owned;
     bool is_claim;
-    bool would_borrow; /* Kueue would give it more, or other, quota than its tenant owns */
+    bool would_borrow;      /* Kueue would give it more, or other, quota than its tenant owns */
+    bool awaits_own_flavor; /* so it is held, but Kueue will prefer that flavor once it has room */
+    bool lacks_promise; /* work that could not be gone in time may hold what it needs of the pool */
+    draw_list draws;    /* if it is owned */
     struct demand demand;
     const struct flavor_resource *lacks; /* where its tenant has too little, or NULL */
     struct why no_claim;
@@ -29,6 +33,7 @@ struct fit {
     bool takes_room;     /* it would, but can borrow what is idle */
     job_list displaced;  /* the work that has yet to make way for it */
     amounts beyond_firm; /* if it is owned: its demand, less what firm work among that holds */
+    amounts beyond_all;  /* and less what any of that holds */
 };
 
 /* Step 3's result. */
@@ -43,19 +48,19 @@ struct terms {
     instant_ms due; /* TIME_NEVER without a promise */
 };
 
-/* What step 2 leaves of one tenant's nominal quota. */
+/* What step 2 notes of one tenant. */
 struct tenant_fill {
-    quantity_milli *unfilled;       /* by `fr` */
+    quantity_milli *unfilled;       /* by `fr`, what the waiting job whose turn it is could own */
     quantity_milli *overdrawn;      /* what its admitted work has beyond that quota */
-    quantity_milli *claimable;      /* the same, before the work that can yield */
     bool has_claim;                 /* one that is pending */
     const struct job *blocked_head; /* under StrictFIFO */
 };
 
 struct ownership {
-    job_list jobs;               /* in the order in which they fill quota */
-    job_list bookings;           /* those that are claims, each as a job with no Workload */
-    struct tenant_fill *tenants; /* by the index of their quota node */
+    job_list jobs;     /* in the order in which they fill quota */
+    job_list bookings; /* those that are claims, each as a job with no Workload */
+    struct holdings *unfilled, *claimable; /* after all work, and before the work that can yield */
+    struct tenant_fill *tenants;           /* by the index of their quota node */
 };
 
 static inline const struct tenant_fill *tenant_fill(const struct cohort *cohort,

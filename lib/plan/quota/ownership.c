@@ -13,6 +13,7 @@ struct turn {
     const struct cohort *cohort;
     const struct job *job;
     const quantity_milli *unfilled;
+    struct holdings *holdings;
 };
 
 /* The first amount that is more than the tenant has left, or NULL. */
@@ -69,6 +70,27 @@ static struct why obstacle(const struct cohort *cohort, const struct job *job)
     return (struct why){0};
 }
 
+static bool can_await_own_flavor(const struct job *job)
+{
+    return job->tenant->queue && job->tenant->queue->prefers_own_flavor && !job->class_yields &&
+           !demand_is_elastic(job);
+}
+
+/* While the flavor that it owns is lent, Kueue 0.19 gives it another whatever its queue prefers. It
+ * stays a claim meanwhile, or its victims' notices would be withdrawn. */
+static void look_past_reservation(const struct turn *turn, struct fit *fit)
+{
+    if (!can_await_own_flavor(turn->job) || turn->job->workload->admitted ||
+        !excess(turn, &fit->demand.amounts, true))
+        return;
+
+    struct demand own = choose(turn, DEMAND_OWNED);
+    if (own.incomplete || excess(turn, &own.amounts, false))
+        return;
+    fit->demand = own;
+    fit->would_borrow = fit->awaits_own_flavor = true;
+}
+
 /* Kueue prefers borrowing an earlier flavor to an owned one, and more pods to fewer. */
 static void compare_with_offer(const struct turn *turn, struct fit *fit)
 {
@@ -79,6 +101,7 @@ static void compare_with_offer(const struct turn *turn, struct fit *fit)
     if (borrows && turn->job->class_yields)
         fit->is_claim = fit->owned = false;
     fit->would_borrow = fit->is_claim && borrows;
+    fit->awaits_own_flavor = fit->would_borrow && can_await_own_flavor(turn->job);
     if (!fit->is_claim || (offered && !borrows))
         fit->demand = offer;
 }
@@ -124,6 +147,21 @@ static struct fit find_demand(const struct turn *turn)
     return fit;
 }
 
+/* Work with no devices has no right to its place in the pool, so nobody is recalled for that. */
+static const struct amount *lacks_idle_pool(const struct turn *turn, const amounts *demand)
+{
+    const struct job *job = turn->job;
+
+    if (job->state == JOB_AT_GATE || wants_devices(turn->cohort, demand))
+        return NULL;
+    LIST_EACH(amount, demand)
+        if (amount->quantity >
+                holdings_available(turn->holdings, job->tenant, amount->fr, POOL_NONE) &&
+            !quota_has_room(turn->cohort, job->tenant, amount->fr, amount->quantity))
+            return amount;
+    return NULL;
+}
+
 static struct fit fit_waiting(const struct turn *turn)
 {
     const struct cohort *cohort = turn->cohort;
@@ -133,13 +171,15 @@ static struct fit fit_waiting(const struct turn *turn)
 
     if (fit.no_claim.reason)
         return fit;
+    if (job->state == JOB_AT_GATE)
+        look_past_reservation(turn, &fit);
 
     const struct amount *devices_over = excess(turn, demand, true);
-    const struct amount *over = devices_over ?: excess(turn, demand, false);
+    const struct amount *over = devices_over ?: excess(turn, demand, false) ?: lacks_idle_pool(turn, demand);
     fit.lacks = over ? &cohort->flavor_resources.items[over->fr] : NULL;
     fit.owned = !job->drill_requested && !over;
-    fit.is_claim = fit.owned || (!job->drill_requested && !job->class_bursts && !devices_over &&
-                                 wants_devices(cohort, demand));
+    fit.is_claim = fit.owned || (!job->drill_requested && job->class_yields && !job->class_bursts &&
+                                 !devices_over && wants_devices(cohort, demand));
     if (job->state != JOB_AT_GATE && demand_has_choice(job))
         compare_with_offer(turn, &fit);
     fit.misfit = class_fit_check(cohort, job, demand);
@@ -150,7 +190,7 @@ static struct fit fit_waiting(const struct turn *turn)
     return fit;
 }
 
-static const struct fit *keep(const struct cohort *cohort, struct fit fit)
+static struct fit *keep(const struct cohort *cohort, struct fit fit)
 {
     return memcpy(ARENA_NEW(cohort->arena, struct fit, 1), &fit, sizeof(fit));
 }
@@ -160,53 +200,120 @@ struct filling {
     struct ownership *ownership;
     struct displacing *displacing;
     job_list deferred; /* loans that could be firm, and do not fit: they take only what is left */
+    bool is_firm;      /* the work whose turn it is */
+    quantity_milli *slow; /* by `fr`, what slow loans hold; NULL until it is needed */
 };
 
-static void take_quota(struct filling *filling, const struct job *job, const amounts *list)
+static bool has_promise(const struct job *job)
 {
-    struct tenant_fill *fill = &filling->ownership->tenants[job->tenant->quota.index];
-
-    LIST_EACH(amount, list) {
-        quantity_milli fits = LESSER(fill->unfilled[amount->fr], amount->quantity);
-
-        fill->unfilled[amount->fr] -= fits;
-        fill->overdrawn[amount->fr] += amount->quantity - fits;
-    }
+    return job->start && job->start->promised_start && !job->start->actual_start;
 }
 
-static const struct fit *fit_of(struct filling *filling, const struct job *job,
-                                struct tenant_fill *fill)
+static enum pooling pooling_of(const struct filling *filling, const struct job *job)
 {
-    static const struct fit owned = {.owned = true}, not_owned;
-    const struct cohort *cohort = filling->cohort;
-    const struct turn turn = {cohort, job, fill->unfilled};
+    if (!filling->is_firm)
+        return POOL_NONE;
+    return (job_waits(job) ? has_promise(job) : !job_awaits_promotion(job)) ? POOL_KEPT : POOL_NEW;
+}
 
-    if (!job_waits(job))
-        return job->state == JOB_ADMITTED && cohort->policy && !job->drill_requested &&
-                       !excess(&turn, &job->usage, false)
-                   ? &owned
-                   : &not_owned;
+static draw_list take_quota(struct filling *filling, const struct job *job, const amounts *list)
+{
+    struct tenant_fill *fill = &filling->ownership->tenants[job->tenant->quota.index];
+    draw_list draws = {0};
+
+    LIST_EACH(amount, list)
+        fill->overdrawn[amount->fr] += holdings_take(filling->ownership->unfilled, job->tenant,
+                                                     *amount, pooling_of(filling, job), &draws);
+    return draws;
+}
+
+static bool running_job_fits(const struct filling *filling, const struct job *job)
+{
+    LIST_EACH(amount, &job->usage)
+        if (amount->quantity > holdings_available(filling->ownership->unfilled, job->tenant,
+                                                  amount->fr, pooling_of(filling, job)))
+            return false;
+    return job->state == JOB_ADMITTED && filling->cohort->policy && !job->drill_requested;
+}
+
+static struct fit fit_of_waiting(struct filling *filling, const struct job *job,
+                                 struct tenant_fill *fill)
+{
+    const struct cohort *cohort = filling->cohort;
+    const struct turn turn = {cohort, job, fill->unfilled, filling->ownership->unfilled};
+
     if (!cohort->policy)
-        return keep(cohort, (struct fit){.demand.amounts = job->reservation});
+        return (struct fit){.demand.amounts = job->reservation};
+    for (size_t fr = 0; fr < cohort->flavor_resources.count; fr++)
+        fill->unfilled[fr] =
+            holdings_available(turn.holdings, job->tenant, fr, pooling_of(filling, job));
 
     struct fit fit = fit_waiting(&turn);
     displacing_consider(filling->displacing, job, fill, &fit);
-    return keep(cohort, fit);
+    return fit;
+}
+
+static quantity_milli *add_up_slow_loans(const struct cohort *cohort)
+{
+    quantity_milli *slow = NEW_BY_FR(cohort, quantity_milli);
+
+    LIST_EACH(each, &cohort->jobs) {
+        const struct job *job = *each;
+        duration_ms lead = job->under_terms ? job->class_min_runtime + job->class_notice
+                                            : cohort->policy->preexisting_notice;
+
+        if ((job_fills_late(cohort, job) || job_awaits_promotion(job)) &&
+            (job->exempt || lead + job->grace > cohort->shortest_horizon))
+            LIST_EACH(amount, &job->usage)
+                slow[amount->fr] += amount->quantity;
+    }
+    return slow;
+}
+
+/* The bound keeps nothing of the pool for claims that have not come. Once one is promised, it does.
+ */
+static bool waits_for_slow_loans(struct filling *filling, const struct job *job,
+                                 const draw_list *draws)
+{
+    if (job->state == JOB_AT_GATE || has_promise(job))
+        return false;
+    LIST_EACH(draw, draws) {
+        size_t fr = draw->amount.fr;
+
+        if (draw->from)
+            continue;
+        filling->slow = filling->slow ?: add_up_slow_loans(filling->cohort);
+        if (filling->slow[fr] >
+            holdings_available(filling->ownership->unfilled, job->tenant, fr, POOL_NEW))
+            return true;
+    }
+    return false;
 }
 
 static void fill_with(struct filling *filling, const struct job *job)
 {
+    static const struct fit owned = {.owned = true}, not_owned;
     const struct cohort *cohort = filling->cohort;
     struct tenant_fill *fill = &filling->ownership->tenants[job->tenant->quota.index];
-    const struct fit *fit = fit_of(filling, job, fill);
+    struct fit *own = job_waits(job) ? keep(cohort, fit_of_waiting(filling, job, fill)) : NULL;
+    const struct fit *fit = own ?: running_job_fits(filling, job) ? &owned : &not_owned;
+    draw_list draws = {0};
 
     JOB_ATTACH(job, fit, fit);
     fill->has_claim |= (fit->is_claim || fit->displaces) && job->state == JOB_PENDING;
     if (!fit->owned && job->class_bursts && (fit->displaces || job_awaits_promotion(job)))
         ARENA_ADD(cohort->arena, &filling->deferred, job);
-    else if (fit->owned != fit->displaces || job->state == JOB_ADMITTED ||
+    else if (fit->owned && fit->displaces)
+        draws = take_quota(filling, job, &fit->beyond_all);
+    else if (fit->owned || fit->displaces || job->state == JOB_ADMITTED ||
              (job->state == JOB_OUT && job_lingers(cohort, job)))
-        take_quota(filling, job, job_amounts(job));
+        draws = take_quota(filling, job, job_amounts(job));
+    if (!fit->owned || !draws.count)
+        return;
+    own = own ?: keep(cohort, owned);
+    own->draws = draws;
+    own->lacks_promise = job_waits(job) && waits_for_slow_loans(filling, job, &draws);
+    JOB_ATTACH(job, fit, own);
 }
 
 static bool blocks_its_queue(const struct cohort *cohort, const struct job *job)
@@ -246,16 +353,16 @@ static void apply_strict_fifo(const struct cohort *cohort, struct ownership *own
 const struct ownership *ownership_fill(const struct cohort *cohort)
 {
     struct ownership *ownership = ARENA_NEW(cohort->arena, struct ownership, 1);
-    size_t nodes = cohort->quota_nodes.count, width = cohort->flavor_resources.count, next = 0;
+    size_t nodes = cohort->quota_nodes.count, next = 0;
     job_list jobs = ownership->jobs = fill_order_sort(cohort, &cohort->jobs);
-    struct filling filling = {cohort, ownership, .displacing = displacing_begin(cohort)};
+    struct filling filling = {cohort, ownership, .displacing = displacing_begin(cohort),
+                              .is_firm = true};
 
+    ownership->unfilled = holdings_new(cohort);
     ownership->tenants = ARENA_NEW(cohort->arena, struct tenant_fill, nodes);
     for (size_t i = 0; i < nodes; i++) {
         ownership->tenants[i].unfilled = NEW_BY_FR(cohort, quantity_milli);
         ownership->tenants[i].overdrawn = NEW_BY_FR(cohort, quantity_milli);
-        for (size_t fr = 0; fr < width; fr++)
-            ownership->tenants[i].unfilled[fr] = cohort->quota_nodes.items[i]->shares[fr].nominal;
     }
 
     /* Displaced work waits again while its pods are still leaving. */
@@ -265,10 +372,9 @@ const struct ownership *ownership_fill(const struct cohort *cohort)
     for (; next < jobs.count && !(cohort->policy && job_fills_late(cohort, jobs.items[next]));
          next++)
         fill_with(&filling, jobs.items[next]);
-    ownership->bookings = bookings_claim(cohort, ownership->tenants);
-    for (struct tenant_fill *fill = ownership->tenants; fill < ownership->tenants + nodes; fill++)
-        fill->claimable =
-            arena_copy_items(cohort->arena, fill->unfilled, width, sizeof(*fill->unfilled));
+    ownership->bookings = bookings_claim(cohort, ownership->unfilled);
+    ownership->claimable = holdings_copy(ownership->unfilled);
+    filling.is_firm = false;
     LIST_EACH(job, &filling.deferred)
         take_quota(&filling, *job, job_amounts(*job));
     for (; next < jobs.count; next++)

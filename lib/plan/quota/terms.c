@@ -103,7 +103,7 @@ static void start_clock(const struct cohort *cohort, const struct job *job, stru
     }
 
     /* A workload has one promise, for its first start. */
-    if (terms->claimed_at &&
+    if (terms->claimed_at && !job->fit->lacks_promise &&
         !(start && start->claimed_at && (start->actual_start || !start->promised_start)))
         terms->due = terms_due(job->class, terms->claimed_at);
 }

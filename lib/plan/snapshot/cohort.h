@@ -18,6 +18,7 @@
  * list. */
 struct flavor_resource {
     const char *flavor, *resource;
+    bool is_pooled;         /* firm work may borrow it: see quota/holdings.h */
     bool decides_ownership; /* it is one of the policy's `resources`, and so has the rest */
     bool has_nodes;         /* if it has none, they may come on demand, and quota alone counts */
     bool sliced;            /* by its nodes' labels, or by the policy */
@@ -40,6 +41,8 @@ struct quota_share {
     quantity_milli subtree;  /* its own quota and what its children lend it */
     quantity_milli unshared; /* of that, what its lendingLimit keeps from its parent */
     quantity_milli ceiling;  /* on its usage; FLEET_NO_LIMIT leaves that to its parent */
+    quantity_milli owned;    /* its own quota, and what it may draw on Cohorts below the root */
+    duration_ms horizon; /* a tenant's; for such a Cohort, the shortest of all who may draw on it */
 };
 
 /* A ClusterQueue or a cohort, in the tree that lends quota. */

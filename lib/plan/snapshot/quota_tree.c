@@ -63,30 +63,27 @@ bool quota_fits(const struct cohort *cohort, const struct tenant *tenant, const 
     return true;
 }
 
-static void count(const struct cohort *cohort, const struct tenant *tenant, const amounts *usage,
-                  int sign)
+void quota_count(const struct cohort *cohort, const struct quota_node *node, struct amount amount)
 {
-    LIST_EACH(amount, usage) {
-        quantity_milli change = sign * amount->quantity;
+    for (; node && amount.quantity; node = node->parent) {
+        quantity_milli *used = quota_used(cohort, node, amount.fr), before = *used;
 
-        for (const struct quota_node *node = &tenant->quota; node && change; node = node->parent) {
-            quantity_milli *used = quota_used(cohort, node, amount->fr), before = *used;
-
-            TRIAL_KEEP(cohort->trial, *used);
-            *used += change;
-            change = quota_overflow(&node->shares[amount->fr], before, change);
-        }
+        TRIAL_KEEP(cohort->trial, *used);
+        *used += amount.quantity;
+        amount.quantity = quota_overflow(&node->shares[amount.fr], before, amount.quantity);
     }
 }
 
 void quota_take(const struct cohort *cohort, const struct tenant *tenant, const amounts *usage)
 {
-    count(cohort, tenant, usage, +1);
+    LIST_EACH(amount, usage)
+        quota_count(cohort, &tenant->quota, *amount);
 }
 
 void quota_free(const struct cohort *cohort, const struct tenant *tenant, const amounts *usage)
 {
-    count(cohort, tenant, usage, -1);
+    LIST_EACH(amount, usage)
+        quota_count(cohort, &tenant->quota, (struct amount){amount->fr, -amount->quantity});
 }
 
 void amounts_add(struct arena *arena, amounts *list, size_t fr, quantity_milli quantity)

@@ -28,6 +28,14 @@ bool quota_fits(const struct cohort *cohort, const struct tenant *tenant, const 
 void quota_take(const struct cohort *cohort, const struct tenant *tenant, const amounts *usage);
 void quota_free(const struct cohort *cohort, const struct tenant *tenant, const amounts *usage);
 
+/* The same from any node, and with either sign. */
+void quota_count(const struct cohort *cohort, const struct quota_node *node, struct amount amount);
+
+static inline quantity_milli quota_borrowing_limit(const struct quota_share *share)
+{
+    return share->ceiling == FLEET_NO_LIMIT ? QUANTITY_MAX << 32 : share->ceiling - share->subtree;
+}
+
 /* What passes up to a node's parent when its usage grows by `change` from `before`. */
 static inline quantity_milli quota_overflow(const struct quota_share *share, quantity_milli before,
                                             quantity_milli change)

@@ -6,13 +6,16 @@ static void add_resources(struct cohort *cohort, const struct fleet_queue *queue
 {
     const policy_names *owned = cohort->policy ? &cohort->policy->resources : &(policy_names){0};
 
-    LIST_EACH(quota, &queue->quotas)
-        if (flavor_resource_find(cohort, quota->flavor, quota->resource) == NO_FLAVOR_RESOURCE)
-            ARENA_ADD(cohort->arena, &cohort->flavor_resources,
-                      {.flavor = quota->flavor,
-                       .resource = quota->resource,
-                       .decides_ownership = text_index(quota->resource, (const char **)owned->items,
-                                                       owned->count) >= 0});
+    LIST_EACH(quota, &queue->quotas) {
+        if (flavor_resource_find(cohort, quota->flavor, quota->resource) != NO_FLAVOR_RESOURCE)
+            continue;
+        bool decides = text_index(quota->resource, (const char **)owned->items, owned->count) >= 0;
+        ARENA_ADD(cohort->arena, &cohort->flavor_resources,
+                  {.flavor = quota->flavor,
+                   .resource = quota->resource,
+                   .is_pooled = !decides && !strchr(quota->resource, '/'),
+                   .decides_ownership = decides});
+    }
 }
 
 static void add_node(struct cohort *cohort, struct quota_node *node, const char *name,
@@ -96,6 +99,31 @@ static void hasten_ungated(struct cohort *cohort)
             tenant->horizon = cohort->shortest_horizon;
 }
 
+/* The root's quota is nobody's. */
+static void find_owners(const struct cohort *cohort, size_t fr)
+{
+    LIST_EACH(node, &cohort->quota_nodes) {
+        struct quota_share *share = (struct quota_share *)&(*node)->shares[fr];
+
+        share->horizon = TIME_NEVER;
+        if ((*node)->parent)
+            share->owned = share->nominal +
+                           LESSER(quota_borrowing_limit(share), (*node)->parent->shares[fr].owned);
+    }
+    LIST_EACH(tenant, &cohort->tenants) {
+        struct quota_share *own = (struct quota_share *)&tenant->quota.shares[fr];
+
+        own->owned = own->quota ? own->owned : 0;
+        for (const struct quota_node *node = &tenant->quota; node->parent; node = node->parent) {
+            struct quota_share *share = (struct quota_share *)&node->shares[fr];
+
+            share->horizon = LESSER(share->horizon, tenant->horizon);
+            if (!own->quota || !quota_borrowing_limit(share))
+                break;
+        }
+    }
+}
+
 static void add_tenant(struct cohort *cohort, struct tenant *tenant,
                        const struct fleet_queue *queue, const struct quota_node *parent)
 {
@@ -138,4 +166,6 @@ void quota_tree_build(struct cohort *cohort)
     for (size_t i = cohort->quota_nodes.count; i-- > 0;)
         for (size_t fr = 0; fr < cohort->flavor_resources.count; fr++)
             apply_limits(cohort->quota_nodes.items[i], fr);
+    for (size_t fr = 0; fr < cohort->flavor_resources.count; fr++)
+        find_owners(cohort, fr);
 }

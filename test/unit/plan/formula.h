@@ -6,7 +6,8 @@
 /* When a job is to be gone, if it is a victim; else TIME_UNSET. */
 typedef instant_ms formula_victim(const struct world_job *job, const void *context);
 
-/* Sets each job's `fits`: whether its tenant's quota covers it, filled in the contract's order. */
+/* Sets each job's `fits`: whether its tenant's quota, its Cohorts' and the pool cover it, filled in
+ * the contract's order. */
 void formula_fill(struct world *world);
 
 /* Whether its latest admission, in a class that both promises and yields, is on record as firm. */
@@ -16,10 +17,16 @@ bool formula_is_firm(const struct world_job *job);
  * `claims`, only if it may also have a right to quota that its tenant has lent. */
 bool formula_displaces(const struct world *world, const struct world_job *job, bool claims);
 
+/* Its nominal quota, and what it may draw on the Cohorts between it and the root. */
+int formula_owned(const struct world *world, int queue, int quota);
+
+duration_ms formula_shortest_horizon(const struct world *world);
+bool formula_shares_quota(const struct world_job *a, const struct world_job *b);
 bool formula_waits(const struct world_job *job);
 bool formula_is_present(const struct world_job *job);
 duration_ms formula_return_time(const struct world *world, const struct world_job *job);
 
-/* Whether every row of a flavor holds, if all work leaves `slack` later than it should. */
+/* Whether every row of a flavor, or of WORLD_CPU, holds, if all work leaves `slack` later than it
+ * should. */
 bool formula_holds(const struct world *world, int flavor, formula_victim *victim,
                    const void *context, duration_ms slack);

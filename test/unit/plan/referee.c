@@ -78,6 +78,16 @@ static void note_upset(struct world *world, struct referee *referee)
         referee->shaken_until = world->now + 1;
 }
 
+static bool slow_loans_hold_cpu(const struct world *world)
+{
+    LIST_EACH(job, &world->jobs)
+        if ((*job)->class->yields && (*job)->spec.cpus && formula_is_present(*job) &&
+            (*job)->class->yield.min_runtime + (*job)->class->yield.notice + (*job)->spec.grace >
+                formula_shortest_horizon(world))
+            return true;
+    return false;
+}
+
 static void check_promise(struct world *world, struct referee *referee, struct world_job *job)
 {
     if (job->start.overtaken_at && !job->start.promised_start && !job->first_start && !job->fits)
@@ -87,6 +97,12 @@ static void check_promise(struct world *world, struct referee *referee, struct w
     if (!job->claimed_at && job->fits &&
         !(job->class->yields && (job->first_start || !formula_waits(job))))
         job->claimed_at = world->now;
+    /* It may be given no promise, but one that it is given must be kept. */
+    if (job->pools && job->start.claimed_at && !job->start.promised_start &&
+        !job->start.overtaken_at && slow_loans_hold_cpu(world)) {
+        job->claimed_at = TIME_NEVER;
+        return;
+    }
     if (!job->claimed_at || job->claimed_at < referee->shaken_until || referee->fragments ||
         !is_enforced(world))
         return;
@@ -178,7 +194,9 @@ static void check_need(struct world *world, struct referee *referee, const struc
     if (referee_claims_are_open(world, job->spec.flavor))
         return;
     if (formula_holds(world, job->spec.flavor, victim_but_one, &(struct sparing){world, job},
-                      REFEREE_SLACK_MS))
+                      REFEREE_SLACK_MS) &&
+        (!job->spec.cpus || formula_holds(world, WORLD_CPU, victim_but_one,
+                                          &(struct sparing){world, job}, REFEREE_SLACK_MS)))
         referee_fault(world, NO_NEEDLESS_HARM, job, "is a victim, and could be spared");
 }
 

@@ -9,7 +9,7 @@ static struct referee *referee_of(const struct world *world)
 
 static bool is_neighbour(const struct world_job *a, const struct world_job *b)
 {
-    return a != b && a->spec.queue == b->spec.queue && a->spec.flavor == b->spec.flavor;
+    return a != b && formula_shares_quota(a, b);
 }
 
 static bool is_making_way(const struct world_job *job)
@@ -21,7 +21,6 @@ static bool is_making_way(const struct world_job *job)
 
 bool referee_is_displaced(struct world *world, const struct world_job *job)
 {
-    const struct world_queue *queue = &world->queues[job->spec.queue];
     int urgent = 0, freed = 0, firm = formula_is_firm(job) ? world_size(job) : 0;
 
     LIST_EACH(each, &world->jobs) {
@@ -39,8 +38,8 @@ bool referee_is_displaced(struct world *world, const struct world_job *job)
             firm += world_size(other);
     }
     /* Firm work beyond a quota that was cut frees nothing that its tenant owns. */
-    if (!urgent || (freed >= urgent && formula_is_firm(job) &&
-                    firm <= queue->quotas[job->spec.flavor].nominal))
+    if (!urgent || (freed >= urgent && !job->spec.cpus && formula_is_firm(job) &&
+                    firm <= formula_owned(world, job->spec.queue, job->spec.flavor)))
         return false;
     referee_of(world)->tally.displaced += is_making_way(job);
     return true;
@@ -74,7 +73,7 @@ static bool firm_work_fits(const struct world *world, const struct world_job *jo
             (!other->class->yields || formula_is_firm(other)))
             firm += world_size(other);
     }
-    return firm <= world->queues[job->spec.queue].quotas[job->spec.flavor].nominal;
+    return firm <= formula_owned(world, job->spec.queue, job->spec.flavor);
 }
 
 void referee_check_standing(struct world *world, const struct world_job *job,

@@ -46,8 +46,8 @@ static int borrowed(const struct world *world, int queue, const int *usage)
     return total;
 }
 
-/* With no half-life, and between siblings, the rule needs no more than the weights. The victim's
- * tenant is given the benefit of all its waiting work. */
+/* With no half-life, GPUs alone, and between siblings, the rule needs no more than the weights. The
+ * victim's tenant is given the benefit of all its waiting work. */
 static bool may_take_from(const struct world *world, const struct world_job *borrower,
                           const struct world_job *victim)
 {
@@ -56,7 +56,7 @@ static bool may_take_from(const struct world *world, const struct world_job *bor
     struct holding gains = holding_of(world, borrower->spec.queue),
                    loses = holding_of(world, victim->spec.queue);
 
-    if (world->policy->half_life || own->parent != other->parent)
+    if (world->policy->half_life || own->parent != other->parent || world->counts_cpu)
         return true;
     gains.staying[borrower->spec.flavor] += world_size(borrower);
     loses.all[victim->spec.flavor] -= world_size(victim);
@@ -68,7 +68,8 @@ static bool could_be_for(const struct world_job *borrower, const struct world_jo
 {
     return formula_waits(borrower) && borrower->class->yields &&
            borrower->spec.queue != victim->spec.queue &&
-           borrower->spec.flavor == victim->spec.flavor;
+           (borrower->spec.flavor == victim->spec.flavor ||
+            (borrower->spec.cpus && victim->spec.cpus));
 }
 
 /* More urgent work that is displacing its tenant's other work takes the quota that it would fit. */

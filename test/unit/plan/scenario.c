@@ -88,18 +88,38 @@ static void set_limits(struct world *world, struct world_queue *queue)
     }
 }
 
-static void build_queues(struct world *world, int flavors)
+/* Most CPU is the root's, and about enough for the GPUs. Some teams have a little of their own. */
+static void pool_cpu(struct world *world)
+{
+    int gpus = 0;
+
+    world->counts_cpu = true;
+    for (struct world_queue *queue = world->queues; queue < world->queues + world->queue_count;
+         queue++) {
+        gpus += queue->quotas[0].nominal + queue->quotas[1].nominal;
+        if (queue->terms && world_chance(world, 35))
+            queue->quotas[WORLD_CPU].nominal = world_random(world, 1, 8);
+        if (queue->terms && world_chance(world, 15))
+            queue->quotas[WORLD_CPU].borrowing = world_random(world, 0, 16);
+    }
+    world->queues[0].quotas[WORLD_CPU].nominal = world_random(world, gpus, 3 * gpus);
+}
+
+static void build_queues(struct world *world, int flavors, bool departments)
 {
     static const char *const terms[] = {
         "classes: [hasty, quick, steady, slow]", "classes: [patient, quick, steady, slow]",
         "classes: [patient, quick, steady, slow, hasty]", "classes: [plain, quick, steady, slow]"};
-    int pools = world_chance(world, 35) ? world_random(world, 1, 3) : 0;
+    int pools = world_chance(world, departments ? 100 : 35) ? world_random(world, 1, 3) : 0;
 
     for (int i = 0; i < pools; i++)
         set_limits(world,
                    &world->queues[world_add_queue(world, world_random(world, 0, i), 0, NULL)]);
     if (world_chance(world, 10))
         world->queues[world_random(world, 0, pools)].quotas[0].nominal = world_random(world, 1, 4);
+    for (int i = 1; departments && i <= pools; i++)
+        world->queues[i].quotas[world_random(world, 0, flavors - 1)].nominal =
+            world_random(world, 0, 10);
     for (int tenants = world_random(world, 2, 5), i = 0; i < tenants; i++) {
         int parent = world_random(world, 0, pools);
         struct world_queue *queue = &world->queues[world_add_queue(
@@ -142,7 +162,7 @@ static void submit_random(struct world *world, int flavors, bool fragments, bool
     struct world_spec spec = {.queue = random_tenant(world), .gpus = 1};
 
     spec.flavor = world_random(world, 0, flavors - 1);
-    int owned = GREATER(world->queues[spec.queue].quotas[spec.flavor].nominal, 1);
+    int owned = GREATER(formula_owned(world, spec.queue, spec.flavor), 1);
     spec.pods = borrows                   ? world_random(world, 1, 4)
                 : world_chance(world, 50) ? owned
                                           : world_random(world, 1, owned);
@@ -171,6 +191,7 @@ static void submit_random(struct world *world, int flavors, bool fragments, bool
         spec.pods /= spec.gpus;
         spec.one_rack = world_chance(world, 30);
     }
+    spec.cpus = world->counts_cpu ? spec.gpus * world_random(world, 0, 3) : 0;
     world_submit(world, spec);
 }
 
@@ -323,7 +344,7 @@ static void trace_cast(const struct world *world)
 {
     printf("%strouble %d, %zu nodes\n", world->policy_text, world->trouble, world->nodes.count);
     for (int i = 0; i < world->queue_count; i++)
-        for (int flavor = 0; flavor < WORLD_FLAVORS; flavor++) {
+        for (int flavor = 0; flavor < WORLD_FLAVORS + world->counts_cpu; flavor++) {
             const struct world_quota *quota = &world->queues[i].quotas[flavor];
 
             printf("%s in %d, weight %d: %s owns %d lends %d borrows %d\n", world->queues[i].name,
@@ -333,13 +354,14 @@ static void trace_cast(const struct world *world)
     LIST_EACH(each, &world->jobs) {
         const struct world_spec *spec = &(*each)->spec;
 
-        printf("%s at %s: team %d %s priority %d %dx%d %s rack %d conduct %d grace %ld lasts %ld "
+        printf("%s at %s: team %d %s priority %d %dx%d cpus %d %s rack %d conduct %d grace %ld "
+               "lasts %ld "
                "limit %ld\n",
                (*each)->name,
                duration_format(LESSER((*each)->submitted_at - WORLD_EPOCH, HOUR_MS)).text,
                spec->queue, (*each)->class->name, spec->priority, spec->pods, spec->gpus,
-               world_flavors[spec->flavor], spec->one_rack, spec->conduct, spec->grace, spec->lasts,
-               spec->limit);
+               spec->cpus, world_flavors[spec->flavor], spec->one_rack, spec->conduct, spec->grace,
+               spec->lasts, spec->limit);
     }
 }
 
@@ -352,7 +374,9 @@ void scenario_play(uint64_t seed, struct referee *referee, bool traced)
     world->trouble = world_chance(world, 50) ? 10 : 0;
     world->slowness = seed % 7 == 6 ? 3 * SECOND_MS : 0;
     world->scatters = world->stays_enforced = true;
-    build_queues(world, flavors);
+    build_queues(world, flavors, seed / 10 % 4 == 1 || seed % 11 == 0);
+    if (seed / 10 % 4 == 3 || seed % 11 == 0)
+        pool_cpu(world);
     build_nodes(world, flavors);
     const char *keys = seed % 3 == 1 ? share_fairly(world, random_keys(world)) : random_keys(world);
     world_set_policy(world, seed % 2 ? add_ranks(world, keys) : keys);

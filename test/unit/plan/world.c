@@ -11,7 +11,7 @@
 /* What happened this shortly before a crash may be on no receipt. */
 #define UNWRITTEN_MS (10 * SECOND_MS)
 
-const char *const world_flavors[WORLD_FLAVORS] = {"h100", "l4"};
+const char *const world_flavors[WORLD_QUOTAS] = {"h100", "l4", "cores"};
 
 struct world *world_new(uint64_t seed)
 {
@@ -76,7 +76,7 @@ int world_add_queue(struct world *world, int parent, int gpus, const char *terms
     *queue = (struct world_queue){.parent = parent, .terms = terms, .weight = 1};
     snprintf(queue->name, sizeof(queue->name), "%s-%02d", terms ? "team" : "pool",
              world->queue_count % 100);
-    for (int flavor = 0; flavor < WORLD_FLAVORS; flavor++)
+    for (int flavor = 0; flavor < WORLD_QUOTAS; flavor++)
         queue->quotas[flavor] =
             (struct world_quota){flavor ? 0 : gpus, WORLD_NONE, WORLD_NONE, WORLD_NONE, WORLD_NONE};
     world_touch(world, &queue->stamp);

@@ -6,13 +6,16 @@
 #include "plan/plan.h"
 
 #define WORLD_FLAVORS 2
+#define WORLD_CPU \
+    WORLD_FLAVORS /* its quota comes after the flavors of GPU, in a group of its own */
+#define WORLD_QUOTAS (WORLD_CPU + 1)
 #define WORLD_QUEUES 40
 #define WORLD_EPOCH INT64_C(1800000000000) /* 2027-01-15T08:00:00Z */
 #define WORLD_ROUND_MS 40                  /* from a change to whatever reacts to it */
 #define WORLD_NONE (-1)
 #define WORLD_NAMESPACE "work"
 
-extern const char *const world_flavors[WORLD_FLAVORS];
+extern const char *const world_flavors[WORLD_QUOTAS];
 
 /* One object's resourceVersion, and whether the planner has yet to see it. */
 struct world_stamp {
@@ -29,8 +32,8 @@ struct world_queue {
     char name[24];
     int parent;
     const char *terms; /* its keys under `tenants`, such as "classes: [reserved]" */
-    struct world_quota quotas[WORLD_FLAVORS];
-    int used[WORLD_FLAVORS];
+    struct world_quota quotas[WORLD_QUOTAS];
+    int used[WORLD_QUOTAS];
     int weight;
     bool ungated, strict_fifo;
     struct world_stamp stamp;
@@ -68,6 +71,7 @@ struct world_spec {
     int flavor;
     int priority;
     bool any_flavor; /* would do, though this Kueue gives it only that one */
+    int cpus;        /* a pod, in a world that `counts_cpu` */
     bool one_rack;
     fleet_labels selector; /* its own, on the nodes' `labels` */
     bool huge_affinity;    /* which every node meets */
@@ -173,7 +177,7 @@ struct world_job {
     int evictions;
 
     /* The referee's. */
-    bool fits;
+    bool fits, pools; /* the latter if it fits only with CPU from the pool */
     instant_ms claimed_at;
 };
 
@@ -193,7 +197,8 @@ struct world {
     struct fleet_history history;
     struct fleet_drill drill; /* a request, if it names a job */
     struct world_stamp state_stamp;
-    bool one_flavor;    /* the queues list only the first */
+    bool one_flavor; /* the queues list only the first */
+    bool counts_cpu;
     bool racks;         /* the flavors have a topology */
     bool assigns_nodes; /* it reaches down to them, so Kueue reserves quota only with a place */
 
@@ -293,6 +298,14 @@ static inline int world_size(const struct world_job *job)
     return job->spec.pods * job->spec.gpus;
 }
 
+/* Of a flavor, or of WORLD_CPU. */
+static inline int world_need(const struct world_job *job, int quota)
+{
+    return quota == WORLD_CPU          ? job->spec.pods * job->spec.cpus
+           : quota == job->spec.flavor ? world_size(job)
+                                       : 0;
+}
+
 static inline bool world_has_agent(const struct world_job *job)
 {
     return job->spec.conduct == WORLD_SAVES || job->spec.conduct == WORLD_CORRUPTS ||
@@ -307,6 +320,10 @@ static inline const struct reclaim_receipt *world_recall_of(const struct world_j
 
 /* Whether this usage, by queue, is within every limit that the operator set. */
 bool world_within_quota(const struct world *world, int flavor, const int usage[WORLD_QUEUES]);
+
+/* Whether one queue or Cohort could use `more` beside that, by its own borrowing limit. */
+bool world_within_limit(const struct world *world, int flavor, const int usage[WORLD_QUEUES],
+                        int queue, int more);
 
 /* For the world's own files, and the referee. */
 void world_step_kueue(struct world *world);

@@ -24,10 +24,11 @@ static void fence(struct world *world, const struct plan_write *write)
 
     if (queue->stamp.version != write->object->version)
         return;
-    for (int flavor = 0; flavor < WORLD_FLAVORS; flavor++)
+    for (int flavor = 0; flavor < WORLD_QUOTAS; flavor++)
         queue->quotas[flavor].fenced = queue->quotas[flavor].capped = WORLD_NONE;
     LIST_EACH(limit, &write->limits) {
-        struct world_quota *quota = &queue->quotas[limit->quota->flavor_index];
+        struct world_quota *quota =
+            &queue->quotas[limit->quota->group ? WORLD_CPU : limit->quota->flavor_index];
 
         *(limit->is_cap ? &quota->capped : &quota->fenced) =
             (int)(limit->fenced_to / QUANTITY_UNIT);

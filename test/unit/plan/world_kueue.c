@@ -40,6 +40,17 @@ bool world_within_quota(const struct world *world, int flavor, const int usage[W
     return true;
 }
 
+bool world_within_limit(const struct world *world, int flavor, const int usage[WORLD_QUEUES],
+                        int queue, int more)
+{
+    struct tally tallies[WORLD_QUEUES];
+    int borrowing = world->queues[queue].quotas[flavor].borrowing;
+
+    add_up(world, flavor, usage, false, tallies);
+    return borrowing == WORLD_NONE ||
+           tallies[queue].used + more <= tallies[queue].subtree + borrowing;
+}
+
 static int available(const struct world *world, int flavor, int index, const struct tally *tallies)
 {
     const struct tally *tally = &tallies[index];
@@ -68,19 +79,17 @@ bool world_reserve(struct world *world, struct world_job *job)
     struct world_queue *queue = &world->queues[job->spec.queue];
     struct tally tallies[WORLD_QUEUES];
 
-    add_up(world, job->spec.flavor, NULL, true, tallies);
-
-    bool has_quota =
-        available(world, job->spec.flavor, job->spec.queue, tallies) >= world_size(job);
-    bool lacks_nodes = has_quota && !world_can_assign(world, job);
-    if (job->lacks_nodes != lacks_nodes)
-        world_touch(world, &job->stamp);
-    job->lacks_nodes = lacks_nodes;
-    if (!has_quota || lacks_nodes ||
-        (job->spec.one_rack && !world->assigns_nodes && world_find_rack(world, job) == WORLD_NONE))
+    for (int quota = 0; quota < WORLD_QUOTAS; quota++) {
+        if (!world_need(job, quota))
+            continue;
+        add_up(world, quota, NULL, true, tallies);
+        if (available(world, quota, job->spec.queue, tallies) < world_need(job, quota))
+            return false;
+    }
+    if (job->spec.one_rack && world_find_rack(world, job) == WORLD_NONE)
         return false;
-    world_assign(world, job);
-    queue->used[job->spec.flavor] += world_size(job);
+    for (int quota = 0; quota < WORLD_QUOTAS; quota++)
+        queue->used[quota] += world_need(job, quota);
     job->reserved = true;
     job->evicted = false;
     job->evicted_at = TIME_UNSET;
@@ -93,8 +102,8 @@ bool world_reserve(struct world *world, struct world_job *job)
 
 static void free_quota(struct world *world, struct world_job *job, bool deletes_pods)
 {
-    if (job->reserved && !job->finished)
-        world->queues[job->spec.queue].used[job->spec.flavor] -= world_size(job);
+    for (int quota = 0; job->reserved && !job->finished && quota < WORLD_QUOTAS; quota++)
+        world->queues[job->spec.queue].used[quota] -= world_need(job, quota);
     world_count_places(world, job, -1);
     job->places.count = 0;
     job->selector = (fleet_labels){0};

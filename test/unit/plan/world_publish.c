@@ -52,14 +52,16 @@ static void publish_queue(const struct view *view, const struct world_queue *sou
     queue->weight = units(source->weight);
     queue->strict_fifo = source->strict_fifo;
     queue->gated = !source->ungated;
-    for (int i = 0; i < (view->world->one_flavor ? 1 : WORLD_FLAVORS); i++) {
+    for (int i = 0; i < (view->world->one_flavor ? 1 : WORLD_FLAVORS + view->world->counts_cpu);
+         i++) {
         const struct world_quota *quota = &source->quotas[i];
 
         queue->has_fence |= quota->fenced != WORLD_NONE || quota->capped != WORLD_NONE;
         ARENA_ADD(&queue->object.arena, &queue->quotas,
                   {.flavor = world_flavors[i],
-                   .resource = GPU,
-                   .flavor_index = i,
+                   .resource = i == WORLD_CPU ? "cpu" : GPU,
+                   .group = i == WORLD_CPU,
+                   .flavor_index = i % WORLD_FLAVORS,
                    .nominal = units(quota->nominal),
                    .borrowing_limit = units(quota->borrowing),
                    .lending_limit = units(quota->lending),
@@ -86,11 +88,12 @@ static void publish_flavors(const struct view *view)
     if (view->world->assigns_nodes)
         ARENA_ADD(&topology->object.arena, &topology->levels, FLEET_HOSTNAME_KEY);
     fleet_put(view->fleet, &topology->object);
-    for (int i = 0; i < WORLD_FLAVORS; i++) {
+    for (int i = 0; i < WORLD_QUOTAS; i++) {
         struct fleet_flavor *flavor = begin(FLEET_FLAVOR, NULL, world_flavors[i], world_flavors[i],
                                             (struct world_stamp){0}, 0);
 
-        ARENA_ADD(&flavor->object.arena, &flavor->node_labels, {"flavor", world_flavors[i]});
+        if (i != WORLD_CPU)
+            ARENA_ADD(&flavor->object.arena, &flavor->node_labels, {"flavor", world_flavors[i]});
         flavor->topology = view->world->racks || view->world->assigns_nodes ? "racks" : NULL;
         fleet_put(view->fleet, &flavor->object);
     }
@@ -108,6 +111,7 @@ static void publish_node(const struct view *view, const struct world_node *sourc
         ARENA_ADD(arena, &node->labels, *label);
     ARENA_ADD(arena, &node->allocatable, {GPU, units(source->gpus)});
     ARENA_ADD(arena, &node->allocatable, {"pods", units(1000)});
+    ARENA_ADD(arena, &node->allocatable, {"cpu", units(1000)});
     node->ready = !source->dead;
     node->cordoned = source->cordoned;
     if (source->dead)
@@ -192,6 +196,11 @@ static struct fleet_pod_set pod_set_of(const struct world *world, const struct w
     if (job->reserved)
         ARENA_ADD(arena, &set.usage,
                   {world_flavors[spec->flavor], GPU, .quantity = units(world_size(job))});
+    if (spec->cpus)
+        ARENA_ADD(arena, &set.requests, {"cpu", units(spec->cpus)});
+    if (spec->cpus && job->reserved)
+        ARENA_ADD(arena, &set.usage,
+                  {world_flavors[WORLD_CPU], "cpu", .quantity = units(world_need(job, WORLD_CPU))});
     return set;
 }
 
@@ -276,6 +285,8 @@ static void put_pod(const struct view *view, const struct world_job *job,
     pod->evict_at = source->evict_at;
     pod->deletion_grace_seconds = source->deletion_grace_seconds;
     ARENA_ADD(&pod->object.arena, &pod->tenure.requests, {GPU, units(job->spec.gpus)});
+    if (job->spec.cpus)
+        ARENA_ADD(&pod->object.arena, &pod->tenure.requests, {"cpu", units(job->spec.cpus)});
     if (ended) {
         pod->ended = true;
         pod->succeeded = source->succeeded;
