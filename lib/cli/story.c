@@ -161,21 +161,11 @@ static const char *eviction_words(struct story *story, const struct reclaim_rece
     return SAY(story, "evicted by Kueue (%s), without waiting for any notice", recall->evicted_by);
 }
 
+#define CAUSE_WORDS(constant, name, key, heading, words) words,
+
 static void tell_recall(struct story *story, const struct reclaim_receipt *recall)
 {
-    static const char *const causes[] = {
-        [0] = "the cause is not recorded",
-        [CAUSE_OWNER_RETURN] = "an owner needs the capacity back",
-        [CAUSE_BOOKING] = "the capacity is booked",
-        [CAUSE_EXPOSURE] = "the cohort has too little capacity for its promises",
-        [CAUSE_DRILL] = "its checkpoints are being tested",
-        [CAUSE_PRIORITY] = "more urgent work of its own queue needs the capacity",
-        [CAUSE_FAIR_SHARE] = "another tenant is due its share of what is lent",
-        [CAUSE_MAINTENANCE] = "its node is being drained",
-        [CAUSE_OPERATOR] = "the operator asked for it",
-        [CAUSE_GROWTH] = "it grew past what it may have, and could not be scaled back",
-        [CAUSE_EXTERNAL] = "something else evicted it afterwards",
-    };
+    static const char *const causes[] = {"the cause is not recorded", RECALL_CAUSES(CAUSE_WORDS)};
     const char *pods = NULL;
     size_t first = story->events.count;
 

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "receipt/receipt.h"
 
 /* In the order of the enums in receipt.h. */
 #define NAMES(table, ...)                                           \
@@ -19,8 +20,6 @@ NAMES(receipt_sources, "Unknown", "ResourceClaim", "NVML", "Environment");
 NAMES(receipt_ends, "Succeeded", "Failed", "Recalled", "Evicted", "Deleted", "Stopped");
 NAMES(receipt_phases, "Planned", "Warned", "Checkpointed", "Evicted", "Released", "Resumed",
       "Settled", "Withdrawn");
-NAMES(receipt_causes, "OwnerReturn", "Booking", "Exposure", "Drill", "Priority", "FairShare",
-      "Maintenance", "Operator", "Growth", "External");
 NAMES(receipt_saveds, "Valid", "Invalid", "Missing", "NotRequired");
 NAMES(receipt_accounts, "OwnAccount", "OtherAccount", "Unknown");
 NAMES(receipt_extents, "Workload", "Pods");
@@ -29,6 +28,9 @@ NAMES(receipt_depths, "Structure", "Content");
 NAMES(receipt_proofs, "Manifest", "Marker", "Renamed", "Shape", "Word", "Exit", "Command");
 NAMES(receipt_evidences, "Word", "Read", "LaterStep", "EarlierStep");
 NAMES(receipt_outcomes, "Resumed", "Restarted", "Unknown", "Replaced", "NotResumed");
+
+#define CAUSE_NAME(constant, name, ...) name,
+NAMES(receipt_causes, RECALL_CAUSES(CAUSE_NAME));
 
 const char *receipt_name(const struct receipt_names *names, unsigned value)
 {

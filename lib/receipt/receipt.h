@@ -4,6 +4,7 @@
  * and an enum's zero all mean "not recorded". So does RECEIPT_NO_NUMBER, where zero is a value. */
 #pragma once
 
+#include "../../charts/reclaimd/files/recall-causes.def"
 #include "base/arena.h"
 #include "policy/policy.h"
 
@@ -70,18 +71,8 @@ enum receipt_phase {
     PHASE_WITHDRAWN,
 };
 
-enum receipt_cause {
-    CAUSE_OWNER_RETURN = 1,
-    CAUSE_BOOKING,
-    CAUSE_EXPOSURE,
-    CAUSE_DRILL,
-    CAUSE_PRIORITY,
-    CAUSE_FAIR_SHARE,
-    CAUSE_MAINTENANCE,
-    CAUSE_OPERATOR,
-    CAUSE_GROWTH,
-    CAUSE_EXTERNAL, /* stays last */
-};
+#define CAUSE_CONSTANT(constant, ...) CAUSE_##constant,
+enum receipt_cause { CAUSE_NONE, RECALL_CAUSES(CAUSE_CONSTANT) CAUSE_COUNT };
 
 enum receipt_saved { SAVED_VALID = 1, SAVED_INVALID, SAVED_MISSING, SAVED_NOT_REQUIRED };
 enum receipt_depth { DEPTH_STRUCTURE = 1, DEPTH_CONTENT };

@@ -9,13 +9,15 @@ struct report_column {
     const char *heading; /* NULL ends a table's columns */
     const char *path;    /* in each row */
     enum report_form form;
-    bool is_bad; /* the page marks a number above 0 */
+    bool is_bad;  /* the page marks a number above 0 */
+    bool is_rare; /* a table by class leaves it out if its total is 0 */
 };
 
 /* clang-format off */
 #define COLUMNS(...) ((const struct report_column[]){__VA_ARGS__, {0}})
-#define COLUMN(form, heading, path) {heading, path, REPORT_##form, false}
-#define BAD_COLUMN(heading, path) {heading, path, REPORT_COUNT, true}
+#define COLUMN(form, heading, path) {heading, path, REPORT_##form, false, false}
+#define BAD_COLUMN(heading, path) {heading, path, REPORT_COUNT, true, false}
+#define RARE_COLUMN(heading, path) {heading, path, REPORT_COUNT, false, true}
 /* clang-format on */
 
 struct report_table {

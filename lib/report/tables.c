@@ -1,8 +1,11 @@
 #include "report/tables.h"
 
 #include "base/text.h"
+#include "receipt/receipt.h"
 #include "report/headlines.h"
 
+#define CAUSE_COLUMN(constant, name, key, heading, words) \
+    RARE_COLUMN(heading, "recalls.causes." key),
 #define CLASS COLUMN(TEXT, "Class", "class")
 
 /* A table with a row for each class that has a number above 0 at one of the paths in `needs`. */
@@ -54,16 +57,7 @@ static const struct by_class by_class[] = {
      {"recalls", "Recalls", "Evictions by their cause, and the recalls that have evicted nothing.",
       COLUMNS(CLASS,
               COLUMN(COUNT, "Evicted", "recalls.evicted"),
-              COLUMN(COUNT, "Owner return", "recalls.causes.ownerReturn"),
-              COLUMN(COUNT, "Booking", "recalls.causes.booking"),
-              COLUMN(COUNT, "Exposure", "recalls.causes.exposure"),
-              COLUMN(COUNT, "Drill", "recalls.causes.drill"),
-              COLUMN(COUNT, "Priority", "recalls.causes.priority"),
-              COLUMN(COUNT, "Fair share", "recalls.causes.fairShare"),
-              COLUMN(COUNT, "Maintenance", "recalls.causes.maintenance"),
-              COLUMN(COUNT, "Operator", "recalls.causes.operator"),
-              COLUMN(COUNT, "Growth", "recalls.causes.growth"),
-              COLUMN(COUNT, "External", "recalls.causes.external"),
+              RECALL_CAUSES(CAUSE_COLUMN)
               COLUMN(COUNT, "Withdrawn", "recalls.withdrawn"),
               COLUMN(COUNT, "Under way", "recalls.underWay"),
               COLUMN(COUNT, "Observed", "recalls.observed"))}},
@@ -177,7 +171,13 @@ static void print_by_class(FILE *out, const json_t *summary, const struct by_cla
     json_auto_t *rows = json_array();
     json_auto_t *total = with_label(jsonx_at(summary, "total"), "class", "Total");
     struct report_table table = described->table;
+    LIST(struct report_column) columns = {0};
 
+    for (const struct report_column *column = table.columns; column->heading; column++)
+        if (!column->is_rare || jsonx_integer(total, column->path, 0))
+            ARENA_ADD(&arena, &columns, *column);
+    ARENA_ADD(&arena, &columns, {0});
+    table.columns = columns.items;
     JSON_EACH(tally, jsonx_at(summary, "classes"))
         if (has_figures(described, tally))
             json_array_append(rows, tally);

@@ -24,7 +24,7 @@ struct tally_use {
 
 struct tally_recalls {
     int64_t evicted, withdrawn, under_way, observed;
-    int64_t causes[CAUSE_EXTERNAL + 1]; /* these, and all below, of the evicted */
+    int64_t causes[CAUSE_COUNT]; /* these, and all below, of the evicted */
     int64_t full_notice, ended_by_checkpoint, cut_short, no_notice;
     tally_durations notices;
     int64_t checkpoints[SAVED_NOT_REQUIRED + 1];

@@ -7,13 +7,13 @@
 static void print_misses(FILE *out, const json_t *summary, struct arena *arena)
 {
     static const struct report_column columns[] = {
-        {"Promised by", "promisedStart", REPORT_TIME, false},
-        {"Namespace", "namespace", REPORT_TEXT, false},
-        {"Job", "job", REPORT_TEXT, false},
-        {"Class", "class", REPORT_TEXT, false},
-        {"Late", "lateSeconds", REPORT_SECONDS, false},
-        {"Owner", "owner", REPORT_TEXT, false},
-        {"Cause", "reason", REPORT_TEXT, false},
+        COLUMN(TIME, "Promised by", "promisedStart"),
+        COLUMN(TEXT, "Namespace", "namespace"),
+        COLUMN(TEXT, "Job", "job"),
+        COLUMN(TEXT, "Class", "class"),
+        COLUMN(SECONDS, "Late", "lateSeconds"),
+        COLUMN(TEXT, "Owner", "owner"),
+        COLUMN(TEXT, "Cause", "reason"),
         {0},
     };
     json_auto_t *rows = json_array();

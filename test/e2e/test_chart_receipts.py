@@ -10,6 +10,7 @@ from lab import GPU, PROJECT, Cohort, Lab, Object, dig, policy_of, promising, yi
 
 KINDS = [("startreceipts", "receipt_start_schema"), ("reclaimreceipts", "receipt_reclaim_schema")]
 TERMS = "spec.terms"
+CAUSES = PROJECT / "charts/reclaimd/files/recall-causes.def"
 
 
 class Field(NamedTuple):
@@ -44,6 +45,9 @@ def written(table: str, prefix: str = "") -> Iterator[tuple[str, Field]]:
             yield from written(argument, f"{prefix}{path}[].")
         elif argument == "TEXTS":
             yield f"{prefix}{path}[]", TYPES["TEXT"]
+        elif argument == "receipt_causes":
+            names = re.findall(r'CAUSE\(\w+, "(\w+)"', CAUSES.read_text())
+            yield prefix + path, Field("string", values=tuple(names))
         elif macro == "ENUM":
             names = re.findall(r'"(\w+)"', found(rf"NAMES\({argument},(.*?)\);", "names.c"))
             yield prefix + path, Field("string", values=tuple(names))

@@ -108,9 +108,4 @@ items:
     name: {type: string}
     uid: {type: string}
     node: {type: string}
-    checkpoint:
-      description: This pod's own answer to the notice, if it declares a checkpoint.
-      type: string
-      enum: [Valid, Invalid, Missing]
-    step: {type: integer, format: int64}
 {{- end }}

@@ -69,7 +69,10 @@ spec:
                 cause:
                   description: Why it was recalled. External means that something else evicted it.
                   type: string
-                  enum: [OwnerReturn, Booking, Exposure, Drill, Priority, FairShare, Maintenance, Operator, Growth, External]
+                  enum:
+                    {{- range regexFindAll "(?m)^ +CAUSE\\(\\w+, \"\\w+\"" (.Files.Get "files/recall-causes.def") -1 }}
+                    - {{ regexFind "\".*" . }}
+                    {{- end }}
                 message:
                   description: The latest step, as a sentence.
                   type: string
@@ -113,6 +116,11 @@ spec:
                 pods:
                   description: The pods under notice.
                   {{- include "reclaimd.receipt.pods" . | nindent 18 }}
+                      checkpoint:
+                        description: This pod's own answer to the notice, if it declares a checkpoint.
+                        type: string
+                        enum: [Valid, Invalid, Missing, NotRequired]
+                      step: {{ include "reclaimd.count" "The step that it saved." }}
                 stuckPods:
                   description: Pods that would not go, or whose node stopped answering.
                   {{- include "reclaimd.receipt.pods" . | nindent 18 }}
