@@ -201,6 +201,7 @@ def leases() -> list[bytes]:
 RECEIPT_KINDS = ("StartReceipt", "ReclaimReceipt")
 EXAMPLES = "deploy/examples/*.yaml"
 CLUSTERS = "test/fuzz/seeds/cluster-*.jsonl"
+DEVICES = "test/fuzz/seeds/devices.jsonl"
 RECEIPTS = "test/fixtures/*/receipts.jsonl"
 
 # Each target's first inputs, and the sources whose strings are its dictionary.
@@ -241,7 +242,7 @@ TARGETS: dict[str, tuple[Callable[[], Iterable[bytes]], str]] = {
     "processes": (processes, "lib/agent/process.c"),
     "object": (lambda: lines(CLUSTERS) + literals("test/unit/fleet/*.c"), "lib/fleet/decode*.c"),
     "device_selector": (lambda: literals("test/unit/fleet/test_cel.c"), "lib/fleet/cel.c"),
-    "cluster": (lambda: with_extremes(files(CLUSTERS)), "lib/fleet/decode*.c"),
+    "cluster": (lambda: with_extremes(files(CLUSTERS, DEVICES)), "lib/fleet/decode*.c"),
     "checkpoint": (checkpoints, "lib/checkpoint/*.c"),
     "torch": (lambda: [torch_file(2), torch_file(5), torch_file() * 2], "lib/checkpoint/torch.c"),
     "pickle": (lambda: [metadata(4, each) for each in (2, 5)], "lib/checkpoint/distributed.c"),

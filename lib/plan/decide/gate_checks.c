@@ -29,6 +29,10 @@ static struct why check_class(const struct cohort *cohort, const struct job *job
     const struct tenant *tenant = job->tenant;
     const char *list = NULL;
 
+    if (job->fit->awaits_own_flavor && job->fit->is_claim)
+        return why_worded(REASON_WOULD_BORROW,
+                          "the flavor that its queue owns is lent, and Kueue would give it another",
+                          "nothing is needed: it is queued again once its own has room");
     if (!job->bad_class)
         return job->fit->would_borrow ? why_of(REASON_WOULD_BORROW) : job->fit->misfit;
     for (size_t i = 0; i < tenant->class_count; i++)
