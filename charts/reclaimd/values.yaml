@@ -110,7 +110,8 @@ admissionPolicies:
   grace:
     enabled: true
     # The most that an eviction may name. One that names none gives the pod its own.
-    maxEvictionSeconds: 30
+    # A kubelet gives every pod 2 seconds, so any more could lengthen some pod's grace.
+    maxEvictionSeconds: 2
   # A tenant may neither take a job out of its queue nor unsuspend it.
   jobs:
     enabled: true

@@ -211,13 +211,14 @@ static void conclude(const struct drain *drain, bool waited)
 
     FLEET_EACH(pod, pod, session->fleet, FLEET_POD) {
         bool known = json_object_get(drain->accounted, pod->object.uid);
+        bool is_work = pod->workload || pod->gpus || pod->device_claims.count;
 
         if (!is_drained(drain, pod))
             continue;
         others += !known;
-        if (known || pod->workload || pod->gpus)
+        if (known || is_work)
             json_object_set_new(occupied, pod->node, json_true());
-        if (!known && (pod->workload || pod->gpus))
+        if (!known && is_work)
             cli_left(journal, cli_subject(session, &pod->object),
                      "no policy covers it, so it cannot be given notice; kubectl drain evicts it");
     }

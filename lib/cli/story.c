@@ -240,7 +240,8 @@ const char *cli_story_terms(const struct start_receipt *start, struct arena *are
     const char *caveat = start->subject.mode == MODE_OBSERVE ? " (only observed)" : "";
 
     if (start->quota.decision == DECISION_PREEXISTING)
-        return "none: it was admitted before the policy applied to it";
+        return start->quota.usage.count ? "none: it was admitted before the policy applied to it"
+                                        : "none: it takes no quota";
     if (start->quota.decision == DECISION_UNGATED)
         return "it borrowed without passing the gate, so it yields on the policy's "
                "preexisting.notice, or else on its class's notice, if that has one";

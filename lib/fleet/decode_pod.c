@@ -218,8 +218,7 @@ static const char *read_workload_name(const json_t *pod)
 {
     static const char *const keys[] = {"kueue.x-k8s.io/prebuilt-workload-name",
                                        "kueue.x-k8s.io/pod-group-name"};
-    const char *name =
-        fleet_annotation(pod, FLEET_FIRST_SLICE) ?: fleet_annotation(pod, FLEET_WORKLOAD_NAME);
+    const char *name = fleet_annotation(pod, FLEET_WORKLOAD_NAME);
 
     for (size_t i = 0; i < COUNT_OF(keys) && !name && is_queued(pod); i++)
         name = fleet_annotation(pod, keys[i]) ?: jsonx_label(pod, keys[i]);
@@ -334,7 +333,11 @@ void fleet_decode_pod(const struct fleet_decoder *decoder)
     const json_t *json = decoder->json;
     const char *evict_at = fleet_annotation(json, FLEET_EVICT_AT);
 
-    pod->workload = arena_strdup(arena, old->workload ?: read_workload_name(json));
+    pod->named = arena_strdup(arena, old->named ?: read_workload_name(json));
+    pod->first_slice = arena_strdup(arena, old->first_slice || old->node
+                                               ? old->first_slice
+                                               : fleet_annotation(json, FLEET_FIRST_SLICE));
+    pod->workload = pod->first_slice ?: pod->named;
     pod->owner_uid = arena_strdup(arena, old->owner_uid ?: read_owner_uid(json));
     pod->wishes =
         old->node ? fleet_copy_wishes(arena, old->wishes) : fleet_read_wishes(arena, json);
@@ -345,6 +348,7 @@ void fleet_decode_pod(const struct fleet_decoder *decoder)
     pod->node = fleet_read_text(arena, json, "spec.nodeName");
     pod->declares_checkpoint = fleet_declares_checkpoint(json);
     pod->tracked = (!decoder->old || old->tracked) && is_tracked(json);
+    pod->grace_seconds = jsonx_integer(json, "spec.terminationGracePeriodSeconds", 0);
     pod->deletion_grace_seconds = jsonx_integer(json, "metadata.deletionGracePeriodSeconds", 0);
     if (evict_at && !time_parse(evict_at, &pod->evict_at, NULL))
         pod->evict_at = TIME_UNSET;

@@ -35,6 +35,7 @@ struct fleet_group {
     struct fleet_pod *pods;            /* by group_next */
     LIST(struct fleet_pod *) departed; /* see departed.h */
     LIST(struct fleet_work *) works;   /* those that point to it */
+    LIST(struct fleet_pod *) guests;   /* its own pods that are in the group of a first slice */
     bool has_work, metered;
     bool is_elastic; /* its works are the slices of one job */
     char *key;

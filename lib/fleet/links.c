@@ -40,6 +40,7 @@ static void leave_group(struct fleet *fleet, struct fleet_group *group)
     HASH_DEL(fleet->groups, group);
     fleet_clear_departed(group);
     free(group->works.items);
+    free(group->guests.items);
     free(group->key);
     free(group);
 }
@@ -61,6 +62,54 @@ static void quit_group(struct fleet *fleet, const struct fleet_work *work,
     LIST_REMOVE(&group->works, work);
     fleet_follow_slices(fleet, group);
     leave_group(fleet, group);
+}
+
+static bool has_plain_workload(const struct fleet_group *group)
+{
+    if (group)
+        LIST_EACH(work, &group->works)
+            if ((*work)->slice && !(*work)->slice->first_slice)
+                return true;
+    return false;
+}
+
+/* A tenant can write the name of a first slice on any pod, so it yields to a Workload that is none.
+ */
+static void group_pod(struct fleet *fleet, struct fleet_pod *pod)
+{
+    pod->group = pod->named ? use_group(fleet, pod->object.ns, pod->named)
+                            : use_group(fleet, NULL, pod->owner_uid);
+    if (has_plain_workload(pod->group))
+        pod->first_slice = NULL;
+    pod->workload = pod->first_slice ?: pod->named;
+    if (pod->first_slice) {
+        pod->home = pod->group;
+        pod->group = use_group(fleet, pod->object.ns, pod->first_slice);
+    }
+    if (pod->home)
+        LIST_ADD(&pod->home->guests, pod);
+    if (pod->group)
+        DL_APPEND2(pod->group->pods, pod, group_prev, group_next);
+}
+
+static void leave_home(struct fleet *fleet, struct fleet_pod *pod)
+{
+    if (pod->home)
+        LIST_REMOVE(&pod->home->guests, pod);
+    leave_group(fleet, TAKE(pod->home));
+}
+
+/* For pods that were listed before their Workload. */
+static void call_guests_home(struct fleet *fleet, struct fleet_group *home)
+{
+    while (home && home->guests.count && has_plain_workload(home)) {
+        struct fleet_pod *pod = home->guests.items[0];
+
+        DL_DELETE2(pod->group->pods, pod, group_prev, group_next);
+        leave_group(fleet, pod->group);
+        leave_home(fleet, pod);
+        group_pod(fleet, pod);
+    }
 }
 
 struct fleet_work *fleet_work(const struct fleet *fleet, const char *uid)
@@ -96,6 +145,20 @@ static struct fleet_start_receipt *later_of(struct fleet_start_receipt *known,
                : receipt;
 }
 
+/* A receipt of 0.1.0 names no first slice, and may be listed before the Workload that does. */
+static void join_slices(struct fleet *fleet, struct fleet_work *work, struct fleet_group *slices)
+{
+    struct fleet_group *before = work->named;
+
+    slices->is_elastic = true;
+    if (slices == before) {
+        leave_group(fleet, slices);
+        return;
+    }
+    work->named = enter_group(work, slices);
+    quit_group(fleet, work, before);
+}
+
 static void join_work(struct fleet *fleet, struct fleet_object *object)
 {
     struct receipt_subject subject = subject_of(object);
@@ -111,13 +174,16 @@ static void join_work(struct fleet *fleet, struct fleet_object *object)
         HASH_ADD_STR(fleet->works, uid, work);
     }
     work->owned = work->owned ?: enter_group(work, use_group(fleet, NULL, subject.job_uid));
-    work->named->is_elastic |= subject.first_slice != NULL;
+    if (subject.first_slice && !work->named->is_elastic)
+        join_slices(fleet, work, use_group(fleet, object->ns, subject.first_slice));
     if (object->kind == FLEET_WORKLOAD)
         work->workload = work->slice = (struct fleet_workload *)object;
     else if (object->kind == FLEET_START_RECEIPT)
         work->start = later_of(work->start, (struct fleet_start_receipt *)object);
     else
         LIST_ADD(&work->recalls, (struct fleet_reclaim_receipt *)object);
+    call_guests_home(fleet, work->named);
+    call_guests_home(fleet, work->owned);
     fleet_follow_pods(work);
     fleet_follow_slices(fleet, work->named);
     fleet_note_admission(work);
@@ -224,10 +290,7 @@ static void join_agent(const struct fleet *fleet, struct fleet_pod *pod)
 
 static void join_pod(struct fleet *fleet, struct fleet_pod *pod)
 {
-    pod->group = pod->workload ? use_group(fleet, pod->object.ns, pod->workload)
-                               : use_group(fleet, NULL, pod->owner_uid);
-    if (pod->group)
-        DL_APPEND2(pod->group->pods, pod, group_prev, group_next);
+    group_pod(fleet, pod);
     if (pod->node) {
         pod->host = host_named(fleet, pod->node);
         count_pod(fleet, pod, +1);
@@ -259,6 +322,7 @@ static void leave_pod(struct fleet *fleet, struct fleet_pod *pod)
         DL_DELETE2(pod->group->pods, pod, group_prev, group_next);
     follow_pods(fleet, pod->group);
     leave_group(fleet, pod->group);
+    leave_home(fleet, pod);
     if (pod->host) {
         count_pod(fleet, pod, -1);
         LIST_REMOVE(&pod->host->probes, pod);

@@ -341,9 +341,11 @@ struct fleet_disruption {
 
 struct fleet_pod {
     struct fleet_object object;
-    const char *workload;   /* by Kueue's marks, remembered even if the tenant removes them */
-    const char *owner_uid;  /* of what its Workload would be for, remembered likewise */
-    const char *deployment; /* the name of the one that made it, or NULL */
+    const char *named;       /* by Kueue's marks, remembered even if the tenant removes them */
+    const char *first_slice; /* likewise, until it proves to be of a job that is not elastic */
+    const char *workload;    /* its `first_slice`, or else the one `named` */
+    const char *owner_uid;   /* of what its Workload would be for, remembered likewise */
+    const char *deployment;  /* the name of the one that made it, or NULL */
     const char *pod_set;
     const char *node;
     fleet_labels labels;
@@ -364,7 +366,7 @@ struct fleet_pod {
     const char *waiting_reason; /* why a container has not started */
     instant_ms placed_at, started_at, ended_at;
     instant_ms evict_at;
-    int64_t deletion_grace_seconds;
+    int64_t grace_seconds, deletion_grace_seconds;
 
     int64_t gpus; /* the NVIDIA devices that it asks for, known even once it has ended */
     receipt_texts device_claims, claim_templates;
@@ -377,6 +379,7 @@ struct fleet_pod {
     fleet_requests devices;          /* that its claims were seen to have */
     const struct fleet_agent *agent; /* or NULL; never one that an earlier pod of its name left */
     struct fleet_group *group;
+    struct fleet_group *home; /* that has it among its `guests`, or NULL */
     struct fleet_host *host;
     struct fleet_pod *group_prev, *group_next;
     instant_ms vanished_at; /* the planner's note on one of a group's `departed` */

@@ -65,7 +65,7 @@ def test_a_tenant_cannot_delete_a_pod_with_more_than_its_own_grace(tenant: Tenan
 def test_a_tenant_cannot_evict_a_pod_with_a_long_grace(tenant: Tenant) -> None:
     make_pod(tenant, "pod", DEVICES)
 
-    allowed = [evicts(tenant.user(), tenant, "pod", grace) for grace in (None, 0, 30, 31, DAY)]
+    allowed = [evicts(tenant.user(), tenant, "pod", grace) for grace in (None, 0, 2, 3, DAY)]
     assert allowed == [True, True, True, False, False]
 
 

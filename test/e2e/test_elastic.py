@@ -133,7 +133,7 @@ def test_growth_past_what_it_may_have_is_scaled_back(cohort: Cohort, kind: str) 
 
     assert "DoesNotFit" in job.wait_for_report("ScaledBack")["message"]
     assert dig(job.get(), size_path(job)) == 2
-    run(cohort, borrower, "loan", 8).delete()
+    run(cohort, borrower, "loan", GPUS, pods=4).delete()  # the job's pods may be on both nodes
     scale(job, 3)
     wait_for_pods(job, 3)
     assert_untouched(job)

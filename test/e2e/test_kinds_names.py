@@ -135,3 +135,29 @@ def test_a_job_of_several_workloads_is_explained_and_spared_whole(
     if kind == "Deployment":
         gone = answer(lab, "explain", f"pod/{dig(recall, 'status.pods.0.name')}", *where)
         assert (gone["workload"], "parts" in gone) == (dig(recall, "spec.workload.name"), False)
+
+
+@pytest.mark.long
+def test_grace_that_is_added_to_a_runtime_keeps_no_owner_waiting(cohort: Cohort) -> None:
+    owner, borrower = lend(cohort, notice="1s")
+    first = cohort.submit(owner, "first", 8)
+    first.wait_running()
+    loan = kinds.submit(cohort, borrower, "TrainJob", "loan", 8, command=STUBBORN, grace=3)
+    wait_for("its JobSet", lambda: loan.workloads() and cohort.api.list("JobSet", loan.namespace))
+    path = "/spec/template/spec/replicatedJobs/0/template/spec/template/spec"
+    day = [{"op": "replace", "path": f"{path}/terminationGracePeriodSeconds", "value": 86400}]
+    cohort.api.patch("TrainingRuntime", "loan", loan.namespace, day, how="json")
+    # A JobSet's templates cannot change, but Trainer makes it again.
+    cohort.api.delete("JobSet", "loan", loan.namespace)
+    first.delete()
+    loan.wait_running()
+    assert dig(loan.pods(), "0.spec.terminationGracePeriodSeconds") == 86400
+
+    claim = cohort.submit(owner, "claim", 8)
+
+    claim.wait_for_verdict("Kept")
+    claim.delete()
+    loan.wait_for_event("start", 2)
+    cohort.api.request(
+        "DELETE", cohort.api.path("Pod", loan.namespace, None), {"gracePeriodSeconds": 1}
+    )

@@ -1,5 +1,5 @@
 {{- if dig "grace" "enabled" true .Values.admissionPolicies }}
-{{- $most := dig "grace" "maxEvictionSeconds" 30 .Values.admissionPolicies | int }}
+{{- $most := dig "grace" "maxEvictionSeconds" 2 .Values.admissionPolicies | int }}
 {{- /* A kubelet never shortens a grace that has begun, so an owner would wait out any that a borrower
 chose. Whoever may do the same in every namespace is no tenant. */}}
 apiVersion: admissionregistration.k8s.io/v1

@@ -25,6 +25,8 @@ enum receipt_account accounts_recalled_for(const struct cohort *cohort, const st
 
     if (victim->victim->cause == CAUSE_DRILL || cause_is_operators(victim->victim->cause))
         return so_far;
+    if (victim->victim->cause == CAUSE_GROWTH)
+        return victim->recall ? so_far : ACCOUNT_OWN;
     if (victim->victim->taken_for)
         return tenants_share_account(victim->victim->taken_for, victim->tenant) ? ACCOUNT_OWN
                                                                                 : ACCOUNT_OTHER;

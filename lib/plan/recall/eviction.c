@@ -84,6 +84,31 @@ static void delete_pod(const struct cohort *cohort, const struct fleet_pod *pod,
     ARENA_ADD(cohort->arena, &write->events, {"PodDeleted", NULL, PLAN_LOG_ONLY});
 }
 
+/* A Job's controller would count the deletion as a failure of the Job. If the first write fails, it
+ * rests, and the deletion goes ahead. */
+static void delete_uncounted(const struct cohort *cohort, const struct fleet_pod *pod,
+                             int64_t grace_seconds)
+{
+    if (pod->tracked)
+        plan_write_to(cohort->plan, PLAN_UNTRACK_POD, PLAN_FOR_EVICTION, &pod->object);
+    delete_pod(cohort, pod, grace_seconds);
+}
+
+bool eviction_cap_graces(const struct recall *recall)
+{
+    bool done = true;
+
+    if (!recall->job->terms->yields || !recall->job->under_terms)
+        return true;
+    LIST_EACH(pod, &recall->job->pods)
+        if ((*pod)->grace_seconds > recall->draft.grace_seconds && (*pod)->node &&
+            pod_is_live(*pod) && !(*pod)->object.deleted_by) {
+            delete_uncounted(recall->cohort, *pod, recall->draft.grace_seconds);
+            done = false;
+        }
+    return done;
+}
+
 /* Only a pod's first deletion counts, since a kubelet never shortens a grace that has begun. */
 static void end_pod(struct recall *recall, const struct fleet_pod *pod)
 {
@@ -96,11 +121,7 @@ static void end_pod(struct recall *recall, const struct fleet_pod *pod)
     if (recall->job->state == JOB_OUT && !recall->job->workload) {
         delete_pod(cohort, pod, (deadline - cohort->now) / SECOND_MS + 1);
     } else if (REACHED(cohort, draft->evicted_at + 2 * SLIP_MS)) {
-        /* A Job controller that is merely slow would count the deletion as a failure of the Job. If
-         * this write fails, it rests, and the deletion goes ahead. */
-        if (pod->tracked)
-            plan_write_to(cohort->plan, PLAN_UNTRACK_POD, PLAN_FOR_EVICTION, &pod->object);
-        delete_pod(cohort, pod, (deadline - cohort->now) / SECOND_MS);
+        delete_uncounted(cohort, pod, (deadline - cohort->now) / SECOND_MS);
     }
 }
 

@@ -240,7 +240,8 @@ static void hold(struct recall *recall)
 /* Pods that have outlived their quota have no workload to hold. */
 static void evict(struct recall *recall, instant_ms due)
 {
-    if (!eviction_mark_pods(recall) && !REACHED(recall->cohort, due + MARKING_MS))
+    if (!(eviction_mark_pods(recall) && eviction_cap_graces(recall)) &&
+        !REACHED(recall->cohort, due + MARKING_MS))
         return;
     if (recall->job->state == JOB_ADMITTED)
         hold(recall);

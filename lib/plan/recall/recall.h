@@ -86,6 +86,10 @@ bool eviction_lists(const struct reclaim_receipt *record, const struct fleet_pod
  * podFailurePolicy tells an eviction from a failure. True once all of them say so. */
 bool eviction_mark_pods(const struct recall *recall);
 
+/* A loan's pods can have more grace than its Workload said, as after an edit of a TrainJob's
+ * runtime. Plans their deletion with the grace that was admitted. True once none is left. */
+bool eviction_cap_graces(const struct recall *recall);
+
 /* Names in the draft the pods whose node has stopped answering. */
 void eviction_note_cut_off(struct recall *recall);
 

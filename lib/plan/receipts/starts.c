@@ -103,7 +103,9 @@ static void record_decision(struct start *start)
         record_reservation(
             start, DECISION_PREEXISTING,
             (struct why){.message =
-                             "it was admitted before the policy applied to it, under no terms"});
+                             job->usage.count
+                                 ? "it was admitted before the policy applied to it, under no terms"
+                                 : "it takes no quota, so it needs no terms"});
     else if (!workload->active && workload->hold.reason && job->presence == ABSENT &&
              job->held_for != REASON_RECALLED && job->held_for != REASON_BEHIND_CLAIM)
         record_hold(start, &workload->hold);

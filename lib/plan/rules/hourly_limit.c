@@ -5,7 +5,7 @@
 static bool is_limited(enum receipt_cause cause)
 {
     return cause != CAUSE_EXTERNAL && !cause_is_operators(cause) && cause != CAUSE_DRILL &&
-           cause != CAUSE_PRIORITY;
+           cause != CAUSE_PRIORITY && cause != CAUSE_GROWTH;
 }
 
 bool hourly_limit_counts(const struct cohort *cohort, const struct reclaim_receipt *record)

@@ -74,10 +74,33 @@ static int64_t count_kept(const struct sizes *sizes, const struct fleet_pod_set 
     return set ? LESSER(wanted->count, set->count) : 0;
 }
 
+static quantity_milli usage_of(const struct fleet_pod_set *set, const char *resource)
+{
+    LIST_EACH(amount, &set->usage)
+        if (text_equal(amount->resource, resource))
+            return amount->quantity;
+    return 0;
+}
+
+/* The pod set that runs, if the wanted one has quota for larger pods; or NULL. Kueue compares only
+ * the counts of a job and its slice, so an edit of its templates shows first in the next slice. */
+static const struct fleet_pod_set *smaller_set(const struct sizes *sizes,
+                                               const struct fleet_pod_set *wanted)
+{
+    const struct fleet_pod_set *set =
+        sizes->running ? set_named(sizes->running, wanted->name) : NULL;
+
+    if (set && set->count)
+        LIST_EACH(amount, &wanted->usage)
+            if (amount->quantity / wanted->count > usage_of(set, amount->resource) / set->count)
+                return set;
+    return NULL;
+}
+
 static bool asks_for_more(const struct sizes *sizes)
 {
     LIST_EACH(set, &sizes->wanted->pod_sets)
-        if (set->count > count_kept(sizes, set))
+        if (set->count > count_kept(sizes, set) || smaller_set(sizes, set))
             return true;
     return false;
 }
@@ -96,6 +119,20 @@ static struct fleet_pod_set resized(const struct cohort *cohort, const struct fl
             ARENA_ADD(cohort->arena, &set.usage, *amount)->quantity =
                 amount->quantity * count / whole->count;
     return set;
+}
+
+static struct fleet_pod_set added_by(const struct cohort *cohort, const struct sizes *sizes,
+                                     const struct fleet_pod_set *wanted)
+{
+    const struct fleet_pod_set *smaller = smaller_set(sizes, wanted);
+    int64_t kept = count_kept(sizes, wanted);
+    struct fleet_pod_set added = resized(cohort, wanted, wanted->count - (smaller ? 0 : kept));
+
+    if (smaller)
+        LIST_EACH(amount, &added.usage)
+            amount->quantity -= LESSER(usage_of(smaller, amount->resource) * kept / smaller->count,
+                                       amount->quantity);
+    return added;
 }
 
 static struct fleet_workload *copy_of(const struct cohort *cohort,
@@ -138,7 +175,7 @@ const struct fleet_workload *growth_running_part(const struct cohort *cohort, st
     if (!passed)
         LIST_EACH(set, &part->pod_sets)
             *set =
-                resized(cohort, set_named(with_quota, set->name) ?: set, count_kept(&sizes, set));
+                resized(cohort, smaller_set(&sizes, set) ?: set_named(with_quota, set->name) ?: set, count_kept(&sizes, set));
     return part;
 }
 
@@ -169,7 +206,7 @@ const struct fleet_workload *growth_added_part(const struct cohort *cohort,
     part->attempt = part->attempts_before = 0;
     part->hold = (struct fleet_hold){0};
     LIST_EACH(set, &part->pod_sets)
-        *set = resized(cohort, set, passed ? 0 : set->count - count_kept(&sizes, set));
+        *set = passed ? resized(cohort, set, 0) : added_by(cohort, &sizes, set);
     return part;
 }
 

@@ -264,7 +264,8 @@ static struct job *gather(struct cohort *cohort, struct fleet_work *work, const 
     growth_observe(cohort, job);
     find_terms(cohort, job);
     job->class_yields = job->class && job->class->yields && !grows_firm_work(job);
-    job->class_bursts = policy_bursts(job->class) && !grows_firm_work(job);
+    job->class_bursts =
+        policy_bursts(job->class) && !job->grows; /* it is firm only as its job is */
     job->firm =
         job->class_bursts && job->under_terms &&
         (is_firm_on_record(job) || (work->promotion_in_flight && job->state == JOB_ADMITTED));

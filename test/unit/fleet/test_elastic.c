@@ -93,3 +93,42 @@ TEST(pods_belong_to_the_job_whichever_slice_they_name)
                            " kueue.x-k8s.io/workload: b}}");
     ck_assert_ptr_eq(fleet_work(fleet, "a")->named->pods, pod);
 }
+
+/* Or the job would run with no pods to bill or to warn. */
+TEST_EACH(a_pod_of_a_job_that_is_not_elastic_cannot_hide_behind_the_name_of_a_slice, 4)
+{
+    FLEET;
+    const char *workload = "metadata: {ownerReferences: [{controller: true, uid: job}]}\n" RUNS;
+    bool is_named = round & 1, pod_comes_first = round & 2;
+    const char *yaml = is_named ? "metadata: {annotations: {kueue.x-k8s.io/workload-slice-name: x,"
+                                  " kueue.x-k8s.io/workload: w}}"
+                                : "metadata: {annotations: {kueue.x-k8s.io/workload-slice-name: x},"
+                                  " ownerReferences: [{controller: true, uid: job}]}";
+
+    if (pod_comes_first)
+        feed(fleet, FLEET_POD, "ns/p", yaml);
+    feed(fleet, FLEET_WORKLOAD, "ns/w", workload);
+    if (!pod_comes_first)
+        feed(fleet, FLEET_POD, "ns/p", yaml);
+
+    const struct fleet_work *work = fleet_work(fleet, "w");
+    const struct fleet_group *group = is_named ? work->named : work->owned;
+    ck_assert_ptr_nonnull(group->pods);
+
+    const void *pod = feed(fleet, FLEET_POD, "ns/p", yaml);
+    ck_assert_ptr_eq(group->pods, pod);
+}
+
+TEST(a_receipt_that_names_no_first_slice_joins_the_job_of_its_workload)
+{
+    FLEET;
+
+    feed(fleet, FLEET_START_RECEIPT, "ns/old", "spec: {workload: {name: b, uid: b}}");
+    const void *pod = feed(fleet, FLEET_POD, "ns/p",
+                           "metadata: {annotations: {kueue.x-k8s.io/workload-slice-name: a,"
+                           " kueue.x-k8s.io/workload: b}}");
+    feed(fleet, FLEET_WORKLOAD, "ns/a", FIRST REPLACED);
+    feed(fleet, FLEET_WORKLOAD, "ns/b", AFTER("a") RUNS);
+    ck_assert_str_eq(stands_on(fleet, "b"), "b");
+    ck_assert_ptr_eq(fleet_work(fleet, "b")->named->pods, pod);
+}
