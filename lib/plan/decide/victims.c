@@ -1,18 +1,26 @@
 /* All recallable work is marked, which shows how soon each claim can be served. Then each job is
  * spared if the bound and the claims' nodes allow, the one most worth sparing first. Sparing only
  * adds demand, so a job that could not be spared at its turn cannot be at the end: no victim is
- * needless. The choice is made anew at each plan, and stays put since warned work is spared last.
+ * needless. cheapest.h may then exchange new victims for cheaper ones.
+ *
+ * The choice is made anew at each plan, and stays put since warned work is spared last.
  */
 #include "plan/decide/victims.h"
 
+#include "plan/decide/cheapest.h"
 #include "plan/decide/gate_checks.h"
 #include "plan/rules/victim_order.h"
 #include "plan/snapshot/quota_tree.h"
+
+/* Of claims that the search for nodes left no place. Each costs a placement of them all. */
+#define MOST_RETRIES 8
 
 /* Recallable work. It is a victim while it is marked. */
 struct candidate {
     struct victim victim; /* has a `cause` from the start only if it is never spared */
     bool marked;
+    bool listed; /* in `chosen` */
+    bool stands; /* it was a victim before, and is taken to free a node until that is tried */
 };
 
 struct choice {
@@ -32,6 +40,14 @@ static void mark(const struct choice *choice, struct candidate *candidate)
     candidate->marked = true;
 }
 
+static void choose(struct choice *choice, struct candidate *candidate)
+{
+    mark(choice, candidate);
+    if (!candidate->listed)
+        ARENA_ADD(choice->cohort->arena, &choice->chosen, candidate);
+    candidate->listed = true;
+}
+
 static bool spare(const struct choice *choice, struct candidate *candidate)
 {
     const struct victim *victim = &candidate->victim;
@@ -43,7 +59,8 @@ static bool spare(const struct choice *choice, struct candidate *candidate)
 
 static bool frees_a_node(const struct choice *choice, const struct candidate *candidate)
 {
-    return choice->must_leave && choice->must_leave[candidate->victim.job->index];
+    return candidate->stands ||
+           (choice->must_leave && choice->must_leave[candidate->victim.job->index]);
 }
 
 /* Marks the victims of the last plan, and those with a cause of their own. True if there are any.
@@ -62,7 +79,7 @@ static bool find_candidates(struct choice *choice)
             continue;
         struct candidate *candidate = &choice->by_job[job->index];
         *candidate = (struct candidate){
-            {job, cause_of_its_own(cohort, job), .gone_at = job->terms->gone_at}, false};
+            .victim = {job, cause_of_its_own(cohort, job), .gone_at = job->terms->gone_at}};
         if (candidate->victim.cause || cost_stage_of(job) != COST_UNTOUCHED)
             mark(choice, candidate);
         any |= candidate->marked;
@@ -123,10 +140,12 @@ static void mark_and_rank_all(struct choice *choice)
 static void spare_in_order(struct choice *choice)
 {
     choice->chosen.count = 0;
-    LIST_EACH(candidate, &choice->ranked)
-        if ((*candidate)->marked &&
-            (frees_a_node(choice, *candidate) || !spare(choice, *candidate)))
+    LIST_EACH(candidate, &choice->ranked) {
+        (*candidate)->listed = (*candidate)->marked &&
+                               (frees_a_node(choice, *candidate) || !spare(choice, *candidate));
+        if ((*candidate)->listed)
             ARENA_ADD(choice->cohort->arena, &choice->chosen, *candidate);
+    }
 }
 
 static struct victim *victim_of(const struct choice *choice, const struct job *job)
@@ -229,24 +248,147 @@ static bool nodes_suffice(const struct choice *choice)
     return claimants_fit(&choice->claims->claimants, list_departures(choice));
 }
 
+static victim_list list_ranked(const struct choice *choice)
+{
+    victim_list ranked = {
+        ARENA_NEW(choice->cohort->arena, const struct victim *, choice->ranked.count), 0};
+
+    LIST_EACH(candidate, &choice->ranked)
+        ranked.items[ranked.count++] = &(*candidate)->victim;
+    return ranked;
+}
+
+/* For a claim whose victims are not those that the search for nodes found. */
+static void follow_departures(const struct choice *choice, struct claimant *claimant)
+{
+    claimant->clear_at = choice->cohort->now;
+    LIST_EACH(departure, &choice->result->departures)
+        if (departure->gone_at <= claimant->ready_by)
+            claimant->clear_at = departure->gone_at;
+}
+
+/* A claim that displaces may not recall just any loan. */
+static bool any_loan_would_do(const struct choice *choice)
+{
+    LIST_EACH(claim, &choice->claims->jobs)
+        if ((*claim)->fit->displaces)
+            return false;
+    return true;
+}
+
+static bool is_standing(const struct choice *choice, const struct candidate *candidate)
+{
+    return candidate->victim.cost.stage != COST_UNTOUCHED &&
+           may_recall(choice->cohort, NULL, candidate->victim.job);
+}
+
+/* The search for nodes goes claim by claim, and may not find again what it found last time: it may
+ * take other victims, or leave a claim no place. So the loans that are victims already are marked
+ * too. True if the claims then fit, so that each mark can be tried in turn, the new ones first. */
+static bool mark_standing_victims(struct choice *choice)
+{
+    bool any = false;
+    int retries = 0;
+
+    if (!any_loan_would_do(choice))
+        return false;
+    LIST_EACH(candidate, &choice->ranked)
+        if (is_standing(choice, *candidate)) {
+            choose(choice, *candidate);
+            any = true;
+        }
+    if (!any)
+        return false;
+    LIST_EACH(claimant, &choice->claims->claimants.all) {
+        if (!claimant->has_no_place || ++retries > MOST_RETRIES)
+            continue;
+        claimant->has_no_place = false;
+        if (nodes_suffice(choice))
+            follow_departures(choice, claimant);
+        else
+            claimant->has_no_place = true;
+    }
+    return nodes_suffice(choice);
+}
+
 /* Work that was spared and frees no node stays spared: with more victims, the bound can only allow
  * more. */
 static void clear_nodes(struct choice *choice)
 {
-    victim_list ranked = {0};
+    victim_list ranked = list_ranked(choice);
 
-    LIST_EACH(candidate, &choice->ranked)
-        ARENA_ADD(choice->cohort->arena, &ranked, &(*candidate)->victim);
     choice->must_leave = node_victims_choose(&choice->claims->claimants, &ranked);
-    claims_follow_nodes(choice->cohort, choice->claims);
     for (size_t i = 0; i < choice->cohort->jobs.count; i++)
         if (choice->must_leave[i] && choice->by_job[i].victim.job)
-            mark(choice, &choice->by_job[i]);
+            choose(choice, &choice->by_job[i]);
+
+    bool stands = mark_standing_victims(choice);
+    claims_follow_nodes(choice->cohort, choice->claims);
     displace_from_nodes(choice);
+    if (stands)
+        LIST_EACH(candidate, &choice->ranked)
+            (*candidate)->stands = is_standing(choice, *candidate);
     spare_in_order(choice);
     LIST_EACH(candidate, &choice->chosen)
         if (frees_a_node(choice, *candidate) && spare(choice, *candidate) && !nodes_suffice(choice))
             mark(choice, *candidate);
+}
+
+static struct candidate *candidate_of(const struct choice *choice, const struct victim *victim)
+{
+    return &choice->by_job[victim->job->index];
+}
+
+static bool is_marked(void *choice UNUSED, const struct victim *victim)
+{
+    return ((const struct candidate *)victim)->marked;
+}
+
+static void mark_in_search(void *choice, const struct victim *victim)
+{
+    choose(choice, candidate_of(choice, victim));
+}
+
+static void unmark_in_search(void *choice, const struct victim *victim)
+{
+    spare(choice, candidate_of(choice, victim));
+}
+
+static bool spare_in_search(void *context, const struct victim *victim)
+{
+    const struct choice *choice = context;
+    struct candidate *candidate = candidate_of(choice, victim);
+
+    if (spare(choice, candidate) && choice->claims->claimants.any_short && !nodes_suffice(choice))
+        mark(choice, candidate);
+    return !candidate->marked;
+}
+
+static void find_cheaper_victims(struct choice *choice)
+{
+    const struct claimants *claimants = &choice->claims->claimants;
+    struct cheapest_choice search = {choice,          is_marked,        mark_in_search,
+                                     spare_in_search, unmark_in_search, choice->chosen.count + 16};
+    bool any_new = false;
+
+    LIST_EACH(candidate, &choice->chosen)
+        any_new |= (*candidate)->marked && (*candidate)->victim.cost.stage == COST_UNTOUCHED;
+    if (!any_new || !any_loan_would_do(choice))
+        return;
+    if (claimants->any_short)
+        search.effort += choice->cohort->need_attention.count +
+                         claimants->map->all.count * (1 + claimants->all.count);
+
+    victim_list ranked = list_ranked(choice);
+    if (!cheapest_search(choice->cohort, &ranked, &search))
+        return;
+    LIST_EACH(candidate, &choice->chosen)
+        if ((*candidate)->marked)
+            spare_in_search(choice, &(*candidate)->victim);
+    list_departures(choice);
+    LIST_EACH(claimant, &claimants->all)
+        if (claimant->clear_at)
+            follow_departures(choice, claimant);
 }
 
 static void recall_rivals(struct choice *choice)
@@ -258,9 +400,7 @@ static void recall_rivals(struct choice *choice)
         if (candidate->marked || !may_recall(choice->cohort, NULL, job) ||
             !node_contention_is_rival(&choice->claims->claimants, job))
             continue;
-        mark(choice, candidate);
-        if (!frees_a_node(choice, candidate))
-            ARENA_ADD(choice->cohort->arena, &choice->chosen, candidate);
+        choose(choice, candidate);
     }
 }
 
@@ -328,6 +468,7 @@ const struct selection *victims_choose(const struct cohort *cohort, struct claim
     claims_survey(cohort, claims);
     if (claims->claimants.any_short && !nodes_suffice(&choice))
         clear_nodes(&choice);
+    find_cheaper_victims(&choice);
     if (claims->claimants.any_short)
         recall_rivals(&choice);
 

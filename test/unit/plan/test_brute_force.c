@@ -163,4 +163,6 @@ TEST(victims_are_found_whenever_they_exist_and_none_could_be_spared)
     fflush(stdout);
     ck_assert_int_gt(score.recalls, FLEETS / 3);
     ck_assert_int_gt(score.hopeless, 0);
+    ck_assert_double_le(score.ratio_sum / score.recalls, 1.01);
+    ck_assert_double_le(score.worst_ratio, 1.5);
 }
