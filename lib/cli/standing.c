@@ -29,7 +29,7 @@ const struct fleet_reclaim_receipt *cli_pending_recall(const struct fleet_work *
 static struct cli_standing by_receipt(const struct start_receipt *start)
 {
     static const char *const admitted[] = {"Placing", "Launching"};
-    static const char *const held[] = {"Recalled", "BehindClaim"};
+    static const char *const held[] = {"Recalled", "BehindClaim", "StandingAside"};
     const char *reason = start->reason;
 
     if (text_equal(reason, "Running"))

@@ -12,6 +12,7 @@ struct fleet_notes {
     instant_ms claim_since;
     instant_ms room_since;    /* since when Kueue could have admitted it, and has not */
     instant_ms turn_since;    /* likewise, for a borrower that others are kept out for */
+    instant_ms requeued_at;   /* when it was last held so that Kueue would try it afresh */
     instant_ms refused_at;    /* since when its growth has been refused */
     instant_ms ended_at;      /* when its run was first seen to be over */
     instant_ms watched_since; /* no pod of it has vanished unseen since then */

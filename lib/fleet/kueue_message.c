@@ -114,6 +114,7 @@ struct kueue_message kueue_message_read(const char *text)
     message.topics |= strcasestr(text, "preempt") ? KUEUE_PREEMPTION : 0;
     message.topics |= strstr(text, "insufficient unused quota") ? KUEUE_QUOTA_IN_USE : 0;
     message.topics |= strstr(text, "topology") ? KUEUE_TOPOLOGY : 0;
+    message.topics |= strstr(text, "no longer fits after") ? KUEUE_CROWDED_OUT : 0;
     return message;
 }
 

@@ -13,7 +13,8 @@ enum kueue_topic {
     KUEUE_PREEMPTION = 2,
     KUEUE_QUOTA_IN_USE = 4,
     KUEUE_TOPOLOGY = 8,
-    KUEUE_UNDECLARED = 16, /* a resource that its queue does not list */
+    KUEUE_UNDECLARED = 16,  /* a resource that its queue does not list */
+    KUEUE_CROWDED_OUT = 32, /* it fitted, until Kueue had dealt with another queue's head */
 };
 
 struct kueue_message {

@@ -8,8 +8,8 @@
 
 bool pilot_job_is_refused(const struct pilot_job *job)
 {
-    static const char *const passing[] = {"Recalled", "OwnerWaiting", "BehindClaim",
-                                          "SlowLoanLeaving", "DrillUnderWay"};
+    static const char *const passing[] = {"Recalled",      "OwnerWaiting",    "BehindClaim",
+                                          "StandingAside", "SlowLoanLeaving", "DrillUnderWay"};
 
     return job->hold && text_index(job->hold, passing, COUNT_OF(passing)) < 0;
 }

@@ -1,5 +1,6 @@
 /* The planner's steps, in order. Each reads the snapshot and the results of those before it. */
 #include "plan/assess.h"
+#include "plan/decide/aside.h"
 #include "plan/decide/backlog.h"
 #include "plan/decide/fences.h"
 #include "plan/decide/gate.h"
@@ -86,6 +87,7 @@ void plan_cohort(struct fleet *fleet, const struct fleet_scope *scope, instant_m
         cohort = plan_assess(fleet, scope, now, plan, report);
 
         /* 9. End the holds whose reason has ended. */
+        aside_plan(cohort);
         holds_plan(cohort);
         if (!backlog_matters(cohort))
             break;

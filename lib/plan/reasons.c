@@ -30,6 +30,11 @@ static const struct {
                              OWNER_RECLAIM,
                              "other work in its queue is due sooner, and needs the same quota",
                              "nothing is needed: it is queued again once that work has its quota"},
+    [REASON_STANDING_ASIDE] =
+        {.name = "StandingAside",
+         OWNER_TENANT,
+         "its StrictFIFO queue's head does not fit, and Kueue would keep idle quota for that",
+         "nothing is needed: it is queued again in its place once other work has taken that quota"},
     [REASON_OUT_OF_TURN] = {.name = "OutOfTurn",
                             OWNER_TENANT,
                             "by the fair shares, what it would take goes to another borrower first",

@@ -129,6 +129,17 @@ static const amounts *coming(const struct job *job)
     return job->fit->displaces && job->fit->owned ? &job->fit->beyond_firm : job_demand(job);
 }
 
+/* A loan too counts without what its firm victims hold, but only while it waits: the gate asks for
+ * all of it. */
+static struct load awaited(const struct job *job, size_t row)
+{
+    struct load load = *COMING(waiting, job, row);
+
+    if (job->fit->displaced.count)
+        load.amounts = &job->fit->beyond_firm;
+    return load;
+}
+
 static void take_devices(struct bound *bound, const amounts *list, int sign)
 {
     LIST_EACH(amount, list) {
@@ -235,7 +246,7 @@ bool bound_delay(struct bound *bound, const struct job *job, instant_ms gone_at,
  */
 static void count_claim(struct bound *bound, const struct job *claim, size_t row, int sign)
 {
-    const struct load *load = COMING(waiting, claim, row);
+    const struct load whole = awaited(claim, row), *load = &whole;
 
     apply(bound, load, sign, ROWS_ADD);
     if (!claim->terms->far_off)
@@ -268,7 +279,8 @@ static struct bound_service find_service(const struct bound *bound, const struct
 {
     size_t last = bound->times.count;
     size_t row = job_is_promised(claim) ? rows_from(bound, claim->terms->due) : last;
-    struct overflow overflow = apply(bound, COMING(waiting, claim, row), +1, ROWS_CHECK_CLAIM);
+    const struct load load = awaited(claim, row);
+    struct overflow overflow = apply(bound, &load, +1, ROWS_CHECK_CLAIM);
     struct bound_service none = {BOUND_NO_ROW, claim->terms->due,
                                  row == last ? overflow.refusal.by_claim
                                              : overflow.claimed_row == last};

@@ -3,17 +3,6 @@
 #include "plan/decide/fences.h"
 #include "plan/decide/turns.h"
 
-/* With less quota left, its first pod set may take another flavor, and so leave room for the next.
- */
-static bool may_fit_less(const struct job *job)
-{
-    if (job->workload->pod_sets.count > 1)
-        LIST_EACH(quota, &job->tenant->queue->quotas)
-            if (quota->flavor_index > 0)
-                return true;
-    return false;
-}
-
 /* A fence holds all its queue's other work, and any of it may be the head that blocks a claim. */
 static bool needs_all(const struct cohort *cohort, const struct tenant *tenant)
 {
@@ -21,6 +10,7 @@ static bool needs_all(const struct cohort *cohort, const struct tenant *tenant)
            (tenant_fill(cohort, tenant)->has_claim && tenant->queue->strict_fifo);
 }
 
+/* With less quota left, one pod set may take another flavor, and so leave room for the next. */
 static bool stands_for_the_rest(const struct cohort *cohort, const struct job *job)
 {
     if (job->state != JOB_PENDING || job->fit->is_claim || job->fit->displaces ||
@@ -28,7 +18,7 @@ static bool stands_for_the_rest(const struct cohort *cohort, const struct job *j
         (job->borrower && job->borrower->turn))
         return false;
     return !job->tenant->queue ||
-           !(job->fit->misfit.reason || job->fit->would_borrow || may_fit_less(job) ||
+           !(job->fit->misfit.reason || job->fit->would_borrow || job_may_mix_flavors(job) ||
              needs_all(cohort, job->tenant) || cohort->scope->state->drills.count);
 }
 

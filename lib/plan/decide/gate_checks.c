@@ -1,6 +1,7 @@
 #include "plan/decide/gate_checks.h"
 
 #include "fleet/names.h"
+#include "fleet/queue_order.h"
 #include "plan/decide/turns.h"
 #include "plan/nodes/slow_domains.h"
 #include "plan/quota/bookings.h"
@@ -176,6 +177,16 @@ static struct why check_bound(const struct cohort *cohort, const struct job *job
                                               : why_of(REASON_OWNER_WAITING);
 }
 
+static struct why check_order(const struct cohort *cohort, const struct job *job)
+{
+    const struct job *first = tenant_fill(cohort, job->tenant)->first_aside;
+
+    return first && job->state == JOB_AT_GATE && !job_decided(job) &&
+                   fleet_is_queued_before(first->workload, job->workload)
+               ? why_of(REASON_STANDING_ASIDE)
+               : PASS;
+}
+
 static struct why check_turn(const struct cohort *cohort UNUSED, const struct job *job)
 {
     return job->borrower && job->borrower->out_of_turn ? why_of(REASON_OUT_OF_TURN) : PASS;
@@ -187,13 +198,14 @@ static const struct {
     enum gate_checks kind;
     enum { ALL_WORK, LOANS } applies_to;
 } checks[] = {
-    {check_growth, GATE_TERMS, ALL_WORK},         {check_pods, GATE_TERMS, ALL_WORK},
-    {check_class, GATE_TERMS, ALL_WORK},          {check_may_borrow, GATE_TERMS, LOANS},
-    {check_checkpoint, GATE_TERMS, LOANS},        {check_pause, GATE_TERMS, LOANS},
-    {recipes_check, GATE_RECIPE, LOANS},          {check_displaced, GATE_QUOTA, ALL_WORK},
-    {check_bookings, GATE_QUOTA, ALL_WORK},       {check_domains, GATE_NODES, ALL_WORK},
-    {check_earlier_claims, GATE_NODES, ALL_WORK}, {check_lending, GATE_QUOTA, LOANS},
-    {check_bound, GATE_QUOTA, ALL_WORK},          {check_turn, GATE_QUOTA, LOANS},
+    {check_growth, GATE_TERMS, ALL_WORK},    {check_pods, GATE_TERMS, ALL_WORK},
+    {check_class, GATE_TERMS, ALL_WORK},     {check_may_borrow, GATE_TERMS, LOANS},
+    {check_checkpoint, GATE_TERMS, LOANS},   {check_pause, GATE_TERMS, LOANS},
+    {recipes_check, GATE_RECIPE, LOANS},     {check_order, GATE_TERMS, ALL_WORK},
+    {check_displaced, GATE_QUOTA, ALL_WORK}, {check_bookings, GATE_QUOTA, ALL_WORK},
+    {check_domains, GATE_NODES, ALL_WORK},   {check_earlier_claims, GATE_NODES, ALL_WORK},
+    {check_lending, GATE_QUOTA, LOANS},      {check_bound, GATE_QUOTA, ALL_WORK},
+    {check_turn, GATE_QUOTA, LOANS},
 };
 
 /* With nothing recalled, waiting would not help owned work. Slow work would outlast the pause. */

@@ -27,6 +27,12 @@ static bool can_end(const struct job *job)
            (!job->recall || (job->recall->record.phase == PHASE_EVICTED && job->presence == STUCK));
 }
 
+void holds_end(const struct cohort *cohort, const struct job *job)
+{
+    if (can_end(job))
+        release(cohort, job);
+}
+
 static bool is_for_an_owner(const struct job *job)
 {
     return job->held_for == REASON_RECALLED || job->held_for == REASON_OWNER_WAITING;
@@ -106,6 +112,8 @@ static void review_other(const struct cohort *cohort, const struct job *job)
 
 static void review(const struct cohort *cohort, const struct job *job)
 {
+    if (job_stands_aside(job))
+        return;
     if (job_lacks_pods(job) && cohort->enforcing) {
         /* Kueue would admit a group whose pods are all dead, and it would keep that quota. */
         if (REACHED(cohort, job->workload->hold.since + job->grace + REPLACEMENT_MS))

@@ -300,7 +300,7 @@ static void take_turn(struct round *round, const struct job *job)
     if (!entrant->borrower.turn && searches)
         ARENA_ADD(round->cohort->arena, &line->failed, job);
     line->next = entrant->borrower.turn != TURN_ROOM && entrant->borrower.turn != TURN_RECALLS &&
-                         job->state == JOB_PENDING && job->tenant->queue->strict_fifo
+                         job_is_in_line(job) && job->tenant->queue->strict_fifo
                      ? line->entrants.count
                      : line->next + 1;
     put_forward(round, job->tenant);

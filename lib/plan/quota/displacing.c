@@ -33,6 +33,7 @@ struct attempt {
     const struct cohort *cohort;
     const struct job *job;
     const struct tenant_fill *fill;
+    bool takes_firm;      /* though it would be a loan */
     bool owns;            /* it takes its tenant's quota, and not the place of loans */
     quantity_milli *have; /* by `fr`, with no victim; may be negative */
     struct demand demand;
@@ -145,7 +146,7 @@ static bool may_take(const struct attempt *attempt, const struct holder *holder)
         return false;
     if (attempt->owns && !job_fills_late(attempt->cohort, attempt->job))
         return !is_late && !job_awaits_promotion(job);
-    return is_late ||
+    return is_late || (attempt->takes_firm && job->class_bursts) ||
            (job_awaits_promotion(job) &&
             !(job->fit ? job->fit->owned : is_within(&job->usage, attempt->fill->unfilled)));
 }
@@ -259,6 +260,23 @@ static bool prefers_loans(const struct attempt *own, const struct attempt *loans
     return loans->chosen.count < own->chosen.count;
 }
 
+/* The gate has refused it as a loan, and room alone would not change that. */
+static bool was_refused(const struct job *job)
+{
+    return job->state == JOB_HELD && job->held_for != REASON_RECALLED &&
+           job->held_for != REASON_OWNER_WAITING && job->held_for != REASON_BEHIND_CLAIM &&
+           !job_stands_aside(job);
+}
+
+/* Work that could be firm keeps its tenant's quota from less urgent work even as a loan, so nothing
+ * claims that back. It must be quick enough for every owner, who has never waited for its victims.
+ */
+static bool may_borrow_for_firm(const struct cohort *cohort, const struct job *job)
+{
+    return job->class_bursts && !was_refused(job) &&
+           time_to_return(job) <= cohort->shortest_horizon;
+}
+
 /* Takes up to `wanted` from the chosen holders. Returns what they could not give, and lowers `firm`
  * by what those gave that the bound goes on counting. */
 static quantity_milli draw(const struct attempt *attempt, struct amount wanted,
@@ -314,13 +332,6 @@ static void take_room(struct pool *pool, const amounts *demand)
         pool->room[amount->fr] -= LESSER(GREATER(pool->room[amount->fr], 0), amount->quantity);
 }
 
-/* The gate has refused it as a loan, and room alone would not change that. */
-static bool was_refused(const struct job *job)
-{
-    return job->state == JOB_HELD && job->held_for != REASON_RECALLED &&
-           job->held_for != REASON_OWNER_WAITING && job->held_for != REASON_BEHIND_CLAIM;
-}
-
 static bool would_displace(const struct pool *pool, const struct job *job, const struct fit *fit)
 {
     return job->priority > pool->lowest && job->presence == ABSENT && !job->drill_requested &&
@@ -360,6 +371,12 @@ void displacing_consider(struct displacing *displacing, const struct job *job,
 
         if (job->class_yields && !(was_refused(job) && own.chosen.count))
             loans = try(blank, pool, false);
+        if (!own.chosen.count && !loans.chosen.count &&
+            may_borrow_for_firm(displacing->cohort, job)) {
+            loans = blank;
+            loans.takes_firm = true;
+            loans = try(loans, pool, false);
+        }
         const struct attempt *best = prefers_loans(&own, &loans) ? &loans : &own;
         if (best->chosen.count) {
             adopt(best, pool, fill, fit);

@@ -27,7 +27,7 @@ static bool is_strict(const struct job *job)
 
 /* Otherwise older work that comes to fit would take the quota that was promised. Under StrictFIFO
  * it must, since Kueue would admit nothing behind it. */
-static bool keeps_its_place(const struct job *job)
+bool job_keeps_its_place(const struct job *job)
 {
     return job->start && job->start->promised_start && !job->start->actual_start &&
            !job->start->lapse && job->tenant->queue && !is_strict(job);
@@ -70,7 +70,7 @@ static struct sort_key key_of(const struct cohort *cohort, const struct job *job
                                             : RANK_CLAIMS,
         .standing = may_be_promoted && is_strict(job) ? RUNS_BEHIND_HEAD
                     : runs                            ? RUNS
-                    : keeps_its_place(job)            ? PROMISED
+                    : job_keeps_its_place(job)            ? PROMISED
                                                       : WAITS,
         .time = runs ? job->since
                      : (job->workload ? job->workload->requeued_at : TIME_UNSET) ?: job->queued_at,

@@ -12,5 +12,8 @@ bool job_fills_late(const struct cohort *cohort, const struct job *job);
 /* Whether it has lost its quota, and still uses its tenant's since no owner could wait it out. */
 bool job_lingers(const struct cohort *cohort, const struct job *job);
 
+/* Whether it waits with a promise, and so goes before other work of its priority. */
+bool job_keeps_its_place(const struct job *job);
+
 /* After step 2: whether a promised claim has lost its quota to its tenant's more urgent work. */
 bool job_is_overtaken(const struct cohort *cohort, const struct job *job);

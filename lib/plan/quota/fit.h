@@ -32,7 +32,7 @@ struct fit {
     bool displaces;      /* room is made for it, or has just been. Unless it is owned, as a loan. */
     bool takes_room;     /* it would, but can borrow what is idle */
     job_list displaced;  /* the work that has yet to make way for it */
-    amounts beyond_firm; /* if it is owned: its demand, less what firm work among that holds */
+    amounts beyond_firm; /* its demand, less what firm work among that holds */
     amounts beyond_all;  /* and less what any of that holds */
 };
 
@@ -50,10 +50,12 @@ struct terms {
 
 /* What step 2 notes of one tenant. */
 struct tenant_fill {
-    quantity_milli *unfilled;       /* by `fr`, what the waiting job whose turn it is could own */
-    quantity_milli *overdrawn;      /* what its admitted work has beyond that quota */
-    bool has_claim;                 /* one that is pending */
+    quantity_milli *unfilled;  /* by `fr`, what the waiting job whose turn it is could own */
+    quantity_milli *overdrawn; /* what its admitted work has beyond that quota */
+    quantity_milli *in_loans;  /* of loans so far that could be firm, and do not fit; or NULL */
+    bool has_claim;            /* one that is pending */
     const struct job *blocked_head; /* under StrictFIFO */
+    const struct job *first_aside;  /* in its queue's order; see decide/aside.h */
 };
 
 struct ownership {
@@ -69,6 +71,27 @@ static inline const struct tenant_fill *tenant_fill(const struct cohort *cohort,
     return &cohort->ownership->tenants[tenant->quota.index];
 }
 
+/* It has several pod sets, and its queue several flavors for them. */
+static inline bool job_may_mix_flavors(const struct job *job)
+{
+    if (job->workload->pod_sets.count > 1 && job->tenant->queue)
+        LIST_EACH(quota, &job->tenant->queue->quotas)
+            if (quota->flavor_index > 0)
+                return true;
+    return false;
+}
+
+static inline bool job_stands_aside(const struct job *job)
+{
+    return job->state == JOB_HELD && job->held_for == REASON_STANDING_ASIDE;
+}
+
+/* Whether it has a place in its queue's order. */
+static inline bool job_is_in_line(const struct job *job)
+{
+    return job->state == JOB_PENDING || job_stands_aside(job);
+}
+
 static inline const amounts *job_demand(const struct job *job)
 {
     return &job->fit->demand.amounts;
@@ -78,6 +101,14 @@ static inline const amounts *job_demand(const struct job *job)
 static inline const amounts *job_amounts(const struct job *job)
 {
     return job_waits(job) ? job_demand(job) : &job->usage;
+}
+
+static inline bool job_is_displaced_by(const struct job *job, const struct job *urgent)
+{
+    LIST_EACH(each, &urgent->fit->displaced)
+        if (*each == job)
+            return true;
+    return false;
 }
 
 /* For its receipt. Running work becomes firm only by promotion. */

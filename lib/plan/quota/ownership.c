@@ -236,6 +236,28 @@ static bool running_job_fits(const struct filling *filling, const struct job *jo
     return job->state == JOB_ADMITTED && filling->cohort->policy && !job->drill_requested;
 }
 
+/* Work that may borrow is no claim to what its tenant's loans ahead of it use, even if those do not
+ * fit. It would have them recalled, though they are no less urgent. */
+static quantity_milli left_for(const struct filling *filling, const struct job *job,
+                               const struct tenant_fill *fill, size_t fr)
+{
+    quantity_milli left =
+        holdings_available(filling->ownership->unfilled, job->tenant, fr, pooling_of(filling, job));
+
+    if (!fill->in_loans || !job->class_bursts || job->state == JOB_AT_GATE ||
+        job_keeps_its_place(job))
+        return left;
+    return GREATER(left - fill->in_loans[fr], 0);
+}
+
+static void defer(struct filling *filling, const struct job *job, struct tenant_fill *fill)
+{
+    ARENA_ADD(filling->cohort->arena, &filling->deferred, job);
+    fill->in_loans = fill->in_loans ?: NEW_BY_FR(filling->cohort, quantity_milli);
+    LIST_EACH(amount, job_amounts(job))
+        fill->in_loans[amount->fr] += amount->quantity;
+}
+
 static struct fit fit_of_waiting(struct filling *filling, const struct job *job,
                                  struct tenant_fill *fill)
 {
@@ -245,8 +267,7 @@ static struct fit fit_of_waiting(struct filling *filling, const struct job *job,
     if (!cohort->policy)
         return (struct fit){.demand.amounts = job->reservation};
     for (size_t fr = 0; fr < cohort->flavor_resources.count; fr++)
-        fill->unfilled[fr] =
-            holdings_available(turn.holdings, job->tenant, fr, pooling_of(filling, job));
+        fill->unfilled[fr] = left_for(filling, job, fill, fr);
 
     struct fit fit = fit_waiting(&turn);
     displacing_consider(filling->displacing, job, fill, &fit);
@@ -302,7 +323,7 @@ static void fill_with(struct filling *filling, const struct job *job)
     JOB_ATTACH(job, fit, fit);
     fill->has_claim |= (fit->is_claim || fit->displaces) && job->state == JOB_PENDING;
     if (!fit->owned && job->class_bursts && (fit->displaces || job_awaits_promotion(job)))
-        ARENA_ADD(cohort->arena, &filling->deferred, job);
+        defer(filling, job, fill);
     else if (fit->owned && fit->displaces)
         draws = take_quota(filling, job, &fit->beyond_all);
     else if (fit->owned || fit->displaces || job->state == JOB_ADMITTED ||
@@ -320,26 +341,32 @@ static bool blocks_its_queue(const struct cohort *cohort, const struct job *job)
 {
     enum reason reason = job->fit->no_claim.reason;
 
-    return job->state == JOB_PENDING && job->tenant->queue && job->tenant->queue->strict_fifo &&
+    return job_is_in_line(job) && job->tenant->queue && job->tenant->queue->strict_fifo &&
            (reason == REASON_INVALID_REQUESTS || reason == REASON_NO_FLAVOR ||
             (reason == REASON_DOES_NOT_FIT && !quota_fits(cohort, job->tenant, job_demand(job))));
+}
+
+static void keep_first(const struct job **first, const struct job *job)
+{
+    if (!*first || fleet_is_queued_before(job->workload, (*first)->workload))
+        *first = job;
 }
 
 /* StrictFIFO admits nothing behind its head, and an operator who chose it wants just that. */
 static void apply_strict_fifo(const struct cohort *cohort, struct ownership *ownership)
 {
     LIST_EACH(job, &cohort->need_attention) {
-        const struct job **head = &ownership->tenants[(*job)->tenant->quota.index].blocked_head;
+        struct tenant_fill *fill = &ownership->tenants[(*job)->tenant->quota.index];
 
-        if (blocks_its_queue(cohort, *job) &&
-            (!*head || fleet_is_queued_before((*job)->workload, (*head)->workload)))
-            *head = *job;
+        if (blocks_its_queue(cohort, *job))
+            keep_first(&fill->blocked_head, *job);
+        if (job_stands_aside(*job))
+            keep_first(&fill->first_aside, *job);
     }
     LIST_EACH(job, &cohort->need_attention) {
         const struct job *head = ownership->tenants[(*job)->tenant->quota.index].blocked_head;
 
-        if (!head || !((*job)->fit->is_claim || (*job)->fit->displaces) ||
-            (*job)->state != JOB_PENDING ||
+        if (!head || !((*job)->fit->is_claim || (*job)->fit->displaces) || !job_is_in_line(*job) ||
             !fleet_is_queued_before(head->workload, (*job)->workload))
             continue;
         struct fit fit = *(*job)->fit;

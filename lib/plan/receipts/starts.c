@@ -87,6 +87,12 @@ static void record_hold(struct start *start, const struct fleet_hold *hold)
     start->draft.quota.refusals = again ? before.refusals + (before.decided_at != hold->since) : 1;
 }
 
+/* Such a hold says nothing about the job, and can fall on a whole backlog. */
+static bool is_held_in_passing(const struct job *job)
+{
+    return job->held_for == REASON_BEHIND_CLAIM || job->held_for == REASON_STANDING_ASIDE;
+}
+
 static void record_decision(struct start *start)
 {
     const struct job *job = start->job;
@@ -107,7 +113,7 @@ static void record_decision(struct start *start)
                                  ? "it was admitted before the policy applied to it, under no terms"
                                  : "it takes no quota, so it needs no terms"});
     else if (!workload->active && workload->hold.reason && job->presence == ABSENT &&
-             job->held_for != REASON_RECALLED && job->held_for != REASON_BEHIND_CLAIM)
+             job->held_for != REASON_RECALLED && !is_held_in_passing(job))
         record_hold(start, &workload->hold);
 }
 
@@ -236,7 +242,7 @@ static bool needs_receipt(const struct cohort *cohort, const struct job *job)
     if (job->fit->is_claim || (job->fit->displaces && job->state == JOB_PENDING))
         return !claim_is_untried(cohort, job);
     if (job->state == JOB_HELD)
-        return !workload->active && job->held_for != REASON_BEHIND_CLAIM;
+        return !workload->active && !is_held_in_passing(job);
     return job->state == JOB_ADMITTED ||
            (job->state == JOB_AT_GATE &&
             (!job->decision->refusal.reason || !cohort->enforcing || workload->admitted));

@@ -36,11 +36,12 @@ static inline bool may_recall(const struct cohort *cohort, const struct job *cla
     bool displaces = claim && !claim->booking && claim->tenant == job->tenant &&
                      claim->priority > job->priority && job_is_displaceable(cohort, job);
 
-    /* Work that is firm, or about to be, would claim its quota straight back from a loan. */
+    /* Work that is firm, or about to be, would claim its quota straight back from a loan, unless
+     * step 2 has found that it would not. */
     if (displaces && !(claim->terms->yields && job->class_bursts && (job->firm || job->fit->owned)))
         return true;
     if (claim && claim->fit->displaces && !claim->fit->owned)
-        return false;
+        return displaces && job_is_displaced_by(job, claim);
     return is_recallable(cohort, job) && (!job->fit->owned || (claim && job_is_promised(claim)));
 }
 

@@ -270,7 +270,13 @@ void formula_fill(struct world *world)
 
         while (always_yields(job) && unfit.count)
             take(world, filled, unfit.items[--unfit.count]);
-        judge_fit(world, filled, job);
+        filled_quota seen[WORLD_QUOTAS];
+        memcpy(seen, filled, sizeof(seen));
+        if (policy_bursts(job->class) && !job->reserved && !is_promised(job))
+            LIST_EACH(loan, &unfit)
+                if ((*loan)->spec.queue == queue)
+                    take(world, seen, *loan);
+        judge_fit(world, seen, job);
         /* How much of what is left the more urgent work needs depends on the choice of victims. */
         if (contested[queue][flavor] && !has_quota(job) && !is_promised(job))
             job->fits = false;

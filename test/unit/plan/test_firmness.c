@@ -115,6 +115,23 @@ STAGE_TEST(a_loan_that_comes_to_fit_is_not_recalled_for_its_teams_next_job)
     ck_assert(run_of(loan)->promoted_at && !loan->recalls.count && !next->admitted);
 }
 
+STAGE_TEST_EACH(a_loan_that_never_fits_is_not_recalled_for_its_teams_less_urgent_job, 2)
+{
+    int team = tenant(4, TEAM);
+
+    tenant(4, PATIENT);
+    (round ? enforce_with_priority : enforce)();
+    struct world_job *loan = SUBMIT(team, 8, .priority = 10), *small = SUBMIT(team, 2);
+
+    world_run(world, 60 * S);
+    ck_assert(loan->admitted && !loan->recalls.count && !small->admitted);
+
+    /* A class that never borrows has bought that quota. */
+    struct world_job *reserved = SUBMIT(team, 2, .class_name = "patient");
+    world_run(world, 30 * S);
+    ck_assert_int_eq(reserved->start.verdict, VERDICT_KEPT);
+}
+
 STAGE_TEST(capacity_counts_what_would_be_firm_and_what_could_be_borrowed)
 {
     int team = tenant(8, TEAM);

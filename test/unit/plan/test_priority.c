@@ -106,6 +106,26 @@ STAGE_TEST(a_teams_least_urgent_loan_makes_way_before_its_firm_work)
     ck_assert(urgent->run_start && !loan->admitted && !firm->recalls.count);
 }
 
+STAGE_TEST_EACH(an_urgent_job_that_must_borrow_displaces_its_teams_firm_work_once, 2)
+{
+    int team = tenant(4, TEAM);
+
+    tenant(4, round ? HASTY : PATIENT);
+    enforce_with_priority();
+    struct world_job *low = SUBMIT(team, 4);
+    struct world_job *urgent = SUBMIT(team, 8, .priority = 10, .grace = 5 * S);
+
+    world_run(world, 200 * S);
+    if (round) {
+        /* The gate would refuse it as too slow for the hasty owner. */
+        ck_assert(!urgent->run_start && !low->recalls.count);
+        return;
+    }
+    ck_assert(urgent->admitted && !urgent->recalls.count && !low->admitted);
+    ck_assert_int_eq(world_recall_of(low)->cause, CAUSE_PRIORITY);
+    ck_assert_int_eq(low->evictions, 1);
+}
+
 STAGE_TEST(an_urgent_borrower_takes_nothing_from_another_tenant)
 {
     int team = tenant(0, BORROWER), other = tenant(0, BORROWER);

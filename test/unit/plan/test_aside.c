@@ -1,0 +1,33 @@
+/* A StrictFIFO head for which Kueue keeps idle quota from others. */
+#include "stage.h"
+
+#define CROWDED_OUT "Workload no longer fits after processing another workload"
+
+static void complain(struct world_job *job, const char *complaint)
+{
+    job->complaint = complaint;
+    world_touch(world, &job->stamp);
+    world_run(world, 5 * S);
+}
+
+STAGE_TEST_EACH(a_blocked_queue_stands_aside_in_order_only_while_other_work_is_kept_from_room, 3)
+{
+    int team = tenant(8, TEAM), borrower = tenant(0, BORROWER);
+
+    world->queues[team].strict_fifo = round != 1;
+    enforce();
+    SUBMIT(team, 4);
+    struct world_job *head = SUBMIT(team, 8), *next = SUBMIT(team, 8);
+    struct world_job *loan = world_submit(
+        world, (struct world_spec){.queue = borrower, .gpus = 1, .pods = round == 2 ? 6 : 4});
+
+    loan->complaint = CROWDED_OUT;
+    world_run(world, 5 * S);
+    assert_held(head, round ? NULL : "StandingAside");
+    assert_held(next, round ? NULL : "StandingAside");
+
+    referee_crash(world, 0);
+    complain(loan, NULL);
+    ck_assert(head->active && next->active);
+    ck_assert_int_eq(loan->admitted, round != 2);
+}
