@@ -51,6 +51,16 @@ json_t *cli_settings_patch(const json_t *queue, enum cli_settings which)
     return patch;
 }
 
+const char *cli_settings_before(const json_t *queue, const char *path)
+{
+    const char *value = jsonx_string(queue, path);
+
+    LIST_EACH(setting, &all)
+        if (text_equal(setting->path, path) && is_as_needed(queue, setting))
+            value = jsonx_annotation(queue, setting->annotation) ?: value;
+    return value && *value ? value : "Never";
+}
+
 unsigned cli_settings_to_restore(const json_t *queue)
 {
     unsigned recorded = 0, changed = 0;

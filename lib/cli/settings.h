@@ -20,6 +20,9 @@ enum cli_settings {
 /* The merge patch that gives the settings the values that reclaimd needs. */
 json_t *cli_settings_patch(const json_t *queue, enum cli_settings which);
 
+/* What the setting at `path` is, or was before a patch changed it. */
+const char *cli_settings_before(const json_t *queue, const char *path);
+
 /* Which of them would go back to an old value. One that was changed since is the operator's. */
 unsigned cli_settings_to_restore(const json_t *queue);
 

@@ -9,7 +9,7 @@ import pytest
 from guarantees import BRIEF, ENDLESS, LENGTHY, SLACK, Recall, Stages, across
 
 from lab import dig, is_true, seconds, wait_for
-from lab.faults import FaultLab
+from lab.faults import FaultLab, without
 from lab.proxy import Request
 from lab.witness import time_of
 
@@ -249,7 +249,7 @@ def test_the_api_server_restarts(fault_lab: FaultLab, stages: Stages) -> None:
     # Kueue's and the scheduler's own watches back off for up to a minute.
     with across(stages(2), recovery=60) as pair:
         pair.late.demand()
-        with fault_lab.without("kube-apiserver"):
+        with without(fault_lab.lab, "kube-apiserver"):
             pass
 
 
@@ -269,7 +269,7 @@ def test_kueue_restarts(fault_lab: FaultLab, stages: Stages) -> None:
     fault_lab.proxy.rules.append(refuse)
     untold.demand()
     wait_for("Kueue to try it", lambda: untold.claim.workload()["status"]["conditions"])
-    with fault_lab.without("kueue"):
+    with without(fault_lab.lab, "kueue"):
         fault_lab.proxy.rules.remove(refuse)
         wait_for("notice to be tried again and again", lambda: refusals() >= 4)
         wait_for("the deadline to pass", lambda: time.time() > deadline)

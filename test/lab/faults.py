@@ -10,11 +10,13 @@ from contextlib import contextmanager
 from http.client import HTTPException
 from pathlib import Path
 
-from . import pki
+import yaml
+
+from . import kueue, pki
 from .api import Api, ApiError
 from .cluster import Lab
 from .layout import NAMESPACE, with_parent
-from .objects import KUEUE, Object, dig, manifest
+from .objects import KUEUE, Object, dig, manifest, merged
 from .proxy import Proxy
 from .wait import wait_for
 
@@ -66,22 +68,6 @@ class FaultLab:
         finally:
             os.kill(pid, signal.SIGCONT)
 
-    @contextmanager
-    def without(self, component: str) -> Iterator[None]:
-        """Kills kube-apiserver or kueue. Afterwards it is started again, and waited for."""
-        run, api = self.lab.run, self.lab.api
-        down = with_parent(run.keep_down(component))
-        down.touch()
-        with_parent(run.restarts / component).touch()
-        os.kill(self.lab.pid(component), signal.SIGKILL)
-        try:
-            yield
-        finally:
-            down.unlink()
-            wait_for(f"{component} to start", lambda: not (run.restarts / component).exists())
-            api.hang_up()
-            wait_for(f"{component} to serve", lambda: _is_serving(api), 180)
-
     def rotate_tokens(self) -> set[str]:
         """Gives each replica a new token, as a kubelet would, and returns the old ones."""
         old = set()
@@ -129,6 +115,42 @@ class FaultLab:
         self.lab.api.patch("Deployment", "reclaimd", NAMESPACE, {"spec": spec}, how="strategic")
         wait_for("reclaimd to use the proxy", self.proxy.watches, 90, self.reclaimd.log_tail)
         self.reclaimd.wait_for_leader()
+
+
+@contextmanager
+def without(lab: Lab, component: str) -> Iterator[None]:
+    """Kills kube-apiserver or kueue. Afterwards it is started again, and waited for."""
+    run, api = lab.run, lab.api
+    down = with_parent(run.keep_down(component))
+    down.touch()
+    with_parent(run.restarts / component).touch()
+    os.kill(lab.pid(component), signal.SIGKILL)
+    try:
+        yield
+    finally:
+        down.unlink()
+        wait_for(f"{component} to start", lambda: not (run.restarts / component).exists())
+        api.hang_up()
+        wait_for(f"{component} to serve", lambda: _is_serving(api), 180)
+
+
+@contextmanager
+def kueue_configured(lab: Lab, settings: Object) -> Iterator[None]:
+    """Restarts Kueue with this merge patch on its configuration, and afterwards without."""
+    file = lab.run.path / "kueue.yaml"
+    shipped = file.read_text()
+
+    def restart_with(text: str) -> None:
+        with without(lab, "kueue"):
+            file.write_text(text)
+            data = {"controller_manager_config.yaml": text}
+            lab.api.patch("ConfigMap", "kueue-manager-config", kueue.NAMESPACE, {"data": data})
+
+    try:
+        restart_with(yaml.safe_dump(merged(yaml.safe_load(shipped), settings)))
+        yield
+    finally:
+        restart_with(shipped)
 
 
 def _is_serving(api: Api) -> bool:

@@ -1,4 +1,5 @@
 #include "cli/doctor/findings.h"
+#include "cli/doctor/keep.h"
 #include "policy/parse.h"
 
 /* For a cohort whose policy reclaimd has not stored yet. The caller frees it. */
@@ -43,8 +44,8 @@ static void no_policy(struct cli_doctor *doctor, const char *subject)
     CLI_FOUND(doctor, CLI_PROBLEM, "NoPolicy", subject,
               CLI_SAY(doctor->session, "it has no accepted policy in namespace %s",
                       doctor->session->own_ns),
-              "put one in a ConfigMap there, labelled " POLICY_LABEL "=true; it is only observed "
-              "until it says mode: enforce");
+              "put one in a ConfigMap there, labelled " POLICY_LABEL "=true, such as the one that "
+              "doctor --policy prints; it is only observed until it says mode: enforce");
 }
 
 /* True if it has a policy. */
@@ -66,6 +67,7 @@ static bool check_cohort(struct cli_doctor *doctor, struct fleet_scope *scope)
         cli_check_agent_rights(doctor);
         cli_check_queues(doctor);
         cli_check_kueue_settings(doctor);
+        cli_check_kept(doctor);
         cli_check_outlook(doctor, scope);
     } else if (session->options.cohort) {
         no_policy(doctor, subject);
@@ -93,7 +95,9 @@ static bool examine(struct cli_doctor *doctor)
     cli_check_installation(doctor);
     cli_check_controller_rights(doctor);
     cli_check_kueue_config(doctor);
-    cli_read_kueue_settings(doctor);
+    if (!cli_read_kueue_settings(doctor))
+        return false;
+    cli_find_kueue_workers(doctor);
     cli_check_sources(doctor);
     LIST_EACH(scope, &scopes)
         any_policy |= check_cohort(doctor, *scope);
@@ -103,16 +107,18 @@ static bool examine(struct cli_doctor *doctor)
 }
 
 struct args {
-    bool patches;
+    bool patches, policy;
 };
 
 static enum cli_status act(struct cli_session *session)
 {
     const struct args *args = session->options.own;
-    json_auto_t *preempting = json_object(), *workers = json_object();
-    struct cli_doctor doctor = {
-        .session = session, .kueue = {.minor = -1, .preempting = preempting, .workers = workers}};
+    json_auto_t *queues = json_object(), *workers = json_object();
+    struct cli_doctor doctor = {.session = session,
+                                .kueue = {.minor = -1, .queues = queues, .workers = workers}};
 
+    if (args->policy)
+        return cli_print_keeping_policies(&doctor) ? CLI_OK : CLI_TROUBLE;
     if (!examine(&doctor))
         return CLI_TROUBLE;
     return (args->patches ? cli_print_script(&doctor) : cli_print_findings(&doctor)) ? CLI_REFUSED
@@ -125,6 +131,8 @@ static const char *find_misuse(const struct cli_options *options)
 
     if (args->patches && options->format != CLI_TEXT)
         return "--patches prints a script; -o alone lists each finding's patch";
+    if (args->policy && (args->patches || options->format != CLI_TEXT))
+        return "--policy prints a ConfigMap in YAML, and goes with neither --patches nor -o";
     return NULL;
 }
 
@@ -133,6 +141,10 @@ static const struct flag flags[] = {
      "print a shell script of the fixes, in an order that is safe. Its\n"
      "patches note the old values, which detach puts back",
      CLI_SET(cli_set_true, args, patches)},
+    {"policy", NULL,
+     "check nothing, and print the policy that keeps the priorities, fair\n"
+     "shares and borrowing that the queues have, or had before the patches",
+     CLI_SET(cli_set_true, args, policy)},
     {0},
 };
 
@@ -140,12 +152,13 @@ const struct cli_command cli_doctor = {
     .name = "doctor",
     .summary = "Name everything that would break a guarantee",
     .help = "Usage:\n"
-            "  kubectl reclaim doctor [COHORT] [--patches]\n\n"
+            "  kubectl reclaim doctor [COHORT] [--patches | --policy]\n\n"
             "It checks the installation, and each cohort that has a policy as if that were\n"
             "enforced. It changes nothing. The exit status is 1 if there is a problem; with\n"
             "--patches, if there is one that the script does not fix.\n\n",
     .examples = "Examples:\n"
                 "  kubectl reclaim doctor\n"
+                "  kubectl reclaim doctor fleet --policy > policy.yaml\n"
                 "  kubectl reclaim doctor fleet --patches > patches.sh && sh patches.sh\n",
     .act = act,
     .flags = flags,

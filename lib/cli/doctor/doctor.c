@@ -43,6 +43,16 @@ bool cli_queue_promises(const struct cli_doctor *doctor, const struct fleet_queu
     return false;
 }
 
+bool cli_queue_displaces(const struct cli_doctor *doctor, const struct fleet_queue *queue)
+{
+    if (!doctor->policy)
+        return false;
+    LIST_EACH(tenant, &doctor->policy->tenants)
+        if (text_equal(tenant->cluster_queue, queue->object.name))
+            return tenant->displaces;
+    return doctor->policy->displaces;
+}
+
 bool cli_quota_decides(const struct cli_doctor *doctor, const struct fleet_quota *quota)
 {
     const policy_names *resources = &doctor->policy->resources;

@@ -35,8 +35,9 @@ struct cli_kueue {
     bool never_waits;         /* a flag of its Deployment turns waitForPodsReady off */
     duration_ms ready_within; /* the shorter timeout of that, or TIME_NEVER */
     bool blocks_admission;
-    json_t *preempting,
-        *workers; /* sets of ClusterQueues: with a PreemptionConfig, with MultiKueue's work */
+    bool shares_fairly, takes_by_initial_share;
+    json_t *queues;  /* the JSON of each ClusterQueue, by its name */
+    json_t *workers; /* the set of those that have MultiKueue's work */
 };
 
 struct cli_doctor {
@@ -67,8 +68,10 @@ void cli_check_installation(struct cli_doctor *doctor);
 void cli_check_controller_rights(struct cli_doctor *doctor);
 void cli_check_kueue_config(struct cli_doctor *doctor);
 
-/* Completes the doctor's `kueue`, after cli_check_installation. */
-void cli_read_kueue_settings(struct cli_doctor *doctor);
+/* Completes the doctor's `kueue`, after cli_check_installation. The first can fail, with the
+ * session's error. */
+bool cli_read_kueue_settings(struct cli_doctor *doctor);
+void cli_find_kueue_workers(struct cli_doctor *doctor);
 
 /* The ConfigMaps that offer a policy. */
 void cli_check_sources(struct cli_doctor *doctor);
@@ -91,6 +94,9 @@ cli_classes cli_classes_of(const struct cli_doctor *doctor, const struct fleet_q
 
 /* Whether the policy gives the queue a class with a promise. */
 bool cli_queue_promises(const struct cli_doctor *doctor, const struct fleet_queue *queue);
+
+/* Whether the policy, if there is one, lets its urgent work displace its other work. */
+bool cli_queue_displaces(const struct cli_doctor *doctor, const struct fleet_queue *queue);
 
 /* Whether the policy's `resources` lists the quota's, so that it decides what a tenant owns. */
 bool cli_quota_decides(const struct cli_doctor *doctor, const struct fleet_quota *quota);

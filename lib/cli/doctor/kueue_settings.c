@@ -20,12 +20,30 @@ static duration_ms read_timeout(const json_t *settings, const char *key)
                                                                                            : 0;
 }
 
+/* Only the older form of the file has `enable`. */
+static bool is_enabled(const json_t *config, const json_t *settings)
+{
+    bool is_old = text_ends_with(jsonx_string(config, "apiVersion") ?: "", "v1beta1");
+
+    return json_is_object(settings) && jsonx_bool(settings, "enable", !is_old);
+}
+
+static void read_fair_sharing(struct cli_kueue *kueue, const json_t *config)
+{
+    const json_t *settings = jsonx_at(config, "fairSharing");
+    const json_t *strategies = jsonx_at(settings, "preemptionStrategies");
+
+    kueue->shares_fairly = is_enabled(config, settings);
+    kueue->takes_by_initial_share = !json_array_size(strategies);
+    JSON_EACH(strategy, strategies)
+        kueue->takes_by_initial_share |=
+            text_equal(json_string_value(strategy), "LessThanInitialShare");
+}
+
 static void read_wait_for_pods(struct cli_kueue *kueue, const json_t *config)
 {
     const json_t *settings = jsonx_at(config, "waitForPodsReady");
-    /* Only the older form of the file has `enable`. */
-    bool is_old = text_ends_with(jsonx_string(config, "apiVersion") ?: "", "v1beta1");
-    bool is_set = json_is_object(settings) && jsonx_bool(settings, "enable", !is_old);
+    bool is_set = is_enabled(config, settings);
     bool is_default = kueue->minor < 0 || kueue->minor >= KUEUE_WAITS_FOR_PODS;
 
     kueue->ready_within = TIME_NEVER;
@@ -43,9 +61,7 @@ static void on_queue(void *context, json_t *queue)
 {
     struct cli_doctor *doctor = context;
 
-    if (*(jsonx_annotation(queue, PREEMPTION_CONFIG) ?: ""))
-        json_object_set_new(doctor->kueue.preempting, jsonx_string(queue, "metadata.name"),
-                            json_true());
+    json_object_set(doctor->kueue.queues, jsonx_string(queue, "metadata.name"), queue);
 }
 
 static void on_dispatched(void *context, json_t *workload)
@@ -58,21 +74,27 @@ static void on_dispatched(void *context, json_t *workload)
         json_object_set_new(doctor->kueue.workers, fleet_queue_name(fleet, work), json_true());
 }
 
-void cli_read_kueue_settings(struct cli_doctor *doctor)
+bool cli_read_kueue_settings(struct cli_doctor *doctor)
 {
     struct cli_session *session = doctor->session;
     const struct fleet_kueue_config *found = fleet_kueue_config(session->fleet);
     json_auto_t *config =
         found ? yamlx_load(found->text, strlen(found->text), &(struct error){0}) : NULL;
-    const struct kube_listing listings[] = {
-        {&control_kinds[FLEET_QUEUE].kube, NULL, NULL, on_queue, doctor},
-        {&control_kinds[FLEET_WORKLOAD].kube, NULL, MULTIKUEUE_ORIGIN, on_dispatched, doctor},
-    };
+    const struct kube_listing listing = {&control_kinds[FLEET_QUEUE].kube, NULL, NULL, on_queue,
+                                         doctor};
 
     read_wait_for_pods(&doctor->kueue, config);
-    for (size_t i = 0; i < COUNT_OF(listings); i++)
-        if (kube_list_blocking(session->client, &listings[i], &session->error) != KUBE_OK)
-            cli_not_checked(doctor, listings[i].kind->plural);
+    read_fair_sharing(&doctor->kueue, config);
+    return kube_list_blocking(session->client, &listing, &session->error) == KUBE_OK;
+}
+
+void cli_find_kueue_workers(struct cli_doctor *doctor)
+{
+    const struct kube_listing listing = {&control_kinds[FLEET_WORKLOAD].kube, NULL,
+                                         MULTIKUEUE_ORIGIN, on_dispatched, doctor};
+
+    if (kube_list_blocking(doctor->session->client, &listing, &doctor->session->error) != KUBE_OK)
+        cli_not_checked(doctor, listing.kind->plural);
 }
 
 static void check_wait_for_pods(struct cli_doctor *doctor, const struct fleet_queue *queue,
@@ -111,7 +133,8 @@ void cli_check_kueue_settings(struct cli_doctor *doctor)
                       "it runs work for a MultiKueue manager, which deletes a Workload and its job "
                       "when their spec changes here; so a hold would be a deletion",
                       "give that work a queue in a cohort that has no policy");
-        if (json_object_get(doctor->kueue.preempting, name))
+        if (*(jsonx_annotation(json_object_get(doctor->kueue.queues, name), PREEMPTION_CONFIG)
+                  ?: ""))
             CLI_FOUND(
                 doctor, CLI_PROBLEM, "PreemptionConfig", subject,
                 "it names a PreemptionConfig, by which Kueue may evict without notice whatever "

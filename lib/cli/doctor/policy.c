@@ -188,6 +188,8 @@ static void check_yielding_class(struct cli_doctor *doctor, const struct fleet_q
     const char *subject = cli_subject(session, &queue->object);
     duration_ms longest = longest_loan(doctor, queue), needed = return_time(class);
 
+    if (longest < 0 && class->promises)
+        return;
     if (longest < 0)
         CLI_FOUND(doctor, CLI_WARNING, "ClassCannotBorrow", subject,
                   CLI_SAY(session,

@@ -56,7 +56,8 @@ static void check_preemption(struct queue_check *check)
         CLI_FOUND(check->doctor, CLI_PROBLEM, "QueueReclaims", check->subject,
                   obstacle(check, "Kueue preempts borrowers for it without notice"),
                   "set spec.preemption.reclaimWithinCohort, and any borrowWithinCohort.policy, to "
-                  "Never; that also ends fair-sharing preemption between queues",
+                  "Never; that also ends Kueue's preemption for fair shares, which the policy's "
+                  "fairSharing keeps",
                   settings_command(check, CLI_SETTINGS_RECLAIM), CLI_STEP_RECLAIM);
     if (check->queue->preempts_within)
         CLI_FOUND(check->doctor, CLI_PROBLEM, "QueuePreemptsWithin", check->subject,
@@ -84,6 +85,11 @@ static void check_gate(struct queue_check *check)
                                 : "it can borrow without passing the gate"),
             remedy, command(check, "json", cli_settings_check_patch(check->json, true)),
             CLI_STEP_GATE);
+    else if (cli_queue_displaces(check->doctor, check->queue))
+        CLI_FOUND(check->doctor, CLI_PROBLEM, "QueueUngated", check->subject,
+                  "its work is displaced by priority, and gets its class's terms only at the gate",
+                  remedy, command(check, "json", cli_settings_check_patch(check->json, true)),
+                  CLI_STEP_GATE);
     else
         CLI_FOUND(
             check->doctor, CLI_WARNING, "QueueBypassesGate", check->subject,
@@ -116,11 +122,22 @@ static const struct fleet_quota *borrowed_instead(const struct queue_check *chec
     return NULL;
 }
 
+/* Work that may borrow takes the flavor that Kueue gives it, as it always did. */
+static bool promises_without_borrowing(const struct queue_check *check)
+{
+    cli_classes classes = cli_classes_of(check->doctor, check->queue);
+
+    LIST_EACH(class, &classes)
+        if ((*class)->promises && !(*class)->yields)
+            return true;
+    return false;
+}
+
 static void check_flavors(struct queue_check *check)
 {
     struct cli_doctor *doctor = check->doctor;
 
-    if (check->queue->insists_on_own_flavor || !cli_queue_promises(doctor, check->queue))
+    if (check->queue->insists_on_own_flavor || !promises_without_borrowing(check))
         return;
     LIST_EACH(owned, &check->queue->quotas) {
         const struct fleet_quota *other = owned->nominal && cli_quota_decides(doctor, owned)
