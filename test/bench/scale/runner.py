@@ -8,8 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from http.client import HTTPException
 
-from lab import ApiError, Object, condition, dig, is_true, manifest
-from lab.node import INERT_LABEL
+from lab import ApiError, Object, bare, dig, is_true
 from lab.objects import timestamp
 
 from .fleet import CLIENTS, FOLLOWED, NAME, POD_SPEC, Fleet, persist
@@ -99,18 +98,11 @@ class Runner:
     def _start(self, name: str) -> None:
         if name in self._placed or name in self._finished:
             return
-        pod_name, node = self._placed[name] = f"{name}-{time.time_ns():x}", self._free.popleft()
-        labels = {INERT_LABEL: "true", "kueue.x-k8s.io/podset": "main"}
-        pod = manifest("v1", "Pod", pod_name, NAME, labels=labels)
-        pod["metadata"]["annotations"] = {"kueue.x-k8s.io/workload": name}
-        pod["spec"] = {**POD_SPEC, "nodeName": node}
+        node = self._free.popleft()
+        pod = bare.pod_manifest(name, NAME, "main", {**POD_SPEC, "nodeName": node})
+        self._placed[name] = pod["metadata"]["name"], node
         persist(lambda: self._api.create(pod))
-        state = {"running": {"startedAt": timestamp(time.time())}}
-        container = {"name": "main", "image": "", "imageID": "", "ready": True, "restartCount": 0}
-        patch = {
-            "status": {"phase": "Running", "containerStatuses": [container | {"state": state}]}
-        }
-        persist(lambda: self._api.patch("Pod", pod_name, NAME, patch, subresource="status"))
+        persist(lambda: bare.report_running(self._api, pod))
         self.started[name] = time.time()
 
     def _stop(self, name: str) -> None:
@@ -122,23 +114,8 @@ class Runner:
 
     def _evict(self, workload: Object) -> None:
         """A conflict means that a later event will bring it here again."""
-        name, evicted = workload["metadata"]["name"], condition(workload, "Evicted")
-        self._stop(name)
-        reasons = {
-            "QuotaReserved": "Pending",
-            "Admitted": "NoReservation",
-            "Requeued": "Deactivated",
-        }
-        conditions = [c for c in workload["status"]["conditions"] if c["type"] not in reasons]
-        conditions += [
-            evicted | {"type": kind, "status": "False", "reason": reason}
-            for kind, reason in reasons.items()
-        ]
-        patch = {
-            "metadata": {"resourceVersion": workload["metadata"]["resourceVersion"]},
-            "status": {"admission": None, "conditions": conditions},
-        }
-        persist(lambda: self._api.patch("Workload", name, NAME, patch, subresource="status"))
+        self._stop(workload["metadata"]["name"])
+        persist(lambda: bare.complete_eviction(self._api, workload))
 
 
 def _finished() -> Object:

@@ -1,0 +1,113 @@
+"""The ways in which the twins may differ. Any other way is a fault."""
+
+from dataclasses import dataclass
+
+from .scenario import ROOT, Running, Scenario, Work
+
+
+@dataclass(frozen=True)
+class Difference:
+    scenario: Scenario
+    history: list[str]
+    before: Running  # on both sides, less a job that has just finished
+    kueue: Running
+    reclaimd: Running
+    judged: Running  # what Kueue made of reclaimd's outcome
+    waiting: list[str]  # under reclaimd, like the next two
+    firm: set[str]
+    reasons: dict[str, str]
+    restless: str | None
+
+    def __str__(self) -> str:
+        scenario = self.scenario
+
+        def change(old: Running, new: Running) -> str:
+            gone, come = (dict(a.items() - b.items()) for a, b in [(old, new), (new, old)])
+            return f"stops [{scenario.describe(gone)}] starts [{scenario.describe(come)}]"
+
+        waiting = [f"{scenario.jobs[job]}:{self.reasons.get(job, '')}" for job in self.waiting]
+        lines = [
+            "; ".join(map(str, scenario.cohorts + scenario.tenants)),
+            f"steps: {' '.join(self.history)}",
+            f"before the last: {scenario.describe(self.before)}",
+            f"Kueue {change(self.before, self.kueue)}",
+            f"reclaimd {change(self.before, self.reclaimd)}",
+            f"  firm: {' '.join(sorted(self.firm))}; waiting: {' '.join(waiting)}",
+            f"from there, Kueue {change(self.reclaimd, self.judged)}",
+        ]
+        return "\n".join(lines + [f"{self.restless} never came to rest"] * bool(self.restless))
+
+
+def kind_of(difference: Difference) -> str | None:
+    """Its name in docs/reference/differential.md, or None for a fault."""
+    totals = difference.scenario.totals
+    if difference.restless:
+        return "Restless" if difference.restless == "Kueue" else None
+    if totals(difference.judged) != totals(difference.reclaimd):
+        return _kind_of_refusal(difference)
+    if totals(difference.reclaimd) == totals(difference.kueue):
+        return "Alike"
+    return _kind_of_choice(difference)
+
+
+def _jobs(difference: Difference, running: Running, but_not: Running) -> list[Work]:
+    return [difference.scenario.jobs[name] for name in running.keys() - but_not.keys()]
+
+
+def _kind_of_refusal(d: Difference) -> str | None:
+    """Kueue would not leave things as reclaimd does."""
+    stopped, started = (
+        [d.scenario.jobs[name] for name, _ in one.items() - other.items()]
+        for one, other in [(d.reclaimd, d.judged), (d.judged, d.reclaimd)]
+    )
+    for_others = [job for job in stopped if not any(job.yields_to(new) for new in started)]
+    if any(job.name in d.firm for job in for_others):
+        return "Firm"
+    if any(_is_within_its_cohort(d, job, started) for job in for_others):
+        return "CohortQuota"
+    if for_others and any(len(set(d.judged[job.name])) > 1 for job in started):
+        return "PartlyOwned"
+    if not stopped and "NextToBorrow" in map(d.reasons.get, d.waiting):
+        return "LargeBorrower"
+    return None
+
+
+def _is_within_its_cohort(d: Difference, job: Work, rivals: list[Work]) -> bool:
+    cohort = d.scenario.queue(job.tenant).parent or ROOT
+    borrowed = d.scenario.borrowed(d.reclaimd, cohort)
+    return any(rival.tenant not in d.scenario.beneath(cohort) for rival in rivals) and not any(
+        borrowed[flavor] for flavor in d.reclaimd[job.name]
+    )
+
+
+def _kind_of_choice(d: Difference) -> str | None:
+    """Kueue would leave reclaimd's outcome alone, though it chose another."""
+    preempted, recalled = _jobs(d, d.before, d.kueue), _jobs(d, d.before, d.reclaimd)
+    only_kueue, only_reclaimd = _jobs(d, d.kueue, d.reclaimd), _jobs(d, d.reclaimd, d.kueue)
+    if d.scenario.totals(d.reclaimd) >= d.scenario.totals(d.kueue):
+        return "More"
+    if recalled and not preempted:
+        if any(job.name in d.firm for job in only_reclaimd):
+            return "Promise"
+        displaced = all(any(job.yields_to(new) for new in only_reclaimd) for job in recalled)
+        return "LargeUrgent" if displaced else None
+
+    # A tenant's work of lower priority runs, where Kueue runs its higher that is no larger.
+    inverted = [
+        low
+        for low in only_reclaimd
+        for high in only_kueue
+        if low.yields_to(high)
+        and sum(high.gpus) <= sum(low.gpus)
+        and high.cpus * len(high.gpus) <= low.cpus * len(low.gpus)
+        and set(d.kueue[high.name]) == set(d.reclaimd[low.name])
+    ]
+    if inverted:
+        return "Firm" if all(job.name in d.firm for job in inverted) else None
+    if preempted:
+        return "Victims"
+    if all(job.name in d.firm for job in only_reclaimd) and all(
+        d.scenario.borrowed(d.kueue, job.tenant) for job in only_kueue
+    ):
+        return "Promise" if only_reclaimd else None
+    return "Order" if len({job.tenant for job in only_kueue + only_reclaimd}) > 1 else None
