@@ -3,6 +3,7 @@
 #include "base/decimal.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "receipt/billing.h"
 
 /* Zero for what is not recorded. */
 static int64_t micro_of(const char *amount)
@@ -58,13 +59,16 @@ json_t *cli_bill(const struct fleet_work *work)
     LIST_EACH(recall, &work->recalls)
         unsettled |= (*recall)->record.open;
 
+    struct receipt_run running = run && !run->ended_at ? *run : (struct receipt_run){0};
+    struct billing_rate rate = billing_rate_at(&running, TIME_NEVER - 1);
     int64_t charge = micro_of(start->billing.charge), late_credit = micro_of(start->billing.credit);
-    return json_pack("{s:o, s:I, s:o*, s:o*, s:o*, s:o*, s:o*, s:b, s:b, s:o*, s:o*, s:o*}",
+    return json_pack("{s:o, s:I, s:o*, s:o*, s:o*, s:o*, s:o*, s:o*, s:b, s:b, s:o*, s:o*, s:o*}",
                      "currency", jsonx_text(currency), "billedSeconds",
                      (json_int_t)start->billing.seconds, "charge", amount(charge), "lateCredit",
                      amount(late_credit), "restartCredit", amount(restart_credit), "total",
                      amount((__int128)charge - late_credit - restart_credit), "runningPerHour",
-                     run && !run->ended_at ? jsonx_text(run->per_hour) : NULL, "final",
+                     amount(billing_run_price(&running, rate)), "saverDiscountPercent",
+                     rate.discount_percent ? json_integer(rate.discount_percent) : NULL, "final",
                      !start->open && !unsettled, "observed", start->subject.mode == MODE_OBSERVE,
                      "otherCurrencies", other_currency ? json_true() : NULL, "otherTotals",
                      other_totals(work), "missingRecalls",
@@ -100,6 +104,10 @@ json_t *cli_bill_lines(const json_t *bill)
     if (jsonx_at(bill, "runningPerHour"))
         json_array_append_new(lines, json_sprintf("the run under way adds %s an hour",
                                                   jsonx_string(bill, "runningPerHour")));
+    if (jsonx_at(bill, "saverDiscountPercent"))
+        json_array_append_new(
+            lines, json_sprintf("that is %d%% off, since it is known to save and is recalled first",
+                                (int)jsonx_integer(bill, "saverDiscountPercent", 0)));
     JSON_EACH(other, jsonx_at(bill, "otherTotals"))
         json_array_append_new(lines, json_sprintf("and %s %s for its runs in that currency",
                                                   jsonx_string(other, "total") ?: "Unknown",

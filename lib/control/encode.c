@@ -375,17 +375,35 @@ static json_t *encode_pause(const struct encoding *encoding)
         annotated(as_decided(write->object), FLEET_STATE_PAUSED, jsonx_text(write->pause_reason)));
 }
 
+static json_t *recipes_as_text(const fleet_recipes *recipes)
+{
+    json_t *all = json_array();
+
+    LIST_EACH(recipe, recipes)
+        json_array_append_new(
+            all, json_pack(
+                     "{s:s, s:s, s:o, s:s*, s:o*}", "namespace", recipe->ns, "recipe", recipe->name,
+                     "time", jsonx_instant(recipe->time), "failure", recipe->failure, "savesWithin",
+                     recipe->saves_within ? json_string(duration_format(recipe->saves_within).text)
+                                          : NULL));
+    return as_text(all);
+}
+
 static json_t *encode_recipes(const struct encoding *encoding)
 {
     const struct plan_write *write = encoding->write;
-    json_t *all = json_array();
 
-    LIST_EACH(recipe, &write->recipes)
-        json_array_append_new(
-            all, json_pack("{s:s, s:s, s:o, s:s*}", "namespace", recipe->ns, "recipe", recipe->name,
-                           "time", jsonx_instant(recipe->time), "failure", recipe->failure));
     return json_pack("{s:o}", "metadata",
-                     annotated(as_decided(write->object), FLEET_STATE_RECIPES, as_text(all)));
+                     annotated(as_decided(write->object), FLEET_STATE_RECIPES,
+                               recipes_as_text(&write->recipes)));
+}
+
+static json_t *encode_savers(const struct encoding *encoding)
+{
+    const struct plan_write *write = encoding->write;
+
+    return json_pack("{s:o, s:{s:o}}", "metadata", as_decided(write->object), "data",
+                     FLEET_STATE_SAVERS, recipes_as_text(&write->recipes));
 }
 
 static json_t *encode_history(const struct encoding *encoding)
@@ -521,6 +539,7 @@ static const struct {
     [PLAN_RECLAIM_RECEIPT] = {"reclaim_receipt", FLEET_RECLAIM_RECEIPT, encode_reclaim_receipt},
     [PLAN_PAUSE] = {"pause", FLEET_STATE, encode_pause},
     [PLAN_RECIPES] = {"recipes", FLEET_STATE, encode_recipes},
+    [PLAN_SAVERS] = {"savers", FLEET_STATE, encode_savers},
     [PLAN_HISTORY] = {"past_use", FLEET_STATE, encode_history},
     [PLAN_END_REQUESTS] = {"end_requests", FLEET_STATE, encode_spent_requests},
     [PLAN_STORE_POLICY] = {"store_policy", FLEET_STATE, encode_state},

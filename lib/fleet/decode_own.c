@@ -126,16 +126,16 @@ void fleet_decode_reclaim_receipt(const struct fleet_decoder *decoder)
     record->open = jsonx_label(decoder->json, RECEIPT_OPEN_LABEL);
 }
 
-static const char *read_policy_text(const json_t *json)
+static const char *read_data(const json_t *json, const char *key)
 {
-    return json_string_value(json_object_get(jsonx_at(json, "data"), POLICY_DATA_KEY));
+    return json_string_value(json_object_get(jsonx_at(json, "data"), key));
 }
 
 void fleet_decode_source(const struct fleet_decoder *decoder)
 {
     struct fleet_source *source = (struct fleet_source *)decoder->object;
 
-    source->text = arena_strdup(decoder->arena, read_policy_text(decoder->json));
+    source->text = arena_strdup(decoder->arena, read_data(decoder->json, POLICY_DATA_KEY));
     source->status = arena_strdup(decoder->arena, fleet_annotation(decoder->json, FLEET_STATUS));
     if (source->text) {
         CLEANUP(policy_free_at)
@@ -157,21 +157,30 @@ static instant_ms read_annotated_time(const json_t *json, const char *key)
     return text && time_parse(text, &instant, NULL) ? instant : TIME_UNSET;
 }
 
-static fleet_recipes read_recipes(const struct fleet_decoder *decoder)
+int fleet_recipe_compare(const void *first, const void *second)
 {
-    json_auto_t *all =
-        json_loads(fleet_annotation(decoder->json, FLEET_STATE_RECIPES) ?: "", 0, NULL);
-    struct arena *arena = decoder->arena;
+    const struct fleet_recipe *a = first, *b = second;
+
+    return strcmp(a->ns, b->ns) ?: strcmp(a->name, b->name);
+}
+
+static fleet_recipes read_recipes(struct arena *arena, const char *text)
+{
+    json_auto_t *all = json_loads(text ?: "", 0, NULL);
     fleet_recipes recipes = {0};
 
     JSON_EACH(each, all) {
-        struct fleet_recipe recipe = {
-            fleet_read_text(arena, each, "namespace"), fleet_read_text(arena, each, "recipe"),
-            jsonx_time(each, "time"), fleet_read_text(arena, each, "failure")};
+        const char *needs = jsonx_string(each, "savesWithin");
+        struct fleet_recipe recipe = {.ns = fleet_read_text(arena, each, "namespace"),
+                                      .name = fleet_read_text(arena, each, "recipe"),
+                                      .time = jsonx_time(each, "time"),
+                                      .failure = fleet_read_text(arena, each, "failure")};
 
-        if (recipe.ns && recipe.name && recipe.time)
+        if (recipe.ns && recipe.name && recipe.time &&
+            (!needs || duration_parse(needs, &recipe.saves_within, NULL)))
             ARENA_ADD(arena, &recipes, recipe);
     }
+    LIST_SORT(&recipes, fleet_recipe_compare);
     return recipes;
 }
 
@@ -180,7 +189,7 @@ void fleet_decode_state(const struct fleet_decoder *decoder)
     struct fleet_state *state = (struct fleet_state *)decoder->object;
     CLEANUP(policy_verdict_clear) struct policy_verdict verdict = {0};
     const json_t *json = decoder->json;
-    const char *text = read_policy_text(json);
+    const char *text = read_data(json, POLICY_DATA_KEY);
 
     state->cohort = arena_strdup(decoder->arena, fleet_annotation(json, FLEET_STATE_COHORT));
     state->source = arena_strdup(decoder->arena, fleet_annotation(json, FLEET_STATE_SOURCE));
@@ -190,7 +199,8 @@ void fleet_decode_state(const struct fleet_decoder *decoder)
     state->resumed_at = read_annotated_time(json, FLEET_STATE_RESUMED_AT);
     state->orphaned_at = read_annotated_time(json, FLEET_STATE_ORPHANED_AT);
     state->status = arena_strdup(decoder->arena, fleet_annotation(json, FLEET_STATUS));
-    state->recipes = read_recipes(decoder);
+    state->recipes = read_recipes(decoder->arena, fleet_annotation(json, FLEET_STATE_RECIPES));
+    state->savers = read_recipes(decoder->arena, read_data(json, FLEET_STATE_SAVERS));
     state->history =
         fleet_read_history(decoder->arena, fleet_annotation(json, FLEET_STATE_HISTORY));
     fleet_read_drills(state, json);

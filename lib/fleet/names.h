@@ -42,6 +42,7 @@
 #define FLEET_STATE_RESUMED_AT "reclaimd.io/resumed-at"
 #define FLEET_STATE_HISTORY "reclaimd.io/past-use"
 #define FLEET_STATE_RECIPES "reclaimd.io/recipes"
+#define FLEET_STATE_SAVERS "savers.json"                /* a key of its data */
 #define FLEET_STATE_RECALL_PREFIX "recall.reclaimd.io/" /* before a Workload's uid */
 #define FLEET_STATE_DRILL_PREFIX "drill.reclaimd.io/"   /* one annotation a request, by a pilot */
 

@@ -447,9 +447,13 @@ struct fleet_source {
 struct fleet_recipe {
     const char *ns, *name;
     instant_ms time;
-    const char *failure; /* NULL if it resumed */
+    const char *failure;      /* NULL if it resumed */
+    duration_ms saves_within; /* only among the savers: the notice that it needed */
 };
 typedef LIST(struct fleet_recipe) fleet_recipes;
+
+/* By namespace and name. */
+int fleet_recipe_compare(const void *first, const void *second);
 
 /* An operator's request to drill one Job. It is made before the Job is, and then gets its `uid`. */
 struct fleet_drill {
@@ -504,7 +508,7 @@ struct fleet_state {
     instant_ms enforced_at; /* since when it stays enforced, however its queues are set up */
     const char *paused;     /* why, if it is */
     instant_ms resumed_at;
-    fleet_recipes recipes;
+    fleet_recipes recipes, savers; /* each in fleet_recipe_compare()'s order */
     struct fleet_history history;
     LIST(struct fleet_drill) drills;
     LIST(struct fleet_recall_request) recall_requests; /* by `workload_uid` */

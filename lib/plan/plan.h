@@ -23,6 +23,7 @@ enum plan_action {
     PLAN_RECLAIM_RECEIPT,
     PLAN_PAUSE,
     PLAN_RECIPES,
+    PLAN_SAVERS,
     PLAN_HISTORY, /* stores what fair sharing remembers */
     PLAN_END_REQUESTS,
     PLAN_STORE_POLICY, /* or, without a source, takes the cohort's policy out of force */
@@ -135,7 +136,7 @@ struct plan_write {
         const struct start_receipt *start;
         const struct reclaim_receipt *recall;
         const char *pause_reason;
-        fleet_recipes recipes;
+        fleet_recipes recipes;       /* or the savers */
         receipt_texts workload_uids; /* whose recall is no longer requested */
         struct fleet_history history;
         struct plan_canary canary;

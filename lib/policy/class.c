@@ -1,6 +1,8 @@
 #include "policy/catalog.h"
 #include "policy/value.h"
 
+#define MOST_CREDIT_PERCENT 100000
+
 static void read_promise(const struct policy_field *field, struct policy_promise *promise)
 {
     struct policy_field allowance = policy_field_get(field, "startAllowance");
@@ -14,7 +16,8 @@ static void read_promise(const struct policy_field *field, struct policy_promise
                             "or lengthen startWithin",
                             duration_format(promise->start_allowance).text,
                             duration_format(promise->start_within).text);
-    policy_value_percent(POLICY_FIELD(field, "lateCreditPercent"), &promise->late_credit_percent);
+    policy_value_percent(POLICY_FIELD(field, "lateCreditPercent"), MOST_CREDIT_PERCENT,
+                         &promise->late_credit_percent);
     policy_value_duration(POLICY_FIELD(field, "lateCreditLimit"), &promise->late_credit_limit);
 }
 
@@ -29,6 +32,8 @@ static void read_yield(const struct policy_field *field, struct policy_yield *yi
     yield->untested = policy_value_choice(&untested, &policy_choice_untested);
     yield->restart_paid_by =
         policy_value_choice(POLICY_FIELD(field, "restartPaidBy"), &policy_choice_payer);
+    policy_value_percent(POLICY_FIELD(field, "saverDiscountPercent"), 100,
+                         &yield->saver_discount_percent);
     if (yield->checkpoint == POLICY_CHECKPOINT_REQUIRED && !untested.node) {
         untested.line = checkpoint.line;
         policy_field_refuse(&untested,

@@ -43,11 +43,15 @@ static json_t *promise_to_json(const struct policy_promise *promise)
 
 static json_t *yield_to_json(const struct policy_yield *yield)
 {
-    return json_pack("{s:o,s:o,s:s,s:s*,s:s}", "notice", duration_to_json(yield->notice),
+    json_t *discount =
+        yield->saver_discount_percent ? json_integer(yield->saver_discount_percent) : NULL;
+
+    return json_pack("{s:o,s:o,s:s,s:s*,s:s,s:o*}", "notice", duration_to_json(yield->notice),
                      "minRuntime", duration_to_json(yield->min_runtime), "checkpoint",
                      policy_choice_checkpoint.words[yield->checkpoint], "untested",
                      policy_choice_untested.words[yield->untested], "restartPaidBy",
-                     policy_choice_payer.words[yield->restart_paid_by]);
+                     policy_choice_payer.words[yield->restart_paid_by], "saverDiscountPercent",
+                     discount);
 }
 
 static json_t *names_to_json(const policy_names *names)

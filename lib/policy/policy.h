@@ -46,6 +46,7 @@ struct policy_yield {
     enum policy_checkpoint checkpoint;
     enum policy_untested untested;
     enum policy_payer restart_paid_by;
+    int64_t saver_discount_percent; /* up to 100; with 0, known savers are like any other work */
 };
 
 struct policy_price {
@@ -151,6 +152,12 @@ static inline bool policy_bursts(const struct policy_class *class)
 static inline bool policy_requires_checkpoint(const struct policy_class *class)
 {
     return class && class->yields && class->yield.checkpoint == POLICY_CHECKPOINT_REQUIRED;
+}
+
+/* `class` may be NULL. */
+static inline bool policy_discounts(const struct policy_class *class)
+{
+    return class && class->yields && class->yield.saver_discount_percent;
 }
 
 const char *policy_mode_name(enum policy_mode mode);

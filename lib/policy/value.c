@@ -5,8 +5,6 @@
 
 #include <strings.h>
 
-#define MAX_PERCENT 100000
-
 static const char *scalar(const struct policy_field *field, const char *wanted)
 {
     return policy_field_is(field, YAMLX_SCALAR, wanted) ? field->node->text : NULL;
@@ -103,20 +101,20 @@ void policy_value_price(const struct policy_field *field, int64_t *micro)
         policy_field_refuse(field, "%s", error.text);
 }
 
-void policy_value_percent(const struct policy_field *field, int64_t *percent)
+void policy_value_percent(const struct policy_field *field, int most, int64_t *percent)
 {
-    const char *text = scalar(field, "a whole number like 200");
+    const char *text = scalar(field, "a whole number like 30");
     int64_t micro;
 
     if (!text)
         return;
     if (decimal_parse(text, &micro, NULL) && micro % DECIMAL_UNIT == 0 &&
-        micro / DECIMAL_UNIT <= MAX_PERCENT)
+        micro / DECIMAL_UNIT <= most)
         *percent = micro / DECIMAL_UNIT;
     else
         policy_field_refuse(
-            field, "\"%.60s\" is not a whole number from 0 to %d; write one like 200, with no %%",
-            text, MAX_PERCENT);
+            field, "\"%.60s\" is not a whole number from 0 to %d; write one like 30, with no %%",
+            text, most);
 }
 
 static void read_amount(const struct policy_field *field, policy_amounts *amounts)

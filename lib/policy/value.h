@@ -20,7 +20,7 @@ bool policy_value_truth(const struct policy_field *field);
 bool policy_value_duration(const struct policy_field *field, duration_ms *duration);
 void policy_value_instant(const struct policy_field *field, instant_ms *instant);
 void policy_value_price(const struct policy_field *field, int64_t *micro);
-void policy_value_percent(const struct policy_field *field, int64_t *percent);
+void policy_value_percent(const struct policy_field *field, int most, int64_t *percent);
 
 /* A map from at least one resource to its quantity. */
 void policy_value_amounts(const struct policy_field *field, policy_amounts *amounts);

@@ -26,6 +26,40 @@ const char *billing_per_hour(const struct policy_class *terms, const receipt_amo
     return money_spell(billing_price(terms, usage, false), arena);
 }
 
+struct billing_rate billing_rate_at(const struct receipt_run *run, instant_ms time)
+{
+    bool is_promoted_later = time < run->promoted_at;
+    struct billing_rate rate = {.borrowed =
+                                    is_promoted_later ||
+                                    (!run->promoted_at && run->ownership == OWNERSHIP_BORROWED),
+                                .until = is_promoted_later ? run->promoted_at : TIME_NEVER};
+
+    LIST_EACH(period, &run->saver_periods) {
+        instant_ms to = period->to ?: TIME_NEVER;
+
+        if (rate.borrowed && period->from <= time && time < to)
+            rate.discount_percent = LESSER(GREATER(run->saver_discount_percent, 0), 100);
+        if (rate.borrowed && time < to)
+            rate.until = LESSER(rate.until, time < period->from ? period->from : to);
+    }
+    return rate;
+}
+
+money_micro billing_discounted(money_micro price, struct billing_rate rate)
+{
+    return price < MONEY_UNKNOWN ? price * (100 - rate.discount_percent) / 100 : price;
+}
+
+const char *billing_list_price(const struct receipt_run *run, struct billing_rate rate)
+{
+    return (rate.borrowed ? run->borrowed_per_hour : NULL) ?: run->per_hour;
+}
+
+money_micro billing_run_price(const struct receipt_run *run, struct billing_rate rate)
+{
+    return billing_discounted(money_read(billing_list_price(run, rate)), rate);
+}
+
 /* A drill that was put off, as by a pause, does not make a whole long run free. */
 duration_ms billing_free_drill_ms(const struct policy_class *terms)
 {

@@ -18,6 +18,21 @@ const char *billing_per_hour(const struct policy_class *terms, const receipt_amo
 money_micro billing_price(const struct policy_class *terms, const receipt_amounts *usage,
                           bool borrowed);
 
+/* Which of its prices a run pays, at some time and until the next change. */
+struct billing_rate {
+    bool borrowed;
+    int64_t discount_percent;
+    instant_ms until; /* later than that time, or TIME_NEVER */
+};
+
+struct billing_rate billing_rate_at(const struct receipt_run *run, instant_ms time);
+
+money_micro billing_discounted(money_micro price, struct billing_rate rate);
+
+/* The hourly price of all the run's quota at that rate, before any discount and after it. */
+const char *billing_list_price(const struct receipt_run *run, struct billing_rate rate);
+money_micro billing_run_price(const struct receipt_run *run, struct billing_rate rate);
+
 /* How much of a run that ends in a drill is free, from its start. */
 duration_ms billing_free_drill_ms(const struct policy_class *terms);
 

@@ -152,6 +152,10 @@ struct receipt_reading {
 };
 typedef LIST(struct receipt_reading) receipt_readings;
 
+struct receipt_period {
+    instant_ms from, to; /* with no `to`, it lasts as long as its run */
+};
+
 /* One with no `metered_at` was written by 0.1.0 or for Slurm. It held all its quota from its start
  * to its end. */
 struct receipt_run {
@@ -162,9 +166,11 @@ struct receipt_run {
     int64_t billed_seconds;
     instant_ms last_saved_at;
     enum receipt_ownership ownership;
-    instant_ms promoted_at;        /* when a loan became firm */
-    const char *borrowed_per_hour; /* its `per_hour` until then */
-    receipt_amounts usage;         /* of the policy's resources alone */
+    instant_ms promoted_at;         /* when a loan became firm */
+    const char *borrowed_per_hour;  /* its `per_hour` until then */
+    receipt_amounts usage;          /* of the policy's resources alone */
+    int64_t saver_discount_percent; /* off its price, in its `saver_periods` */
+    LIST(struct receipt_period) saver_periods;
     instant_ms billed_from, free_until, metered_at, released_at;
     receipt_readings readings;
 };

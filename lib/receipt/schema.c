@@ -66,6 +66,12 @@ static const struct receipt_schema total = SCHEMA(
     PLAIN(TEXT, "charge", charge));
 #undef RECORD
 
+#define RECORD struct receipt_period
+static const struct receipt_schema period = SCHEMA(
+    PLAIN(TIME, "from", from),
+    PLAIN(TIME, "to", to));
+#undef RECORD
+
 #define RECORD struct receipt_run
 static const struct receipt_schema run = SCHEMA(
     PLAIN(COUNT, "attempt", attempt),
@@ -81,6 +87,8 @@ static const struct receipt_schema run = SCHEMA(
     PLAIN(TEXT, "currency", currency),
     PLAIN(TEXT, "perHour", per_hour),
     PLAIN(TEXT, "borrowedPerHour", borrowed_per_hour),
+    PLAIN(COUNT, "saverDiscountPercent", saver_discount_percent),
+    ITEMS(period, "saverPeriods", saver_periods),
     PLAIN(TIME, "billedFrom", billed_from),
     PLAIN(TIME, "freeUntil", free_until),
     PLAIN(TIME, "meteredAt", metered_at),

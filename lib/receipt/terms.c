@@ -57,7 +57,8 @@ static bool yields_equal(const struct policy_yield *a, const struct policy_yield
 {
     return a->notice == b->notice && a->min_runtime == b->min_runtime &&
            a->checkpoint == b->checkpoint && a->untested == b->untested &&
-           a->restart_paid_by == b->restart_paid_by;
+           a->restart_paid_by == b->restart_paid_by &&
+           a->saver_discount_percent == b->saver_discount_percent;
 }
 
 bool receipt_terms_equal(const struct policy_class *a, const struct policy_class *b)

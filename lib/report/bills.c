@@ -9,6 +9,7 @@
 #include "base/compare.h"
 #include "base/decimal.h"
 #include "base/text.h"
+#include "receipt/billing.h"
 #include "receipt/home.h"
 #include "receipt/meter.h"
 #include "receipt/names.h"
@@ -77,7 +78,7 @@ static void post(struct tally_entry *entry, const struct posting *posting)
                                               : units * posting->seconds,
                              posting->micro};
 
-    if (!posting->micro && (posting->item != LEDGER_CHARGE || !posting->seconds))
+    if (!posting->micro && (!ledger_is_charge(posting->item) || !posting->seconds))
         return;
     ledger_add(&report->ledger, &key, posting->item, sum);
     if (report->options.items && posting->item != LEDGER_RESTART_COST)
@@ -100,45 +101,41 @@ static bool accrued_before(struct tally_entry *entry, const struct receipt_run *
     return true;
 }
 
-/* Of a span in which the run had one price. */
+/* Of a span in which the run had one rate. */
 static void post_charge(struct tally_entry *entry, const struct receipt_run *run,
-                        struct posting charge)
+                        struct billing_rate rate, struct posting charge)
 {
     instant_ms start = meter_from(run), end = meter_until(run) ?: TIME_NEVER;
     struct meter_sum before, after;
     int64_t price;
 
-    if (end < charge.from || LESSER(start, end) >= charge.to || charge.from >= charge.to)
+    if (end < charge.from || LESSER(start, end) >= charge.to)
         return;
-    if (!read_money(entry, "a run's price", charge.per_hour, &price) ||
+    if (!read_money(entry, "a run's price", billing_list_price(run, rate), &price) ||
         !accrued_before(entry, run, charge.from, &before) ||
         !accrued_before(entry, run, charge.to, &after))
         return;
     post(entry,
-         &(struct posting){LEDGER_CHARGE, run->class_name, run->currency,
-                           arena_strdup(entry->arena, decimal_format(price).text),
-                           GREATER(start, charge.from), LESSER(end, charge.to), charge.size,
-                           after.seconds - before.seconds, (int64_t)(after.charge - before.charge),
-                           after.unit_seconds - before.unit_seconds,
-                           run->metered_at ? meter_units(run) : 0});
+         &(struct posting){
+             rate.discount_percent ? LEDGER_SAVER_CHARGE : LEDGER_CHARGE, run->class_name,
+             run->currency, money_spell(billing_discounted(price, rate), entry->arena),
+             GREATER(start, charge.from), LESSER(end, charge.to), charge.size,
+             after.seconds - before.seconds, (int64_t)(after.charge - before.charge),
+             after.unit_seconds - before.unit_seconds, run->metered_at ? meter_units(run) : 0});
 }
 
 void tally_bill_run(struct tally_entry *entry, const struct receipt_run *run,
                     struct tally_size size, instant_ms until)
 {
-    struct posting charge = {
-        .per_hour = run->per_hour, .from = entry->report->from, .to = until, .size = size};
-
     if (!run->per_hour || !meter_from(run))
         return;
-    if (run->borrowed_per_hour && run->promoted_at > charge.from) {
-        struct posting loan = charge;
+    for (struct posting charge = {.from = entry->report->from, .size = size}; charge.from < until;
+         charge.from = charge.to) {
+        struct billing_rate rate = billing_rate_at(run, charge.from);
 
-        loan.per_hour = run->borrowed_per_hour;
-        loan.to = charge.from = LESSER(run->promoted_at, until);
-        post_charge(entry, run, loan);
+        charge.to = LESSER(rate.until, until);
+        post_charge(entry, run, rate, charge);
     }
-    post_charge(entry, run, charge);
 }
 
 void tally_bill_lateness(struct tally_entry *entry, const struct start_receipt *start,

@@ -103,13 +103,14 @@ static json_t *describe_key(const struct ledger_key *key)
 
 json_t *ledger_describe(const struct ledger_key *key, enum ledger_item item, struct ledger_sum sum)
 {
-    static const char *const names[] = {"Charge", "LateCredit", "RestartCredit", "RestartCost"};
+    static const char *const names[] = {"Charge", "SaverCharge", "LateCredit", "RestartCredit",
+                                        "RestartCost"};
     json_t *line = describe_key(key);
 
     json_object_update_new(line, json_pack("{s:s,s:o,s:o,s:o}", "item", names[item], "seconds",
                                            decimal(sum.seconds, 0, 0), "unitSeconds",
                                            decimal(sum.unit_seconds, 3, 0), "amount",
-                                           money(item == LEDGER_CHARGE ? sum.micro : -sum.micro)));
+                                           money(ledger_is_charge(item) ? sum.micro : -sum.micro)));
     return line;
 }
 
@@ -142,14 +143,16 @@ json_t *ledger_lines(const struct ledger *ledger)
 
 static json_t *describe_total(const struct ledger_row *row)
 {
-    __int128 charge = row->sums[LEDGER_CHARGE].micro, late = row->sums[LEDGER_LATE_CREDIT].micro,
+    const struct ledger_sum *full = &row->sums[LEDGER_CHARGE],
+                            *saver = &row->sums[LEDGER_SAVER_CHARGE];
+    __int128 charge = full->micro + saver->micro, late = row->sums[LEDGER_LATE_CREDIT].micro,
              restart = row->sums[LEDGER_RESTART_CREDIT].micro,
              cost = row->sums[LEDGER_RESTART_COST].micro;
     json_t *total = describe_key(&row->key);
 
     json_object_update_new(total,
                            json_pack("{s:f,s:o,s:o,s:o,s:o,s:o,s:o}", "billedHours",
-                                     (double)row->sums[LEDGER_CHARGE].seconds / 3600, "charge",
+                                     (double)(full->seconds + saver->seconds) / 3600, "charge",
                                      money(charge), "lateCredit", money(late), "restartCredit",
                                      money(restart), "credit", money(late + restart), "due",
                                      money(charge - late - restart), "restartCost", money(cost)));

@@ -24,11 +24,17 @@ struct ledger_key {
 
 enum ledger_item {
     LEDGER_CHARGE,
+    LEDGER_SAVER_CHARGE, /* for the time at a saver's discount, which is in no other */
     LEDGER_LATE_CREDIT,
     LEDGER_RESTART_CREDIT,
     LEDGER_RESTART_COST, /* what lost work had cost; no part of a bill */
     LEDGER_ITEMS,
 };
+
+static inline bool ledger_is_charge(enum ledger_item item)
+{
+    return item == LEDGER_CHARGE || item == LEDGER_SAVER_CHARGE;
+}
 
 struct ledger_sum {
     __int128 seconds;

@@ -91,6 +91,12 @@ static void print_reclaim(FILE *out, const struct policy *policy, const struct p
                 "on your own quota too.\n",
           out);
     print_displacing(out, policy);
+    if (policy_discounts(class))
+        fprintf(out,
+                "- A kind of job that has saved within its notice and resumed is a **known saver** "
+                "for 30 days, or until a recall finds no checkpoint. Its loans are **recalled "
+                "first**, and pay **%" PRId64 "%% less**.\n",
+                class->yield.saver_discount_percent);
     if (class->yield.min_runtime)
         fprintf(out, "- It first runs for at least **%s**.\n", TIME(class->yield.min_runtime));
     if (class->yield.notice)
@@ -187,6 +193,10 @@ static void print_billing(FILE *out, const struct policy_class *class)
                     class->currency ?: "");
         fputs(".\n", out);
     }
+    if (policy_discounts(class))
+        fprintf(out,
+                "- Borrowed time costs **%" PRId64 "%% less** while the job is a known saver.\n",
+                class->yield.saver_discount_percent);
     fprintf(out,
             "- A run is metered by the second, from when all its containers run until it ends%s.\n",
             class->yields ? ", notice included" : "");

@@ -68,6 +68,10 @@ NAMED_WAYS = {
     "any-topology": ANY_TOPOLOGY,
     "any-best": ANY_BEST,
     "reclaimd": RECLAIMD,
+    "discount": DISCOUNT,
+    "discount-topology": DISCOUNT._replace(
+        name="reclaimd, with the discount, topology-aware", assigns_nodes=True
+    ),
     "any-best-all-save": ANY_BEST._replace(name=f"{ANY_BEST.name}, if all can", all_save=True),
     "all-save": ALL_SAVE,
 }

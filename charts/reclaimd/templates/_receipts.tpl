@@ -88,6 +88,7 @@ terms:
         checkpoint: {type: string}
         untested: {type: string}
         restartPaidBy: {type: string}
+        saverDiscountPercent: {type: integer, format: int64}
     prices:
       type: array
       items:

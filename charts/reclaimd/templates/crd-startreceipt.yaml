@@ -208,6 +208,15 @@ spec:
                       currency: {type: string}
                       perHour: {{ include "reclaimd.money" "The price of all its quota for an hour." }}
                       borrowedPerHour: {{ include "reclaimd.money" "The same before it was promoted." }}
+                      saverDiscountPercent: {{ include "reclaimd.count" "What is taken off its price in its saverPeriods." }}
+                      saverPeriods:
+                        description: When it borrowed as a known saver, which pays less and is recalled first.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            from: {{ include "reclaimd.time" "When that began." }}
+                            to: {{ include "reclaimd.time" "When that ended. Absent if it lasted as long as the run." }}
                       billedFrom: {{ include "reclaimd.time" "From when its pods are charged. Absent while they are free." }}
                       freeUntil: {{ include "reclaimd.time" "What had accrued by then is not charged, since the run was a drill." }}
                       meteredAt: {{ include "reclaimd.time" "When the readings were last brought up to date." }}

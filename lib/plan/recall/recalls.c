@@ -4,6 +4,7 @@
 #include "plan/recall/external.h"
 #include "plan/rules/hourly_limit.h"
 #include "plan/rules/recipes.h"
+#include "plan/rules/savers.h"
 #include "plan/snapshot/job.h"
 #include "plan/snapshot/quota_tree.h"
 #include "receipt/schema.h"
@@ -42,7 +43,7 @@ static bool may_close(const struct cohort *cohort, const struct job *job,
                                       : !over && external_ended_run(job, record->attempt))
         return false;
     return record->phase >= PHASE_SETTLED && !hourly_limit_counts(cohort, record) &&
-           !recipes_lack(cohort, job, record) &&
+           !recipes_lack(cohort, job, record) && !savers_lack(cohort, job, record) &&
            (job->start ? job->start->recalls >= record->number : over || !cohort->policy);
 }
 

@@ -3,6 +3,7 @@
 #include "plan/recall/recall.h"
 #include "plan/receipts/slices.h"
 #include "plan/receipts/start.h"
+#include "plan/rules/savers.h"
 #include "plan/snapshot/metering.h"
 #include "plan/snapshot/progress.h"
 #include "plan/snapshot/quota_tree.h"
@@ -328,6 +329,31 @@ static bool awaits_pods(struct start *start, const struct receipt_run *run)
            !REACHED(start->cohort, run->ended_at + POD_NEWS_MS);
 }
 
+/* What has been metered keeps its price. A run that has ended keeps its rate through its grace. */
+static void follow_discount(struct start *start)
+{
+    const struct receipt_run *last = LIST_LAST(&start->draft.runs);
+    bool earns = savers_include(start->cohort, start->job, last);
+
+    if (last->ended_at || earns == run_is_discounted(last) ||
+        (!earns && !job_runs(start->job, last->attempt)))
+        return;
+
+    struct receipt_run *run = own_last(start);
+    instant_ms now = GREATER(time_whole_second(start->cohort->now), run->metered_at);
+    ARENA_UNSHARE(start->cohort->arena, &run->saver_periods);
+    if (!earns) {
+        LIST_LAST(&run->saver_periods)->to = now;
+        return;
+    }
+
+    bool is_new = !run->readings.count && !run->saver_periods.count;
+    run->saver_discount_percent =
+        run->saver_discount_percent ?: start->job->class->yield.saver_discount_percent;
+    ARENA_ADD(start->cohort->arena, &run->saver_periods,
+              {.from = is_new ? earliest_charge(&start->draft, run) : now});
+}
+
 static void follow(struct start *start)
 {
     const struct job *job = start->job;
@@ -342,6 +368,7 @@ static void follow(struct start *start)
         follow_start(start);
     if (start->has_grown && !run->ended_at && job_runs(job, run->attempt))
         appraise(start, own_last(start));
+    follow_discount(start);
     if (runs_save_to_record(job))
         own_last(start)->last_saved_at = GREATER(run->last_saved_at, runs_save_to_record(job));
     if (!run->ended_at && !job_runs(job, run->attempt))

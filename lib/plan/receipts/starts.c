@@ -7,6 +7,7 @@
 #include "plan/receipts/placement.h"
 #include "plan/receipts/slices.h"
 #include "plan/receipts/start.h"
+#include "plan/rules/savers.h"
 #include "plan/snapshot/growth.h"
 #include "plan/snapshot/job.h"
 #include "plan/snapshot/quota_tree.h"
@@ -320,7 +321,7 @@ bool start_is_current(const struct cohort *cohort, const struct job *job)
            job_runs(job, run->attempt) && !job->start->stall.since && !runs_save_to_record(job) &&
            text_equal(job->start->reason, reason_name(REASON_RUNNING)) &&
            growth_is_on_record(cohort, job) && !placement_has_news(cohort, job) &&
-           !runs_have_news(job);
+           run_is_discounted(run) == savers_include(cohort, job, run) && !runs_have_news(job);
 }
 
 void starts_plan(const struct cohort *cohort)

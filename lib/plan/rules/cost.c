@@ -1,11 +1,16 @@
 #include "plan/rules/cost.h"
 
+#include "plan/rules/savers.h"
+
 /* What an eviction is taken to cost a job besides its unsaved work: the notice and a restart. Ages
  * are compared in steps of this too, so that size decides among work that began together. */
 #define DISRUPTION_MS (5 * MINUTE_MS)
 
 /* How long a run may take to reach its first checkpoint. */
 #define YOUTH_MS (45 * MINUTE_MS)
+
+/* A known saver loses nothing. What is left of its harm only orders the savers among themselves. */
+#define SAVER_WEIGHT 1e-9
 
 static bool is_shielded(const struct cohort *cohort, const struct job *job)
 {
@@ -88,7 +93,9 @@ struct cost cost_of(const struct cohort *cohort, const struct job *job, quantity
                 GREATER(cost.price_micro,
                         policy_borrowed_price_micro(job->class, fr->resource, fr->flavor));
     }
-    cost.loss = (double)lost * (double)GREATER(cost.units, 1);
-    cost.harm = (double)lost * ((double)GREATER(cost.units, shortfall) / (double)shortfall);
+
+    double weighed = (double)lost * (job_is_saver(job) ? SAVER_WEIGHT : 1);
+    cost.loss = weighed * (double)GREATER(cost.units, 1);
+    cost.harm = weighed * ((double)GREATER(cost.units, shortfall) / (double)shortfall);
     return cost;
 }

@@ -1,93 +1,47 @@
 #include "plan/rules/recipes.h"
 
 #include "fleet/names.h"
+#include "plan/rules/recipe_records.h"
+#include "plan/rules/savers.h"
 #include "receipt/billing.h"
 
-#define TESTED_FOR_MS (30 * 24 * HOUR_MS)
-#define FAILED_FOR_MS (24 * HOUR_MS)
-
 #define ASK_FOR_DRILL "ask the operator to drill it, with kubectl reclaim pilot --drill"
-
-/* These keep the record within the limit on annotations. A recipe that is dropped is untested. */
-#define MOST_RECIPES 300
-#define MOST_IN_NAMESPACE 50
-
-static bool is_current(const struct cohort *cohort, const struct fleet_recipe *recipe)
-{
-    return !REACHED(cohort, recipe->time + (recipe->failure ? FAILED_FOR_MS : TESTED_FOR_MS));
-}
-
-static bool is_named(const struct fleet_recipe *recipe, const char *ns, const char *name)
-{
-    return text_equal(recipe->name, name) && text_equal(recipe->ns, ns);
-}
 
 static const struct fleet_recipe *find(const struct cohort *cohort, const char *ns,
                                        const char *name)
 {
     LIST_EACH(recipe, &cohort->scope->state->recipes)
-        if (is_named(recipe, ns, name))
+        if (text_equal(recipe->name, name) && text_equal(recipe->ns, ns))
             return recipe;
     return NULL;
 }
 
 static bool is_a_test(const struct reclaim_receipt *recall)
 {
-    return recall->recipe && recall->notice_at && recall->cause != CAUSE_EXTERNAL &&
-           policy_requires_checkpoint(recall->subject.terms) && recall->phase != PHASE_WITHDRAWN;
+    return recall_shows_recipe(recall) && policy_requires_checkpoint(recall->subject.terms);
 }
 
-/* A job may still save in its grace. A pod that is stuck has had that. */
-static bool is_final(const struct reclaim_receipt *recall)
-{
-    return recall->phase > PHASE_EVICTED ||
-           (recall->phase == PHASE_EVICTED && recall->stuck_pods.count);
-}
-
-/* With no `time` while it has shown nothing. A job that was given notice before it had started, or
- * on a node that was lost, had no chance to save. */
 static struct fleet_recipe result_of(const struct job *job, const struct reclaim_receipt *recall)
 {
-    struct fleet_recipe result = {job_namespace(job), recall->recipe, TIME_UNSET, NULL};
-    const struct receipt_run *run = job_run(job, recall->attempt);
+    return is_a_test(recall) ? recipe_result(job, recall, recall->resume.proven_at)
+                             : (struct fleet_recipe){0};
+}
 
-    if (!is_a_test(recall) || !is_final(recall))
-        return result;
-    if (recall->checkpoint.verdict != SAVED_VALID) {
-        bool had_a_chance = billing_was_cut_off(run) && !recall->stuck_pods.count &&
-                            (recall->cause == CAUSE_DRILL || recall->last_saved_at ||
-                             run->started_at + BILLING_DRILL_WARM_UP_MS <= recall->notice_at);
+static struct fleet_recipe news_of(const struct cohort *cohort, const struct job *job,
+                                   const struct reclaim_receipt *recall)
+{
+    struct fleet_recipe result = result_of(job, recall);
 
-        result.time = had_a_chance ? recall->evicted_at : TIME_UNSET;
-        result.failure = recall->checkpoint.verdict == SAVED_INVALID
-                             ? "its checkpoint was invalid"
-                             : "it saved no checkpoint within its notice";
-    } else if (recall->resume.outcome == OUTCOME_RESTARTED) {
-        /* Evidence may come hours into the run, and settles the recall. */
-        result.time = recall->resume.evidence ? recall->closed_at : recall->resume.time;
-        result.failure = "it saved a checkpoint, and then started again from the beginning";
-    } else if (recall->resume.outcome == OUTCOME_RESUMED &&
-               recall->resume.step < recall->checkpoint.step) {
-        result.time = recall->resume.time;
-        result.failure = "it saved a checkpoint, and then resumed from an earlier one";
-    } else {
-        result.time = recall->resume.proven_at;
-    }
-    return result;
+    return cohort->policy && result.time &&
+                   recipe_is_news(cohort, &result, find(cohort, result.ns, result.name), recall)
+               ? result
+               : (struct fleet_recipe){0};
 }
 
 bool recipes_lack(const struct cohort *cohort, const struct job *job,
                   const struct reclaim_receipt *recall)
 {
-    struct fleet_recipe result = result_of(job, recall);
-
-    if (!cohort->policy || !result.time || !is_current(cohort, &result))
-        return false;
-
-    /* One that is older than the whole record may have been dropped from it. */
-    const struct fleet_recipe *known = find(cohort, result.ns, result.name);
-    return known ? known->time < result.time
-                 : recall->open && !REACHED(cohort, result.time + HOUR_MS);
+    return news_of(cohort, job, recall).time;
 }
 
 /* Its test is under way: it was recalled, and has neither failed nor proven that it resumed. */
@@ -97,7 +51,7 @@ static bool is_being_tested(const struct cohort *cohort, const struct job *job)
         const struct reclaim_receipt *recall = &(*each)->record;
 
         if (is_a_test(recall) && recall->phase >= PHASE_EVICTED &&
-            (!is_final(recall) || recipes_lack(cohort, job, recall) ||
+            (!recall_is_final(recall) || recipes_lack(cohort, job, recall) ||
              (recall->phase < PHASE_SETTLED && recall->checkpoint.verdict == SAVED_VALID &&
               !result_of(job, recall).time)))
             return true;
@@ -156,14 +110,14 @@ struct why recipes_check(const struct cohort *cohort, const struct job *job)
     const struct fleet_recipe *recipe = find(cohort, job_namespace(job), name);
     bool drills = job->class->yield.untested == POLICY_UNTESTED_DRILL;
 
-    if (recipe && recipe->failure && is_current(cohort, recipe))
+    if (recipe && recipe->failure && recipe_is_current(cohort, recipe))
         return why_worded(REASON_RECIPE_FAILED,
                           SAY(cohort, "recipe %s failed a recall at %s: %s", name,
                               time_format(recipe->time).text, recipe->failure),
                           drills ? "mend the job and give it a new " FLEET_RECIPE
                                    ", or wait a day for another drill"
                                  : "mend the job, and " ASK_FOR_DRILL);
-    if (recipe && is_current(cohort, recipe))
+    if (recipe && recipe_is_current(cohort, recipe))
         return (struct why){0};
     if (is_being_tested(cohort, job) && !has_unrecorded_result(cohort, job))
         return (struct why){0};
@@ -195,58 +149,24 @@ bool recipes_drill_is_due(const struct cohort *cohort, const struct job *job)
         return job->recall->record.cause == CAUSE_DRILL;
 
     const struct fleet_recipe *recipe = find(cohort, job_namespace(job), job->workload->recipe);
-    if (recipe && is_current(cohort, recipe) && !job->drill_requested)
+    if (recipe && recipe_is_current(cohort, recipe) && !job->drill_requested)
         return false;
     return REACHED(cohort, job->started_at + job->terms->min_runtime) &&
            (job->has_saved || REACHED(cohort, job->started_at + BILLING_DRILL_WARM_UP_MS));
 }
 
-static int compare_newest_first(const void *first, const void *second)
-{
-    ORDER_BY(((const struct fleet_recipe *)second)->time,
-             ((const struct fleet_recipe *)first)->time);
-    return 0;
-}
-
-static bool has_place(const fleet_recipes *kept, const struct fleet_recipe *recipe)
-{
-    size_t neighbours = 0;
-
-    LIST_EACH(newer, kept) {
-        if (is_named(newer, recipe->ns, recipe->name))
-            return false;
-        neighbours += text_equal(newer->ns, recipe->ns);
-    }
-    return kept->count < MOST_RECIPES && neighbours < MOST_IN_NAMESPACE;
-}
-
 void recipes_plan(const struct cohort *cohort)
 {
-    fleet_recipes all = {0}, kept = {0};
-    plan_events events = {0};
+    /* That is within the limit on annotations. A recipe that is dropped is untested. */
+    static const struct recipe_record record = {.action = PLAN_RECIPES,
+                                                .most = 300,
+                                                .most_in_namespace = 50,
+                                                .most_name_bytes = SIZE_MAX,
+                                                .success = "RecipeTested",
+                                                .failure = "RecipeFailed",
+                                                .news = news_of};
 
-    LIST_EACH(job, &cohort->need_attention)
-        LIST_EACH(recall, &(*job)->work->recalls) {
-            if (!recipes_lack(cohort, *job, &(*recall)->record))
-                continue;
-            const struct fleet_recipe *result =
-                ARENA_ADD(cohort->arena, &all, result_of(*job, &(*recall)->record));
-            ARENA_ADD(cohort->arena, &events,
-                      {result->failure ? "RecipeFailed" : "RecipeTested",
-                       SAY(cohort, "%s/%s", result->ns, result->name), PLAN_LOG_ONLY});
-        }
-    if (!all.count)
-        return;
-    LIST_EACH(recipe, &cohort->scope->state->recipes)
-        if (is_current(cohort, recipe))
-            ARENA_ADD(cohort->arena, &all, *recipe);
-    LIST_SORT(&all, compare_newest_first);
-    LIST_EACH(recipe, &all)
-        if (has_place(&kept, recipe))
-            ARENA_ADD(cohort->arena, &kept, *recipe);
-
-    struct plan_write *write =
-        plan_write_to(cohort->plan, PLAN_RECIPES, PLAN_FOR_GATE, &cohort->scope->state->object);
-    write->recipes = kept;
-    write->events = events;
+    if (cohort->policy)
+        recipe_record_plan(cohort, &record, &cohort->scope->state->recipes);
+    savers_plan(cohort);
 }

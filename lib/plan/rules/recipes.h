@@ -16,5 +16,5 @@ bool recipes_drill_is_due(const struct cohort *cohort, const struct job *job);
 bool recipes_lack(const struct cohort *cohort, const struct job *job,
                   const struct reclaim_receipt *recall);
 
-/* Plans the write that adds those results to the state. */
+/* Plans the writes that add those results to the state, and those of savers.h. */
 void recipes_plan(const struct cohort *cohort);

@@ -26,7 +26,7 @@ struct change {
 struct tally {
     const struct cohort *cohort;
     const struct policy_class *terms; /* NULL if the run has no price */
-    bool borrowed;                    /* which of its prices applies */
+    struct billing_rate rate;
     const receipt_amounts *quota;
     instant_ms from, until;
     LIST(struct change) changes;
@@ -52,8 +52,9 @@ static void add_amount(const struct tally *tally, struct level *level, struct re
     if (fr != NO_FLAVOR_RESOURCE && tally->cohort->flavor_resources.items[fr].decides_ownership)
         level->quantity += amount.quantity;
     if (tally->terms)
-        level->per_hour +=
-            billing_price(tally->terms, &(receipt_amounts){&amount, 1}, tally->borrowed);
+        level->per_hour += billing_discounted(
+            billing_price(tally->terms, &(receipt_amounts){&amount, 1}, tally->rate.borrowed),
+            tally->rate);
 }
 
 /* Pod sets can have one resource in different flavors, and the node tells which. */
@@ -190,9 +191,7 @@ static void sweep(struct tally *tally, const struct receipt_run *run, struct lev
                   receipt_readings *readings)
 {
     struct level held[WITNESSES] = {0};
-    struct level most = {
-        meter_units(run),
-        money_read((tally->borrowed ? run->borrowed_per_hour : NULL) ?: run->per_hour)};
+    struct level most = {meter_units(run), billing_run_price(run, tally->rate)};
 
     ARENA_ADD(tally->cohort->arena, &tally->changes, {.time = tally->from});
     LIST_SORT(&tally->changes, compare_changes);
@@ -223,17 +222,19 @@ static void read_span(struct tally tally, const struct job *job, const struct re
           readings);
 }
 
-/* Reads the time before its promotion, and leaves `tally` with the rest. */
-static void read_loan(struct tally *tally, const struct job *job, const struct receipt_run *run,
-                      receipt_readings *readings)
+/* One span for each rate that the run has had. */
+static void read_spans(struct tally span, const struct job *job, const struct receipt_run *run,
+                       receipt_readings *readings)
 {
-    struct tally loan = *tally;
-
-    loan.borrowed = true;
-    loan.until = tally->from = LESSER(run->promoted_at, tally->until);
-    read_span(loan, job, run, readings);
-    if (readings->count && LIST_LAST(readings)->time == loan.until)
-        readings->count--;
+    for (instant_ms until = span.until;; span.from = span.until) {
+        span.rate = billing_rate_at(run, span.from);
+        span.until = LESSER(span.rate.until, until);
+        read_span(span, job, run, readings);
+        if (span.until == until)
+            return;
+        if (readings->count && LIST_LAST(readings)->time == span.until)
+            readings->count--;
+    }
 }
 
 receipt_readings metering_read(const struct cohort *cohort, const struct job *job,
@@ -246,7 +247,6 @@ receipt_readings metering_read(const struct cohort *cohort, const struct job *jo
     struct tally tally = {
         .cohort = cohort,
         .terms = run->per_hour ? receipt->subject.terms : NULL,
-        .borrowed = run->ownership == OWNERSHIP_BORROWED && !run->promoted_at,
         .quota = receipt->quota.decision && receipt->quota.attempt == run->attempt
                      ? &receipt->quota.usage
                      : &run->usage,
@@ -261,9 +261,7 @@ receipt_readings metering_read(const struct cohort *cohort, const struct job *jo
     LIST_EACH(reading, &run->readings)
         if (reading->time < tally.from)
             ARENA_ADD(cohort->arena, &readings, *reading);
-    if (run->promoted_at > tally.from)
-        read_loan(&tally, job, run, &readings);
-    read_span(tally, job, run, &readings);
+    read_spans(tally, job, run, &readings);
     return readings;
 }
 

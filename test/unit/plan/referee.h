@@ -29,7 +29,7 @@ struct referee {
     /* How often each check had something to judge. */
     struct referee_tally {
         long promises, evictions, victims, restarts, requests, externals, bills, handovers,
-            displaced, promoted, overtaken;
+            displaced, promoted, overtaken, discounts;
     } tally;
 
     /* The evictions for fair shares, with what each of the two tenants was to borrow then. */
@@ -69,6 +69,10 @@ bool referee_is_displaced(struct world *world, const struct world_job *job);
 
 /* Whether work that displaces may also claim lent quota, by how much its victims decide. */
 bool referee_claims_are_open(const struct world *world, int flavor);
+
+/* Of a StartReceipt that begins or keeps a saver's period. */
+void referee_check_discount(struct world *world, const struct world_job *job,
+                            const struct start_receipt *receipt);
 
 /* Of a StartReceipt that stops a clock or promotes a loan. */
 void referee_check_standing(struct world *world, const struct world_job *job,

@@ -80,6 +80,10 @@ static void check_bill(struct world *world, const struct world_job *job,
             policy_borrowed_price_micro(job->class, "nvidia.com/gpu", NULL) * lent +
             policy_price_micro(job->class, "nvidia.com/gpu", NULL) * (sum.unit_seconds - lent);
 
+        LIST_EACH(period, &run->saver_periods)
+            worth -= policy_borrowed_price_micro(job->class, "nvidia.com/gpu", NULL) *
+                     meter_between(run, period->from, period->to ?: TIME_NEVER).unit_seconds *
+                     job->class->yield.saver_discount_percent / 100;
         billed += (int64_t)meter_between(run, TIME_UNSET, TIME_NEVER).unit_seconds / job->spec.gpus;
         expect(world, job, run->released_at, "was closed with its meter running");
         expect(world, job,
@@ -141,6 +145,7 @@ static void check_start(struct world *world, const struct world_job *job,
                    (run->end != END_RECALLED || job->evictions),
                "has a run that did not happen");
     referee_check_standing(world, job, receipt);
+    referee_check_discount(world, job, receipt);
     if (!receipt->open)
         check_bill(world, job, receipt);
 }

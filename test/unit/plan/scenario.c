@@ -54,6 +54,19 @@ static const char *share_fairly(struct world *world, const char *keys)
                         half_lives[world_random(world, 0, 3)], keys);
 }
 
+/* In each class that yields. */
+static const char *add_discounts(struct world *world, const char *keys)
+{
+    const char *yield = strstr(keys, "yield: {");
+
+    if (!yield)
+        return keys;
+
+    int length = (int)(yield - keys + (int)strlen("yield: {"));
+    return arena_printf(&world->arena, "%.*ssaverDiscountPercent: 25, %s", length, keys,
+                        add_discounts(world, keys + length));
+}
+
 /* Gives the fleet priorities, and classes that are firm within quota and borrow above it. */
 static const char *add_ranks(struct world *world, const char *keys)
 {
@@ -177,6 +190,7 @@ static void submit_random(struct world *world, int flavors, bool fragments, bool
         spec.saves_in_grace = world_chance(world, 20);
         spec.comeback = world_chance(world, 70) ? WORLD_RESUMES : WORLD_RESUMES_UNSEEN;
         spec.save_time = seconds(world, 0, 20);
+        spec.recipe = spec.pods > 2 ? "large" : "small";
         spec.limit = world_chance(world, 10) ? seconds(world, 5, 60) : 0;
     }
     if (strstr(world->queues[spec.queue].terms, "team")) {
@@ -316,7 +330,8 @@ static void trace_write(struct world *world, struct world_job *job, const struct
         [PLAN_DELETE_POD] = "delete pod", [PLAN_SUSPEND_JOB] = "suspend",
         [PLAN_START_RECEIPT] = "start",   [PLAN_RECLAIM_RECEIPT] = "recall",
         [PLAN_PAUSE] = "pause",           [PLAN_RECIPES] = "recipes",
-        [PLAN_HISTORY] = "history",       [PLAN_END_REQUESTS] = "requests"};
+        [PLAN_SAVERS] = "savers",         [PLAN_HISTORY] = "history",
+        [PLAN_END_REQUESTS] = "requests"};
 
     printf("%8.3f %-10s %s", (double)(world->now - WORLD_EPOCH) / SECOND_MS,
            actions[write->action] ?: "other", write->name);
@@ -379,7 +394,8 @@ void scenario_play(uint64_t seed, struct referee *referee, bool traced)
         pool_cpu(world);
     build_nodes(world, flavors);
     const char *keys = seed % 3 == 1 ? share_fairly(world, random_keys(world)) : random_keys(world);
-    world_set_policy(world, seed % 2 ? add_ranks(world, keys) : keys);
+    keys = seed % 2 ? add_ranks(world, keys) : keys;
+    world_set_policy(world, seed % 5 < 2 ? add_discounts(world, keys) : keys);
     referee_watch(referee, world);
     if (traced) {
         judge_write = world->on_write;

@@ -34,6 +34,8 @@ TEST_EACH(the_guarantees_hold_in_random_fleets, BATCHES)
                all.bills > 100 && all.requests && all.externals));
     ck_assert(last - first < USUAL_FLEETS - 1 || round % 2 == (int)(first % 2) ||
               (all.displaced && all.promoted));
+    ck_assert(last - first < USUAL_FLEETS - 1 || (first + (uint64_t)round) % 5 >= 2 ||
+              all.discounts);
 }
 
 static void drop(struct plan *plan, struct plan_write *write)

@@ -160,8 +160,11 @@ void world_forget(struct world *world, struct world_job *job)
 {
     size_t kept = 0;
 
-    if (world->fleet)
+    /* Until it sees them closed, the fleet has receipts that point into the job's arena. */
+    if (world->fleet) {
+        world_publish_job(world, job);
         fleet_remove(world->fleet, FLEET_WORKLOAD, WORLD_NAMESPACE, job->name, NULL);
+    }
     LIST_EACH(other, &world->jobs)
         if (*other != job)
             world->jobs.items[kept++] = *other;

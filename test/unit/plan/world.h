@@ -193,7 +193,7 @@ struct world {
     LIST(struct world_job *) jobs, ever_submitted; /* oldest first */
     const char *paused;
     bool stays_enforced; /* its state has that mark */
-    fleet_recipes recipes;
+    fleet_recipes recipes, savers;
     struct fleet_history history;
     struct fleet_drill drill; /* a request, if it names a job */
     struct world_stamp state_stamp;
@@ -342,5 +342,6 @@ struct fleet_history world_copy_history(struct fleet_history history, struct are
 void world_apply(struct world *world, const struct plan_write *write);
 struct world_job *world_job_named(const struct world *world, const char *name); /* or NULL */
 struct world_pod *world_pod_named(const struct world_job *job, const char *name);
+void world_publish_job(struct world *world, struct world_job *job); /* what is unseen of it */
 void world_publish_changes(struct world *world, int late_percent);
 struct fleet *world_publish_all(struct world *world);

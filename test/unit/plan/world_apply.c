@@ -134,15 +134,15 @@ static void store_recall(struct world *world, struct world_job *job, const struc
     world_touch(world, &recall->stamp);
 }
 
-static void store_recipes(struct world *world, const fleet_recipes *recipes)
+static void store_recipes(struct world *world, fleet_recipes *record, const fleet_recipes *recipes)
 {
     struct arena *arena = &world->arena;
 
-    world->recipes = (fleet_recipes){0};
+    *record = (fleet_recipes){0};
     LIST_EACH(recipe, recipes)
-        ARENA_ADD(arena, &world->recipes,
+        ARENA_ADD(arena, record,
                   {arena_strdup(arena, recipe->ns), arena_strdup(arena, recipe->name), recipe->time,
-                   recipe->failure});
+                   recipe->failure, recipe->saves_within});
     world_touch(world, &world->state_stamp);
 }
 
@@ -204,7 +204,9 @@ void world_apply(struct world *world, const struct plan_write *write)
         world->paused = arena_strdup(&world->arena, write->pause_reason);
         world_touch(world, &world->state_stamp);
     } else if (write->action == PLAN_RECIPES) {
-        store_recipes(world, &write->recipes);
+        store_recipes(world, &world->recipes, &write->recipes);
+    } else if (write->action == PLAN_SAVERS) {
+        store_recipes(world, &world->savers, &write->recipes);
     } else if (write->action == PLAN_HISTORY) {
         world->history = world_copy_history(write->history, &world->arena);
         world_touch(world, &world->state_stamp);

@@ -149,6 +149,7 @@ static void publish_state(const struct view *view)
         if ((*job)->request.stored)
             add_request(world, state, *job);
     state->recipes = world->recipes;
+    state->savers = world->savers;
     state->history = world->history;
     if (world->drill.job)
         ARENA_ADD(&state->object.arena, &state->drills, world->drill);
@@ -379,6 +380,24 @@ static void publish_receipts(const struct view *view, struct world_job *job)
         publish_recall(view, *recall);
 }
 
+static void publish_job(const struct view *view, struct world_job *job)
+{
+    if (is_due(view, &job->stamp))
+        publish_workload(view, job);
+    LIST_EACH(pod, &job->pods) {
+        if (!view->world->lags && is_due(view, &(*pod)->stamp))
+            publish_pod(view, job, *pod);
+        if (!(*pod)->gone && is_due(view, &(*pod)->agent.stamp))
+            publish_agent(view, job, *pod);
+    }
+    publish_receipts(view, job);
+}
+
+void world_publish_job(struct world *world, struct world_job *job)
+{
+    publish_job(&(struct view){world, world->fleet, false, 0}, job);
+}
+
 static void publish(const struct view *view)
 {
     struct world *world = view->world;
@@ -391,17 +410,8 @@ static void publish(const struct view *view)
     LIST_EACH(node, &world->nodes)
         if (is_due(view, &node->stamp))
             publish_node(view, node);
-    LIST_EACH(job, &world->jobs) {
-        if (is_due(view, &(*job)->stamp))
-            publish_workload(view, *job);
-        LIST_EACH(pod, &(*job)->pods) {
-            if (!world->lags && is_due(view, &(*pod)->stamp))
-                publish_pod(view, *job, *pod);
-            if (!(*pod)->gone && is_due(view, &(*pod)->agent.stamp))
-                publish_agent(view, *job, *pod);
-        }
-        publish_receipts(view, *job);
-    }
+    LIST_EACH(job, &world->jobs)
+        publish_job(view, *job);
 }
 
 void world_publish_changes(struct world *world, int late_percent)

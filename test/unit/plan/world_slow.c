@@ -77,6 +77,7 @@ static void copy_payload(struct plan_write *write, struct arena *arena)
             *uid = arena_strdup(arena, *uid);
         break;
     case PLAN_RECIPES:
+    case PLAN_SAVERS:
         ARENA_UNSHARE(arena, &write->recipes);
         LIST_EACH(recipe, &write->recipes) {
             recipe->ns = arena_strdup(arena, recipe->ns);

@@ -82,6 +82,8 @@ static const struct {
      "not a duration"},
     {CLASS("promise: {startWithin: 1m, lateCreditPercent: 200%}"), 6,
      "classes[0].promise.lateCreditPercent", "with no %"},
+    {CLASS("yield: {notice: 1m, saverDiscountPercent: 101}"), 6,
+     "classes[0].yield.saverDiscountPercent", "0 to 100"},
     {CLASS("promise: {startWithin: 1m, lateCreditPercent: 1.5}"), 6,
      "classes[0].promise.lateCreditPercent", "whole number"},
     {CLASS("promise: {startWithin: 1m, lateCreditPercent: 100001}"), 6,

@@ -66,6 +66,35 @@ TEST_EACH(a_promoted_run_is_borrowed_and_then_owned_each_at_its_price, 3)
     assert_at(summary, "classes.0.hours.borrowed", round ? "8.0" : "4.0");
 }
 
+/* Periods that end before, within and after its time as a saver. */
+TEST_EACH(time_at_a_savers_discount_is_a_line_of_its_own, 3)
+{
+    static const char *const dues[] = {"'5.00'", "'13.50'", "'27.00'"};
+    static const char *const discounted[] = {NULL, "'3.50'", "'7.00'"};
+    static const duration_ms ends[] = {510 * MINUTE_MS, 570 * MINUTE_MS, 24 * HOUR_MS};
+    json_auto_t *records = json_array();
+
+    rig_add(records, "StartReceipt", "{}",
+            "{'runs':[{'startedAt':@08:00:00, 'endedAt':@11:00:00, 'releasedAt':@11:00:00, "
+            "'meteredAt':@11:00:00, 'ownership':'Borrowed', 'usage':#8, 'currency':'USD', "
+            "'perHour':'10', 'billedSeconds':10800, 'charge':'27', 'saverDiscountPercent':30, "
+            "'saverPeriods':[{'from':@09:00:00, 'to':@10:00:00}], 'readings':["
+            "{'time':@08:00:00, 'charge':'0', 'quantity':'8', 'perHour':'10'}, "
+            "{'time':@09:00:00, 'seconds':3600, 'unitSeconds':'28800', 'charge':'10', "
+            "'quantity':'8', 'perHour':'7'}, "
+            "{'time':@10:00:00, 'seconds':7200, 'unitSeconds':'57600', 'charge':'17', "
+            "'quantity':'8', 'perHour':'10'}, "
+            "{'time':@11:00:00, 'seconds':10800, 'unitSeconds':'86400', 'charge':'27'}]}]}");
+
+    json_auto_t *summary = rig_report(records, (struct report_options){.to = T0 + ends[round]});
+    assert_at(summary, "bills.totals.0.due", dues[round]);
+    ck_assert_int_eq(json_array_size(jsonx_at(summary, "bills.lines")), round ? 2 : 1);
+    if (round) {
+        assert_at(summary, "bills.lines.1.item", "'SaverCharge'");
+        assert_at(summary, "bills.lines.1.amount", discounted[round]);
+    }
+}
+
 TEST(an_open_run_is_cut_at_the_edge_and_at_the_present)
 {
     json_auto_t *records = json_array();
