@@ -181,8 +181,10 @@ void kueue_serve(struct world *world)
     struct play *play = world->context;
     AUTO_LIST job_list waiting = {0};
 
-    LIST_EACH(job, &world->jobs)
-        wait_for_pods(world, *job);
+    for (size_t i = 0; i < world->jobs.count; i++) {
+        wait_for_pods(world, world->jobs.items[i]);
+        line_follow(play, world->jobs.items[i]->context);
+    }
 
     uint64_t tried = is_time_to_retry(play) ? 0 : play->jobs_seen;
     LIST_EACH(job, &world->jobs)
@@ -192,7 +194,7 @@ void kueue_serve(struct world *world)
     for (struct world_job *job; (job = take_next(play, &waiting));) {
         struct program *program = job->context;
 
-        if (try(play, job) && program->line && (job = line_leave(play, program)))
+        if (try(play, job) && (job = line_follow(play, program)))
             LIST_ADD(&waiting, job);
     }
     play->jobs_seen = world->version;

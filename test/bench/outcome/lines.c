@@ -1,6 +1,8 @@
 /* Brings the trace's jobs into the world, as they near the front of their lines. */
 #include "play.h"
 
+#include "base/text.h"
+
 /* The fewest pods of one size that each fit a node. */
 static int pods_for(int gpus, int node_gpus)
 {
@@ -13,7 +15,7 @@ static int pods_for(int gpus, int node_gpus)
 
 static struct world_job *enter(struct play *play, struct line *line)
 {
-    if (!line->vacancies || line->entered == line->jobs.count)
+    if (line->vacancies <= 0 || line->entered == line->jobs.count)
         return NULL;
 
     struct world *world = play->world;
@@ -33,7 +35,7 @@ static struct world_job *enter(struct play *play, struct line *line)
     world_touch(world, &job->stamp);
     job->context = &play->programs[number];
     play->programs[number] =
-        (struct program){.entry = entry, .job = job, .line = line, .queued_at = job->submitted_at};
+        (struct program){.entry = entry, .job = job, .line = line, .waits = true, .queued_at = job->submitted_at};
     line->vacancies--;
     return job;
 }
@@ -63,10 +65,15 @@ void line_join(struct play *play, size_t number)
     enter(play, line);
 }
 
-struct world_job *line_leave(struct play *play, struct program *program)
+struct world_job *line_follow(struct play *play, struct program *program)
 {
-    struct line *line = TAKE(program->line);
+    const struct world_job *job = program->job;
+    bool waits = !job->reserved && !job->requeue_at &&
+                 (job->active || text_equal(job->hold.reason, "OwnerWaiting"));
 
-    line->vacancies++;
-    return enter(play, line);
+    if (waits == program->waits)
+        return NULL;
+    program->waits = waits;
+    program->line->vacancies += waits ? -1 : 1;
+    return enter(play, program->line);
 }

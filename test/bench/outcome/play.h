@@ -30,9 +30,9 @@ struct play_way {
     duration_ms length, grace, restart, save_every;
 };
 
-/* The jobs of one tenant and size that have yet to get quota, by their places in the trace. One
- * that is far back can be no claim, and Kueue would try those before it first. So it stays out of
- * the world, where thousands would take most of the time. */
+/* The jobs of one tenant and size, by their places in the trace. One that is far back can be no
+ * claim, and would be refused for whatever keeps those before it waiting. So it stays out of the
+ * world, where thousands would take most of the time. */
 struct line {
     int queue, gpus;
     int vacancies; /* at its front, which is in the world */
@@ -52,7 +52,8 @@ enum program_state {
 struct program {
     const struct trace_job *entry;
     struct world_job *job;
-    struct line *line;    /* until it first gets quota */
+    struct line *line;
+    bool waits; /* at the front of that, for quota or for an owner */
     instant_ms queued_at; /* by which Kueue orders it */
     int timeouts;         /* of waitForPodsReady */
     enum program_state state;
@@ -84,8 +85,8 @@ void play_trace(const struct play_way *way, const trace_jobs *trace);
 /* For this folder's own files. */
 void kueue_serve(struct world *world);
 
-/* Its job has quota for the first time. Returns the job that this lets into the world, or NULL. */
-struct world_job *line_leave(struct play *play, struct program *program);
+/* Notes whether its job waits. Returns the job that this lets into the world, or NULL. */
+struct world_job *line_follow(struct play *play, struct program *program);
 void line_join(struct play *play, size_t number);
 void program_step(const struct play *play, struct program *program);
 
