@@ -22,6 +22,7 @@ NEEDED = {
 OPTIONAL = {"recipe": ("recipe",), "save_seconds": ("save_seconds",)}
 DELIMITERS = ",;\t|"
 LINES_BEFORE_HEADINGS = 50
+SPREADSHEET_DAYS = (36_500, 55_000)  # from 2000 to 2050
 
 
 class TraceError(Exception):
@@ -54,6 +55,11 @@ def read(data: bytes, time_format: str | None = None) -> list[Row]:
         rows.append(_row(line, named, time_format))
     if not rows:
         raise TraceError("it has headings, but no jobs")
+    if all(SPREADSHEET_DAYS[0] <= row.submitted / SECOND < SPREADSHEET_DAYS[1] for row in rows):
+        raise TraceError(
+            "its times look like a spreadsheet's count of days; format that column as a date and "
+            "time, or if they are seconds, count them from 0"
+        )
     return rows
 
 

@@ -119,6 +119,7 @@ def test_a_damaged_file_is_read_or_refused_and_never_crashes() -> None:
         (HEADINGS, "no jobs"),
         (HEADINGS + "01/02/2027 10:00,5,1,a", "line 2: submitted .* --time-format"),
         (HEADINGS + '0,"1,234",1,a', "line 2: duration '1,234' could be thousands"),
+        (HEADINGS + "43017.293,5,1,a", "a spreadsheet's count of days"),
         (HEADINGS + "0,1,234,1,a", "line 2 has more cells"),
         (HEADINGS + "0,10:30,1,a", "line 2: duration '10:30' is not"),
         (HEADINGS + "0,-5,1,a", "line 2: duration '-5' is not"),
