@@ -74,9 +74,8 @@ static void admit(const struct world *world, struct world_job *job)
     job->admitted_at = world->now;
 }
 
-bool world_reserve(struct world *world, struct world_job *job)
+static bool has_quota(const struct world *world, const struct world_job *job)
 {
-    struct world_queue *queue = &world->queues[job->spec.queue];
     struct tally tallies[WORLD_QUEUES];
 
     for (int quota = 0; quota < WORLD_QUOTAS; quota++) {
@@ -86,8 +85,21 @@ bool world_reserve(struct world *world, struct world_job *job)
         if (available(world, quota, job->spec.queue, tallies) < world_need(job, quota))
             return false;
     }
-    if (job->spec.one_rack && world_find_rack(world, job) == WORLD_NONE)
+    return true;
+}
+
+bool world_reserve(struct world *world, struct world_job *job)
+{
+    struct world_queue *queue = &world->queues[job->spec.queue];
+    bool fits = has_quota(world, job), lacks_nodes = fits && !world_can_assign(world, job);
+
+    if (job->lacks_nodes != lacks_nodes)
+        world_touch(world, &job->stamp);
+    job->lacks_nodes = lacks_nodes;
+    if (!fits || lacks_nodes ||
+        (job->spec.one_rack && !world->assigns_nodes && world_find_rack(world, job) == WORLD_NONE))
         return false;
+    world_assign(world, job);
     for (int quota = 0; quota < WORLD_QUOTAS; quota++)
         queue->used[quota] += world_need(job, quota);
     job->reserved = true;
