@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from .outcome_logs import Story
 from .outcome_ways import SECOND, Fleet
 
+INSTANT = 200  # a few of the simulation's rounds
+
 
 def disagreements(stories: Sequence[Story], fleet: Fleet, slack: int) -> list[str]:
     """Call it after `measure`. Times may differ by `slack`, and whole seconds by one more.
@@ -53,9 +55,19 @@ class _Audit:
         ):
             yield f"its promise is {verdict}, and it was {late} ms late"
 
+    def counts(self, start: int, end: int | None, others: Sequence[int]) -> bool:
+        is_instant = end is not None and start <= end <= start + INSTANT
+        return not is_instant or any(abs(start - other) <= INSTANT for other in others)
+
     def runs(self) -> Iterator[str]:
         said = [[int(word) for word in words] for words in self.said("run")]
-        for n, run in enumerate(self.story.runs):
+        runs = self.story.runs
+
+        # A run that is evicted just as it starts can escape either witness.
+        starts = [run.start for run in runs], [started for started, _, _ in said]
+        runs = [run for run in runs if run.completed or self.counts(run.start, run.end, starts[1])]
+        said = [each for each in said if self.counts(each[0], each[1], starts[0])]
+        for n, run in enumerate(runs):
             if n >= len(said):
                 if run.start < self.until:
                     yield f"run {n + 1} is on no receipt"
@@ -65,11 +77,12 @@ class _Audit:
             if run.end and run.end < self.until:
                 yield from self.compare(f"the end of run {n + 1}", ended, run.end)
                 length = run.end - run.start
-                # A node rounds both ends down, so the difference can be off either way.
+                # A node rounds both ends down, so the difference can be off either way. Pods that
+                # wait for the rest of their job can be charged too.
                 yield from self.compare(
-                    f"billed run {n + 1}", billed * SECOND, length, SECOND, SECOND
+                    f"billed run {n + 1}", billed * SECOND, length, SECOND, SECOND + run.partly
                 )
-        if any(started < self.until for started, _, _ in said[len(self.story.runs) :]):
+        if any(started < self.until for started, _, _ in said[len(runs) :]):
             yield "its receipt has a run that it did not log"
 
     def recalls(self) -> Iterator[str]:
@@ -86,7 +99,8 @@ class _Audit:
             said.remove(match[0])
             noticed, evicted, valid, lost = match[0]
             saved = run.saved_at or run.start
-            yield from self.compare("lost work", lost * SECOND, run.end - saved, SECOND)
+            unstarted = run.partly if run.end <= run.start + INSTANT else 0
+            yield from self.compare("lost work", lost * SECOND, run.end - saved, SECOND, unstarted)
             if valid and (not run.saved_at or saved < noticed - self.slack):
                 yield f"its checkpoint at {evicted} ms is Valid, and it saved none under notice"
             if not valid and run.saved_at and noticed + self.slack < saved < run.end - self.slack:

@@ -16,6 +16,7 @@ class Run:
     """One stay of a job on its GPUs."""
 
     start: int
+    partly: int = 0  # for how long before that some of its pods held their GPUs
     end: int | None = None
     completed: bool = False
     saved_at: int | None = None
@@ -38,10 +39,16 @@ class Story:
     _unsaved: int = 0
     _working: bool = False
     _since: int | None = None
+    _placed_at: int | None = None
 
     def add(self, word: str, time: int) -> None:
+        if word in ("placed", "stranded"):
+            self._placed_at = time if word == "placed" else None
+            self.stranded += [time] if word == "stranded" else []
+            return
         if self._since is None:
-            self.runs.append(Run(time))
+            self.runs.append(Run(time, time - (self._placed_at or time)))
+            self._placed_at = None
         elif self._working:
             self._unsaved += time - self._since
         else:
@@ -90,8 +97,6 @@ def read(trace: Sequence[Entry], lines: Iterable[str], length: int) -> list[Stor
         words = line.split()
         if words[0] in RECEIPTS:
             stories[int(words[1])].receipts.append(words)
-        elif words[0] == "stranded":
-            stories[int(words[1])].stranded.append(int(words[2]))
         elif (time := int(words[2])) <= length:
             stories[int(words[1])].add(words[0], time)
     for story in stories:

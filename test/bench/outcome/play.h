@@ -4,7 +4,8 @@
  * with a word and the job's place in the trace. Times are in ms, and -1 is none.
  *
  *     start, work, pause, saved, exit, complete    JOB TIME
- *     stranded   JOB TIME, when it is evicted while only some of its pods hold GPUs
+ *     placed     JOB TIME, when a job of several pods has the first of them on a node
+ *     stranded   JOB TIME, when such a job is evicted before it has started
  *     promise    JOB VERDICT CLAIMED_AT ACTUAL_START
  *     run        JOB STARTED_AT ENDED_AT BILLED_SECONDS
  *     recall     JOB NOTICE_AT EVICTED_AT CHECKPOINT_IS_VALID LOST_SECONDS */
@@ -60,7 +61,7 @@ struct program {
     instant_ms since; /* in this state, or since `progress` */
     duration_ms progress, kept;
     int starts, saves;
-    bool terminated;
+    bool terminated, placed;
     const char *heard;       /* the last notice that it acted on */
     instant_ms warned_until; /* the end of the last notice that its agent saw */
 };

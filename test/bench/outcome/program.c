@@ -70,7 +70,7 @@ static void stop(const struct play *play, struct program *program, const char *h
     else if (holds_gpus(program->job))
         note(play, program, "stranded");
     program->state = PROGRAM_OFF;
-    program->terminated = false;
+    program->terminated = program->placed = false;
     program->warned_until = TIME_UNSET;
     LIST_EACH(pod, &program->job->pods)
         if (!(*pod)->gone && (*pod)->deleted_by)
@@ -175,6 +175,12 @@ void program_step(const struct play *play, struct program *program)
 
     if (!pod)
         return;
+
+    if (!program->placed && !pod->deleted_by && program->job->spec.pods > 1 &&
+        holds_gpus(program->job)) {
+        program->placed = true;
+        note(play, program, "placed");
+    }
 
     const char *notice = pod->agent.notice;
     if (notice)
