@@ -89,8 +89,9 @@ static void note_telling(const struct queued_write *item)
 {
     struct fleet_object *object = object_of(item);
 
-    if (item->gives_notice && object)
-        object->told_at = time_now();
+    /* Dated by its announcement, so a slow write of one notice does not count for the next. */
+    if (item->notice_at && object)
+        object->told_at = item->notice_at;
 }
 
 /* A notice that is refused twice for one cause counts as given, or its owner would wait for ever.
@@ -228,8 +229,8 @@ static void on_written(void *context, const struct kube_result *result)
     } else {
         item->trouble = result->error;
         item->refused =
-            item->gives_notice && (result->outcome == KUBE_INVALID ||
-                                   result->outcome == KUBE_FORBIDDEN || result->status == 500);
+            item->notice_at && (result->outcome == KUBE_INVALID ||
+                                result->outcome == KUBE_FORBIDDEN || result->status == 500);
         item->may_pass = result->status == 500 && !is_too_large(&result->error);
         item->must_move = namespace_refuses(item, result);
     }

@@ -114,8 +114,8 @@ struct queued_write *queued_write_new(const struct fleet *fleet, const struct pl
     item->ns = item->request.ns = arena_strdup(arena, request.ns);
     item->request.name = arena_strdup(arena, request.name);
     item->request.uid = arena_strdup(arena, request.uid);
-    item->gives_notice =
-        (write->action == PLAN_TELL_POD || write->action == PLAN_TELL_AGENT) && write->notice.id;
+    if ((write->action == PLAN_TELL_POD || write->action == PLAN_TELL_AGENT) && write->notice.id)
+        item->notice_at = write->notice.notice_at;
     if (write->object) {
         item->uid = arena_strdup(arena, write->object->uid);
         item->version = write->object->version;

@@ -20,7 +20,7 @@ struct queued_write {
     const char *timed_uid;    /* if a gate answer may be, or wait on, this write */
     const char *class_name;   /* of a receipt */
     enum receipt_cause cause; /* of a recall */
-    bool gives_notice;
+    instant_ms notice_at;     /* when the notice that it gives was announced, if it gives one */
     __typeof__(((struct kube_event *)0)->regarding) regarding;
     plan_events events;
 

@@ -37,11 +37,12 @@ void whole_quota_count(struct bound *bound, quantity_milli *firm)
             const struct quota_share *share = &nodes[i]->shares[fr];
             quantity_milli over = firm[i * width + fr] - share->nominal, idle = GREATER(-over, 0);
             quantity_milli above =
-                LESSER(GREATER(quota_borrowing_limit(share) - GREATER(over, 0), 0),
-                       drawable[nodes[i]->parent->index]);
+                LESSER(quota_borrowing_limit(share), drawable[nodes[i]->parent->index]);
 
-            drawable[i] = idle + above;
-            count_node(bound, nodes[i], (struct amount){fr, idle}, above);
+            /* Whatever others have drawn, since their work can end at any time. */
+            drawable[i] = share->nominal + above;
+            count_node(bound, nodes[i], (struct amount){fr, idle},
+                       GREATER(above - GREATER(over, 0), 0));
         }
     }
 }

@@ -7,6 +7,9 @@
  * job, and again before it deletes them. */
 #define SLIP_MS (2 * SECOND_MS)
 
+/* How far the watch on Workloads may be behind that on pods. */
+#define WORKLOAD_NEWS_MS (10 * SECOND_MS)
+
 static const struct receipt_pod *find(const struct receipt_pod *pods, size_t count,
                                       const struct fleet_pod *pod)
 {
@@ -141,6 +144,26 @@ static void suspend_job(struct recall *recall)
     write->job.uid = subject->job_uid;
 }
 
+bool eviction_may_run_again(const struct recall *recall)
+{
+    const struct job *job = recall->job;
+    const struct fleet_workload *workload = job->workload;
+    instant_ms first = TIME_NEVER;
+
+    /* Not by the job's state, since a hold that is on its way may lose the race with Kueue. */
+    if (!workload || workload->finished || !workload->active ||
+        workload->attempt == recall->draft.attempt)
+        return false;
+    if (workload->reserved_in)
+        return !workload->evicted;
+    if (!job->tenant->queue || job->tenant->queue->gated)
+        return false;
+    LIST_EACH(pod, &job->pods)
+        if (pod_is_live(*pod) && !eviction_lists(&recall->draft, *pod))
+            first = LESSER(first, (*pod)->object.created_at);
+    return first < TIME_NEVER && !REACHED(recall->cohort, first + WORKLOAD_NEWS_MS);
+}
+
 bool eviction_finish(struct recall *recall)
 {
     const struct cohort *cohort = recall->cohort;
@@ -148,8 +171,7 @@ bool eviction_finish(struct recall *recall)
     const struct reclaim_receipt *draft = &recall->draft;
     bool ours = draft->cause != CAUSE_EXTERNAL && cohort->enforcing;
     bool runs_again = (job_last_run(job) && job_last_run(job)->attempt > draft->attempt) ||
-                      (job->workload && job->workload->attempt != draft->attempt &&
-                       (job->state == JOB_ADMITTED || job->state == JOB_AT_GATE));
+                      eviction_may_run_again(recall);
     bool any = false, slipped = false;
 
     LIST_EACH(each, &job->pods) {

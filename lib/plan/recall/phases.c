@@ -314,7 +314,6 @@ static void follow_grace(struct recall *recall)
     recall->urgency = PLAN_FOR_EVICTION;
     if (recall->draft.checkpoint.verdict == SAVED_VALID)
         note_last_save(recall);
-    settle_loss(recall);
 }
 
 static void become_released(struct recall *recall)
@@ -359,6 +358,7 @@ static void evicted(struct recall *recall)
         draft->cause != CAUSE_EXTERNAL)
         hold(recall);
     follow_grace(recall);
+    settle_loss(recall); /* its checkpoint, its run's end and its meter may all be revised yet */
     if (eviction_finish(recall))
         become_released(recall);
 }
@@ -418,7 +418,7 @@ static void released(struct recall *recall)
 
     if (fleet_subject_is(&draft->subject, KIND_BARE_PODS)) {
         settle(recall, OUTCOME_REPLACED, "plain Pods do not survive an eviction");
-    } else if (eviction_has_slipped(job, draft)) {
+    } else if (eviction_has_slipped(job, draft) && !eviction_may_run_again(recall)) {
         recall->urgency = PLAN_FOR_EVICTION;
         draft->released_at = TIME_UNSET;
         eviction_list_pods(recall);

@@ -101,5 +101,9 @@ bool eviction_finish(struct recall *recall);
  * quota since, as when a lagging Kueue unsuspends it. That pod belongs to the same eviction. */
 bool eviction_has_slipped(const struct job *job, const struct reclaim_receipt *record);
 
+/* Whether it has quota again, or new pods that may mean so. In a queue without the check
+ * nothing heralds an admission, and the news of pods can overtake that of their Workload. */
+bool eviction_may_run_again(const struct recall *recall);
+
 /* Whether `record` will end the pods that the job has, which then need no other recall. */
 bool eviction_covers(const struct job *job, const struct reclaim_receipt *record);

@@ -57,8 +57,8 @@ static void step(const struct cohort *cohort, const struct job *job,
     if (stored->record.phase < PHASE_EVICTED && job->victim)
         recall.draft.recalled_for = accounts_recalled_for(cohort, job, stored->record.recalled_for);
     /* An owner takes first what is leaving for a borrower, and a borrower what an owner has spared.
-     */
-    if (stored->record.phase < PHASE_EVICTED && job->victim &&
+     * The operator takes nothing, so whoever counts on the room still has it. */
+    if (stored->record.phase < PHASE_EVICTED && job->victim && !cause_of_its_own(cohort, job) &&
         (job->victim->cause == CAUSE_FAIR_SHARE || stored->record.cause == CAUSE_FAIR_SHARE ||
          stored->record.cause == CAUSE_PRIORITY))
         recall.draft.cause = job->victim->cause;

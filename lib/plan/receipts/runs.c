@@ -1,5 +1,6 @@
 /* A StartReceipt's runs: when each began and ended, what it used, and its price. */
 
+#include "fleet/job_name.h"
 #include "plan/recall/recall.h"
 #include "plan/receipts/slices.h"
 #include "plan/receipts/start.h"
@@ -22,8 +23,18 @@
 /* How far the watch on pods may be behind that on Workloads. */
 #define POD_NEWS_MS (10 * SECOND_MS)
 
-static const struct reclaim_receipt *recall_that_ended(const struct job *job,
-                                                       const struct receipt_run *run)
+/* It finished or was deleted with no hold, and only the pods that it left were evicted. */
+static bool ended_first(const struct cohort *cohort, const struct job *job,
+                        const struct reclaim_receipt *recall)
+{
+    return (!job->workload || job->workload->finished) &&
+           job->work->admission.held_at < recall->notice_at &&
+           !fleet_subject_is(&recall->subject, KIND_BARE_PODS) &&
+           job_ended_at(cohort, job) <= recall->evicted_at;
+}
+
+static const struct reclaim_receipt *
+recall_that_ended(const struct cohort *cohort, const struct job *job, const struct receipt_run *run)
 {
     const struct fleet_workload *workload = job->workload;
 
@@ -32,7 +43,7 @@ static const struct reclaim_receipt *recall_that_ended(const struct job *job,
         bool held = workload && recall->notice_at && job->held_for == REASON_RECALLED;
 
         if (recall->attempt == run->attempt && recall->cause != CAUSE_EXTERNAL &&
-            (held || recall->evicted_at))
+            (held || (recall->evicted_at && !ended_first(cohort, job, recall))))
             return recall;
     }
     return NULL;
@@ -100,10 +111,13 @@ static void price_run(struct start *start, struct receipt_run *run, const receip
 static receipt_amounts usage_of(struct start *start, int64_t attempt)
 {
     const struct receipt_quota *quota = &start->draft.quota;
+    const struct job *job = start->job;
 
-    return quota->decision && quota->attempt == attempt
-               ? quota->usage
-               : amounts_named(start->cohort, job_amounts(start->job));
+    if (quota->decision && quota->attempt == attempt)
+        return quota->usage;
+    return amounts_named(start->cohort, job->state == JOB_OUT && job->reservation.count
+                                            ? &job->reservation
+                                            : job_amounts(job));
 }
 
 static receipt_amounts devices_of(const struct cohort *cohort, const receipt_amounts *usage)
@@ -185,8 +199,7 @@ static bool may_be_tenants_delay(const struct start *start)
     return job->state == JOB_ADMITTED &&
            (start->wait.owner == OWNER_TENANT ||
             (start->wait.owner == OWNER_PLACEMENT && !start->wait.cause &&
-             (claim_of(job)->standing == CLAIM_NO_NODES ||
-              claim_of(job)->standing == CLAIM_STALLED)));
+             (start->wait.reason == REASON_NO_NODES || start->wait.reason == REASON_STALLED)));
 }
 
 /* Promised work is free until all its pods hold their devices, unless the delay is its tenant's. */
@@ -251,7 +264,7 @@ static instant_ms find_eviction(const struct job *job, const struct reclaim_rece
 static void end_run(struct start *start)
 {
     struct receipt_run *run = own_last(start);
-    const struct reclaim_receipt *recall = recall_that_ended(start->job, run);
+    const struct reclaim_receipt *recall = recall_that_ended(start->cohort, start->job, run);
 
     run->end = recall ? END_RECALLED : how_else_it_ended(start->cohort, start->job, run);
     run->ended_at = GREATER(recall ? find_eviction(start->job, recall)

@@ -282,8 +282,13 @@ const struct receipt_run *metering_run(const struct cohort *cohort, const struct
 uint64_t metering_stamp(const struct job *job)
 {
     const struct fleet_group *groups[] = {job->work->named, job->work->owned};
-    uint64_t sum = 0;
+    const struct receipt_run *run = job_last_run(job);
+    const struct receipt_reading *last = run ? LIST_LAST(&run->readings) : NULL;
 
+    /* A slow write can store readings that the pods have since outdated. */
+    uint64_t sum =
+        last ? hash_number(hash_number(HASH_START, (uint64_t)last->time), (uint64_t)last->quantity)
+             : 0;
     LIST_EACH(pod, &job->pods)
         if ((*pod)->tenure.from)
             sum += hash_number(hash_number(HASH_START, (uint64_t)(*pod)->tenure.from),

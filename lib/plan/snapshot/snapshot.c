@@ -138,7 +138,7 @@ static const struct fleet_reclaim_receipt *recall_under_way(const struct fleet_w
     return latest;
 }
 
-static void read_reservation(const struct cohort *cohort, struct job *job)
+static const amounts *read_reservation(const struct cohort *cohort, struct job *job)
 {
     amounts *list = job->state == JOB_ADMITTED ? &job->usage : &job->reservation;
 
@@ -147,7 +147,7 @@ static void read_reservation(const struct cohort *cohort, struct job *job)
             amounts_add(cohort->arena, list,
                         flavor_resource_find(cohort, amount->flavor, amount->resource),
                         amount->quantity);
-    quota_take(cohort, job->tenant, list);
+    return list;
 }
 
 static instant_ms admitted_or_submitted(const struct cohort *cohort, const struct job *job)
@@ -256,8 +256,10 @@ static struct job *gather(struct cohort *cohort, struct fleet_work *work, const 
     job->tenant = tenant_find(cohort, fleet_queue_name(cohort->fleet, work));
     job->state = state_of(cohort, job);
     if (job->state == JOB_ADMITTED || job->state == JOB_AT_GATE) {
-        read_reservation(cohort, job);
+        quota_take(cohort, job->tenant, read_reservation(cohort, job));
         work->notes.ended_at = TIME_UNSET;
+    } else if (job->workload && job->workload->finished) {
+        read_reservation(cohort, job); /* for a run that came and went before it was recorded */
     }
     pods_find(cohort, job);
     presence_observe(cohort, job);

@@ -246,7 +246,7 @@ TEST_EACH(a_notice_that_is_refused_twice_counts_as_given_unless_that_may_pass, C
             mock_reply(expect(&scene, "GET "), 200, "{}");
         MOCK_UNTIL(scene.rig.mock, scene.dirty);
     }
-    ck_assert_int_eq(pod->told_at != TIME_UNSET, refusals[round].counts);
+    ck_assert_int_eq(pod->told_at, refusals[round].counts ? 1 : TIME_UNSET);
 }
 
 TEST(a_limit_is_restored_to_no_more_than_a_quota_that_was_cut_meanwhile)

@@ -171,3 +171,37 @@ STAGE_TEST(a_run_that_kueue_evicted_during_an_outage_is_billed_until_it_was_last
     world_run(world, MINUTE_MS);
     ck_assert_str_eq(loan->start.runs.items[0].charge, "15.20");
 }
+
+/* The replacement vanishes unseen, and its time is then no longer charged. */
+STAGE_TEST(a_credit_follows_a_charge_that_is_revised_after_the_eviction)
+{
+    sell(EXAMPLE("restartPaidBy: provider"));
+    struct world_job *loan = SUBMIT(borrower, 1, .grace = 5 * S);
+
+    SUBMIT(owner, 8);
+    run_until(world_recall_of(loan)->evict_at - 26 * S);
+    world_end_pod(world, loan, loan->pods.items[0], false);
+    run_until(world_recall_of(loan)->evict_at + S);
+    referee_crash(world, 20 * S);
+    world_run(world, 5 * S);
+    ck_assert_str_eq(world_recall_of(loan)->billing.credit, loan->start.runs.items[0].charge);
+}
+
+STAGE_TEST(promised_work_that_finishes_before_its_admission_is_recorded_is_billed)
+{
+    world->stays_enforced = true;
+    sell(EXAMPLE("restartPaidBy: provider"));
+    world->queues[owner].ungated = true;
+    world_touch(world, &world->queues[owner].stamp);
+    struct world_job *claim =
+        world_submit(world, (struct world_spec){.queue = owner, .gpus = 8, .lasts = 9 * S});
+
+    claim->complaint = "Kueue lags";
+    world_run(world, S);
+    claim->complaint = NULL;
+    world->trouble = 100;
+    world_run(world, 20 * S);
+    world->trouble = 0;
+    world_run(world, 20 * S);
+    ck_assert_str_eq(claim->start.billing.charge, "0.064");
+}

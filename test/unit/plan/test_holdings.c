@@ -137,3 +137,19 @@ STAGE_TEST(work_that_needs_a_slow_loans_cpu_recalls_it_under_no_promise)
     world_run(world, 35 * S);
     ck_assert(claim->first_start && !claim->start.promised_start);
 }
+
+STAGE_TEST(a_borrowing_limit_is_kept_clear_for_a_cohorts_quota_that_a_sibling_has_for_now)
+{
+    int department = world_add_queue(world, 0, 8, NULL);
+    int team = world_add_queue(world, department, 4, HASTY),
+        sibling = world_add_queue(world, department, 0, PATIENT);
+
+    world->queues[team].quotas[0].borrowing = 8;
+    tenant(4, PATIENT);
+    enforce();
+    struct world_job *firm = SUBMIT(sibling, 8);
+
+    assert_held(SUBMIT(team, 1, .class_name = "slow"), "TooSlow");
+    world_finish(world, firm);
+    ck_assert_int_eq(SUBMIT(team, 12)->start.verdict, VERDICT_KEPT);
+}

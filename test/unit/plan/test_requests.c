@@ -156,3 +156,17 @@ STAGE_TEST(the_operators_recall_is_credited_though_its_own_account_waits_and_pau
     ck_assert_int_eq(world_recall_of(loan)->billing.paid_by, PAYER_PROVIDER);
     ck_assert(money_read(world_recall_of(loan)->billing.credit) > 0 && !world->paused);
 }
+
+STAGE_TEST(displaced_work_that_the_operator_recalls_too_still_makes_the_room)
+{
+    int team = tenant(8, TEAM);
+
+    enforce_with_priority();
+    struct world_job *older = SUBMIT(team, 4), *newer = SUBMIT(team, 4);
+    struct world_job *urgent = SUBMIT(team, 4, .priority = 10);
+
+    recall(newer, 25 * S);
+    world_run(world, 15 * S);
+    assert_had_notice(newer, CAUSE_PRIORITY, 10 * S);
+    ck_assert(urgent->first_start && !older->recalls.count);
+}

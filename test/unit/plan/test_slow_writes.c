@@ -1,4 +1,5 @@
 /* One eviction has one true receipt, however slow the API server or Kueue is. */
+#include "receipt/meter.h"
 #include "stage.h"
 
 static int owner, borrower;
@@ -107,4 +108,87 @@ STAGE_TEST(work_whose_clock_stopped_after_its_admission_is_promised_from_when_it
     world_evict(world, low);
     world_run(world, 5 * S);
     assert_at(low->start.claimed_at, evicted_at);
+}
+
+/* Half of what is displaced is left over, and would hold the loan. The hold may yet fail. */
+STAGE_TEST_EACH(no_loan_is_promoted_into_the_quota_of_firm_work_whose_hold_is_on_its_way, 4)
+{
+    int team = tenant(8, TEAM);
+
+    tenant(4, PATIENT);
+    enforce_with_priority();
+    struct world_job *firm = SUBMIT(team, 8), *loan = SUBMIT(team, 4);
+
+    SUBMIT(team, 4, .class_name = "patient", .priority = 10);
+    world_run(world, world_recall_of(firm)->evict_at - world->now - S / 2);
+    world->random += (uint64_t)round;
+    world->slowness = 3 * S;
+    world_run(world, S);
+    world_touch(world, &world->state_stamp);
+    world_run(world, 30 * S);
+    ck_assert_int_ge(loan->start.runs.items[0].promoted_at, time_whole_second(firm->held_at));
+}
+
+/* By round, a pod of the evicted run is gone or is stuck on a dead node. */
+STAGE_TEST_EACH(pods_that_are_seen_before_their_admission_are_not_taken_for_the_evicted_runs, 2)
+{
+    world->stays_enforced = true;
+    world_add_nodes(world, 3, 8, 0, 0);
+    lend_eight();
+    struct world_job *loan = SUBMIT(borrower, 8, .grace = 5 * S), *claim = SUBMIT(owner, 8);
+
+    run_until(loan, PHASE_EVICTED);
+    world->nodes.items[0].dead = round;
+    world_touch(world, &world->nodes.items[0].stamp);
+    world->queues[borrower].ungated = true;
+    world_touch(world, &world->queues[borrower].stamp);
+    referee_excuse(world);
+    loan->complaint = "Kueue lags";
+    world_run(world, 30 * S);
+    world_delete(world, claim);
+    world_run(world, 5 * S);
+
+    ck_assert(loan->active && world_reserve(world, loan));
+    loan->stamp.unseen = false;
+    world_run(world, 3 * S);
+    world_touch(world, &loan->stamp);
+    world_run(world, 10 * S);
+    ck_assert(loan->run_start && !loan->suspended && loan->recalls.count == 1);
+    ck_assert_uint_eq(loan->pods.count, 16);
+}
+
+STAGE_TEST(a_job_deleted_while_its_hold_is_on_its_way_was_not_recalled)
+{
+    lend_eight();
+    struct world_job *loan = SUBMIT(borrower, 8, .grace = 8 * S);
+
+    SUBMIT(owner, 8);
+    world_run(world, world_recall_of(loan)->evict_at - world->now - S / 10);
+    world->trouble = 100;
+    world_run(world, S);
+    world_delete(world, loan);
+    world_replan(world);
+
+    /* Only the ReclaimReceipt can be written for a while. */
+    world->trouble = 0;
+    uint64_t version = loan->start_stamp.version++;
+    world_run(world, S);
+    loan->start_stamp.version = version;
+    world_run(world, 20 * S);
+    ck_assert_int_eq(loan->start.runs.items->end, END_DELETED);
+}
+
+/* As when it was sent between a pod's failure and its replacement's start, in the same second. */
+STAGE_TEST(a_reading_that_was_outdated_when_it_landed_is_put_right)
+{
+    lend_eight();
+    struct world_job *loan = SUBMIT(borrower, 1);
+
+    world_run(world, MINUTE_MS);
+    struct receipt_run *run = loan->start.runs.items;
+    run->metered_at = time_whole_second(world->now);
+    meter_append(&run->readings, run->metered_at, 0, 0, &loan->arena);
+    world_touch(world, &loan->start_stamp);
+    world_run(world, HOUR_MS);
+    ck_assert_uint_eq(loan->start.runs.items->readings.count, 1);
 }

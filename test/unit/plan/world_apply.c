@@ -73,7 +73,7 @@ static void write_pod(struct world *world, struct world_job *job, const struct p
         struct fleet_object *seen =
             fleet_find(world->fleet, write->object->kind, WORLD_NAMESPACE, write->name);
 
-        seen->told_at = world->now;
+        seen->told_at = write->notice.notice_at;
         if (!job->told_at && !pod->deleted_by && pod->created_at <= write->notice.notice_at)
             job->told_at = world->now;
     }
