@@ -181,9 +181,9 @@ bool formula_displaces(const struct world *world, const struct world_job *job, b
             continue;
         any |= other->class->yields && other->spec.priority < job->spec.priority &&
                (!claims || always_yields(job) || formula_is_firm(other));
-        left -= always_yields(job) || !yields(other) ? world_size(other) : 0;
+        left -= always_yields(job) || !yields(other) ? world_need(other, job->spec.flavor) : 0;
     }
-    return any && (!claims || left > 0);
+    return any && (!claims || left > 0 || job->spec.cpus);
 }
 
 static duration_ms horizon_of(const struct world *world, int queue, int quota)
@@ -253,12 +253,13 @@ static void judge_fit(const struct world *world, filled_quota *filled, struct wo
 void formula_fill(struct world *world)
 {
     filled_quota filled[WORLD_QUOTAS] = {0};
+    filled_quota most[WORLD_QUOTAS] = {0}; /* were all that may claim to do so in full */
     bool contested[WORLD_QUEUES][WORLD_FLAVORS] = {0};
     AUTO_LIST LIST(struct world_job *) jobs = {0};
     AUTO_LIST LIST(struct world_job *) unfit = {0};
 
     LIST_EACH(job, &world->jobs) {
-        (*job)->fits = false;
+        (*job)->fits = (*job)->may_claim = false;
         if (has_quota(*job) || formula_waits(*job))
             LIST_ADD(&jobs, *job);
     }
@@ -268,8 +269,10 @@ void formula_fill(struct world *world)
         struct world_job *job = *each;
         int queue = job->spec.queue, flavor = job->spec.flavor;
 
-        while (always_yields(job) && unfit.count)
-            take(world, filled, unfit.items[--unfit.count]);
+        for (; always_yields(job) && unfit.count; unfit.count--) {
+            take(world, filled, *LIST_LAST(&unfit));
+            take(world, most, *LIST_LAST(&unfit));
+        }
         filled_quota seen[WORLD_QUOTAS];
         memcpy(seen, filled, sizeof(seen));
         if (policy_bursts(job->class) && !job->reserved && !is_promised(job))
@@ -278,9 +281,15 @@ void formula_fill(struct world *world)
                     take(world, seen, *loan);
         judge_fit(world, seen, job);
         /* How much of what is left the more urgent work needs depends on the choice of victims. */
-        if (contested[queue][flavor] && !has_quota(job) && !is_promised(job))
-            job->fits = false;
-        contested[queue][flavor] |= formula_displaces(world, job, true);
+        if (job->fits && !has_quota(job) && !is_promised(job)) {
+            judge_fit(world, most, job);
+            job->fits &= !contested[queue][flavor];
+            job->may_claim = !job->fits;
+        } else if (formula_displaces(world, job, true)) {
+            job->may_claim = contested[queue][flavor] = true;
+        }
+        if (job->fits || job->may_claim || is_settled(job))
+            take(world, most, job);
         if (job->fits || is_settled(job))
             take(world, filled, job);
         else if (has_quota(job))
@@ -335,13 +344,15 @@ static bool row_holds(const struct question *question, duration_ms h, duration_m
 {
     const struct world *world = question->world;
     int usage[WORLD_QUEUES] = {0}, firm[WORLD_QUEUES] = {0}, flavor = question->flavor;
-    filled_quota filled = {0};
+    filled_quota filled = {0}, open = {0};
 
     LIST_EACH(each, &world->jobs) {
         const struct world_job *job = *each;
         bool claims = formula_waits(job) && job->fits && due_in(world, job) <= t;
         int size = world_need(job, flavor);
 
+        if (job->may_claim && due_in(world, job) <= t)
+            (always_yields(job) ? usage : open)[job->spec.queue] += size;
         if (!yields(job) && (has_quota(job) || claims))
             firm[job->spec.queue] += size;
         else if (claims && (h == 0 || formula_return_time(world, job) > h))
@@ -350,19 +361,24 @@ static bool row_holds(const struct question *question, duration_ms h, duration_m
             is_still_there(question, job, h, t))
             usage[job->spec.queue] += size;
     }
-    for (int i = 1; i < world->queue_count; i++)
-        fill(world, filled, i, flavor, firm[i]);
+    for (int i = 1; i < world->queue_count; i++) {
+        /* What it takes from firm work is counted already. The pool has no owner. */
+        if (open[i] && flavor != WORLD_CPU)
+            open[i] = LESSER(open[i], GREATER(formula_owned(world, i, flavor) - firm[i], 0));
+        fill(world, filled, i, flavor, firm[i] += open[i]);
+    }
     for (int i = 1; i < world->queue_count; i++)
         usage[i] += firm[i] + (question->horizons[i] <= h
                                    ? GREATER(world->queues[i].quotas[flavor].nominal - filled[i], 0)
                                    : 0);
 
-    /* An owner may also fill its borrowing limit with what it draws on its Cohorts. */
+    /* An owner may also fill its borrowing limit with what it draws on its Cohorts, once the
+     * others have left them. */
     for (int i = 1; i < world->queue_count; i++) {
-        int drawn = left_for(world, filled, i, flavor) -
-                    GREATER(world->queues[i].quotas[flavor].nominal - filled[i], 0);
+        int drawn = formula_owned(world, i, flavor) -
+                    GREATER(world->queues[i].quotas[flavor].nominal, filled[i]);
 
-        if (question->horizons[i] <= h && drawn &&
+        if (question->horizons[i] <= h && drawn > 0 &&
             !world_within_limit(world, flavor, usage, i, drawn))
             return false;
     }
@@ -371,10 +387,16 @@ static bool row_holds(const struct question *question, duration_ms h, duration_m
 
 static bool rows_hold(const struct question *question, duration_ms h)
 {
-    LIST_EACH(job, &question->world->jobs)
-        if (formula_waits(*job) && (*job)->fits && due_in(question->world, *job) >= h &&
-            !row_holds(question, h, due_in(question->world, *job)))
+    LIST_EACH(each, &question->world->jobs) {
+        const struct world_job *job = *each;
+        duration_ms due = due_in(question->world, job);
+
+        if (formula_waits(job) && (job->fits || job->may_claim) && due >= h &&
+            !row_holds(question, h, due))
             return false;
+        if (job->may_claim && !row_holds(question, h, TIME_NEVER))
+            return false; /* it has no promise while it displaces */
+    }
     return h == 0 || row_holds(question, h, h);
 }
 

@@ -191,8 +191,6 @@ static void check_need(struct world *world, struct referee *referee, const struc
         return;
     if (formula_is_firm(job))
         referee_fault(world, NO_NEEDLESS_HARM, job, "is firm, and a victim");
-    if (referee_claims_are_open(world, job->spec.flavor))
-        return;
     if (formula_holds(world, job->spec.flavor, victim_but_one, &(struct sparing){world, job},
                       REFEREE_SLACK_MS) &&
         (!job->spec.cpus || formula_holds(world, WORLD_CPU, victim_but_one,

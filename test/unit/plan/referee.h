@@ -67,9 +67,6 @@ void referee_check_receipt(struct world *world, const struct world_job *job,
 /* Whether its tenant's more urgent work needs this victim, beside the others that it has. */
 bool referee_is_displaced(struct world *world, const struct world_job *job);
 
-/* Whether work that displaces may also claim lent quota, by how much its victims decide. */
-bool referee_claims_are_open(const struct world *world, int flavor);
-
 /* Of a StartReceipt that begins or keeps a saver's period. */
 void referee_check_discount(struct world *world, const struct world_job *job,
                             const struct start_receipt *receipt);

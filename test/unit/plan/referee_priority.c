@@ -45,14 +45,6 @@ bool referee_is_displaced(struct world *world, const struct world_job *job)
     return true;
 }
 
-bool referee_claims_are_open(const struct world *world, int flavor)
-{
-    LIST_EACH(job, &world->jobs)
-        if ((*job)->spec.flavor == flavor && formula_displaces(world, *job, true))
-            return true;
-    return false;
-}
-
 static bool has_more_urgent_neighbour(const struct world *world, const struct world_job *job)
 {
     LIST_EACH(other, &world->jobs)
@@ -71,7 +63,7 @@ static bool firm_work_fits(const struct world *world, const struct world_job *jo
 
         if (is_neighbour(job, other) && other->admitted && other->active && !other->finished &&
             (!other->class->yields || formula_is_firm(other)))
-            firm += world_size(other);
+            firm += world_need(other, job->spec.flavor);
     }
     return firm <= formula_owned(world, job->spec.queue, job->spec.flavor);
 }

@@ -182,6 +182,10 @@ static void check_recall(struct world *world, const struct world_job *job,
            receipt->lost_seconds <= 0 ||
                receipt->lost_seconds * SECOND_MS <= receipt->evicted_at - first_held_at(job),
            "lost more work than it did");
+    expect(world, job,
+           receipt->lost_seconds <= 0 || !job->finished || job->held_at ||
+               receipt->attempt != job->attempt || receipt->phase < PHASE_RELEASED,
+           "lost work, though it had finished");
     LIST_EACH(other, &job->recalls)
         expect(world, job,
                (*other)->record.number >= receipt->number || !(*other)->record.evicted_at ||

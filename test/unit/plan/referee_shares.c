@@ -59,6 +59,8 @@ static bool may_take_from(const struct world *world, const struct world_job *bor
     if (world->policy->half_life || own->parent != other->parent || world->counts_cpu)
         return true;
     gains.staying[borrower->spec.flavor] += world_size(borrower);
+    if (gains.staying[borrower->spec.flavor] <= own->quotas[borrower->spec.flavor].nominal)
+        return true; /* it borrows only from its tenant's claims, which cannot start */
     loses.all[victim->spec.flavor] -= world_size(victim);
     return borrowed(world, borrower->spec.queue, gains.staying) * other->weight <=
            borrowed(world, victim->spec.queue, loses.all) * own->weight;

@@ -18,6 +18,7 @@ TEST_EACH(the_guarantees_hold_in_random_fleets, BATCHES)
     uint64_t last = !chosen ? USUAL_FLEETS - 1 : *rest ? strtoull(rest + 1, NULL, 10) : first;
     bool digests = *(getenv("RECLAIMD_DIGESTS") ?: "");
     struct referee_tally all = {0};
+    int broken = 0;
 
     for (uint64_t seed = first + (uint64_t)round; seed <= last; seed += BATCHES) {
         struct referee referee = {.tally = all, .saboteur = digests ? digest_plan : NULL};
@@ -25,10 +26,13 @@ TEST_EACH(the_guarantees_hold_in_random_fleets, BATCHES)
         scenario_play(seed, &referee, first == last);
         if (digests)
             printf("seed %lu: %016lx\n", seed, digest_take());
+        if (referee.broken)
+            printf("seed %lu: %s\n", seed, referee.how.text);
         fflush(stdout);
-        ck_assert_msg(!referee.broken, "seed %lu: %s", seed, referee.how.text);
+        broken += referee.broken != 0;
         all = referee.tally;
     }
+    ck_assert_msg(!broken, "a guarantee was broken in %d fleets, which are listed above", broken);
     ck_assert(last - first < USUAL_FLEETS - 1 ||
               (all.promises > 10 && all.evictions > 10 && all.victims > 10 && all.restarts > 10 &&
                all.bills > 100 && all.requests && all.externals));

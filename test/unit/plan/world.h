@@ -178,6 +178,7 @@ struct world_job {
 
     /* The referee's. */
     bool fits, pools; /* the latter if it fits only with CPU from the pool */
+    bool may_claim;   /* though it is not sure to fit: that depends on whom urgent work displaces */
     instant_ms claimed_at;
 };
 

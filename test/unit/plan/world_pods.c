@@ -187,6 +187,11 @@ static void step_job(struct world *world, struct world_job *job)
         job->run_start = world->now;
         job->first_start = job->first_start ?: world->now;
     }
+    /* Pods that slip a hold can still start. A pod's times are in whole seconds, so within the
+     * second of the hold that is the run's start for all that anyone can see. */
+    if (!job->first_start && job->spec.conduct == WORLD_SLIPS && started == job->spec.pods &&
+        time_whole_second(world->now) <= job->held_at)
+        job->first_start = world->now;
 }
 
 void world_step_pods(struct world *world)
