@@ -246,3 +246,24 @@ def test_a_stuck_pod_leads_to_other_victims_and_its_receipt_names_the_node(
     if phase == "Evicted":
         cohort.revive_node(node)
         assert_evicted(stuck, notice)
+
+
+def test_a_running_owner_whose_pod_is_replaced_recalls_one_loan(cohort: Cohort) -> None:
+    drained, *others = cohort.add_nodes(3)
+    owner, borrower = two_tenants(cohort, 24)
+    cheap, dear = (
+        run(cohort, borrower, terms["name"], 1, annotations=in_class(terms), pod_spec=on_node(node))
+        for terms, node in zip((CHEAP, DEAR), others, strict=True)
+    )
+    claim = cohort.submit(owner, "claim", 8, patch={"spec": {"backoffLimit": 1}})
+    first_start = dig(assert_started(claim), "status.actualStart")
+    (pod,) = claim.pods()
+
+    cohort.api.patch("Node", drained, None, {"spec": {"unschedulable": True}})
+    cohort.api.delete("Pod", dig(pod, "metadata.name"), dig(pod, "metadata.namespace"))
+
+    assert "a later pod has no place" in dig(wait_for_reason(claim, "Recalling"), "status.message")
+    assert claim.wait_for_event("start", 2).node == others[0]
+    assert dig(wait_for_reason(claim, "Running"), "status.actualStart") == first_start
+    assert_evicted(cheap, NOTICE)
+    assert_untouched(dear)

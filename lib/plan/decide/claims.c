@@ -9,6 +9,8 @@ static bool wants_service(const struct cohort *cohort, const struct job *job)
 {
     if (!(job->fit->owned || job->fit->displaces) || !job->tenant->queue)
         return false;
+    if (job->unplaced_since && (job->terms->yields || job->recall))
+        return false; /* nobody is recalled for the later pods of work that may have to go itself */
     if (job->state == JOB_ADMITTED)
         return !job->placed_at && job->presence == STAYING;
     if (job->terms->yields && (bookings_outlasted(cohort, job) || domains_spoiled_by(cohort, job)))

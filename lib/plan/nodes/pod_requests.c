@@ -3,6 +3,7 @@
 
 #include "fleet/names.h"
 #include "fleet/shapes.h"
+#include "plan/snapshot/later_pods.h"
 #include "plan/snapshot/topology.h"
 
 /* Each is placed on its own, and a tenant chooses how many there are. */
@@ -145,7 +146,7 @@ static int64_t placed_pods(const struct job *job, const struct fleet_pod_set *se
         const struct fleet_pod *pod = *each;
 
         count += pod_is_live(pod) && !pod->object.deleted_by && pod->host && pod->host->node &&
-                 (job->workload->pod_sets.count == 1 || text_equal(pod->pod_set, set->name)) &&
+                 pod_is_of_set(job, pod, set) &&
                  fleet_labels_include(&pod->host->node->labels, within);
     }
     return count;
@@ -160,7 +161,7 @@ static int64_t pods_to_place(const struct job *job, const struct fleet_pod_set *
         LIST_EACH(each, &job->pods) {
             const struct fleet_pod *pod = *each;
 
-            if (job->workload->pod_sets.count > 1 && !text_equal(pod->pod_set, set->name))
+            if (!pod_is_of_set(job, pod, set))
                 continue;
             succeeded += pod->succeeded && !pod->interrupted &&
                          pod->placed_at > job->workload->admitted_at - REACTION_MS;
@@ -221,14 +222,18 @@ static void add_requests(const struct search *search, const struct job *job, pod
     for (size_t i = 1; i < search->map->resources.count; i++)
         request.needs[i] = fleet_requested(&set->requests, search->map->resources.items[i]);
 
+    /* Work that has started needs places only for the pods that it has asked for. */
+    int64_t left = job->unplaced_since ? later_pods_count(cohort, job, set) : INT64_MAX;
     LIST_EACH(domain, &set->domains) {
-        int64_t count = domain->count - placed_pods(job, set, &domain->labels);
+        int64_t count = LESSER(domain->count - placed_pods(job, set, &domain->labels), left);
 
-        if (count > 0)
-            ARENA_ADD(cohort->arena, requests,
-                      {request.needs, count, narrow(cohort, &request.domains, &domain->labels)});
+        if (count <= 0)
+            continue;
+        left -= count;
+        ARENA_ADD(cohort->arena, requests,
+                  {request.needs, count, narrow(cohort, &request.domains, &domain->labels)});
     }
-    request.count = pods_to_place(job, set);
+    request.count = job->unplaced_since ? left : pods_to_place(job, set);
     if (!set->domains.count && request.count > 0)
         add_in_layers(search, request, requests);
 }

@@ -92,6 +92,13 @@ static void start_clock(const struct cohort *cohort, const struct job *job, stru
     const struct start_receipt *start = job->start;
     struct fleet_notes *notes = &job->work->notes;
 
+    /* A later pod of firm work has as long as the first had. */
+    if (job->unplaced_since && job->fit->owned && !terms->yields) {
+        terms->claimed_at = job->unplaced_since;
+        terms->due = terms_due(job->class, terms->claimed_at);
+        return;
+    }
+
     /* The grace of displaced work has no limit, so the clock starts only once that has gone. */
     if (job->fit->is_claim && !job->fit->displaces) {
         terms->claimed_at = find_claim_time(cohort, job);
@@ -102,7 +109,7 @@ static void start_clock(const struct cohort *cohort, const struct job *job, stru
         notes->claim_since = TIME_UNSET;
     }
 
-    /* A workload has one promise, for its first start. */
+    /* Of its starts, only the first is promised. */
     if (terms->claimed_at && !job->fit->lacks_promise &&
         !(start && start->claimed_at && (start->actual_start || !start->promised_start)))
         terms->due = terms_due(job->class, terms->claimed_at);

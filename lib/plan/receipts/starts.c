@@ -284,7 +284,8 @@ static void update(const struct cohort *cohort, const struct job *job)
         draft->subject = job_subject(cohort, job);
         draft->submitted_at = job->workload->submitted_at;
     }
-    if (!job->started_at || !job->workload || !job_runs(job, job->workload->attempt))
+    if (!job->started_at || job->unplaced_since || !job->workload ||
+        !job_runs(job, job->workload->attempt))
         start.wait = waiting_explain(cohort, job);
     draft->reason = reason_name(start.wait.reason ?: REASON_RUNNING);
     draft->message = start.wait.message;
@@ -318,7 +319,8 @@ bool start_is_current(const struct cohort *cohort, const struct job *job)
     const struct receipt_run *run = job_last_run(job);
 
     return job_decided(job) && run && run->started_at && !run->ended_at &&
-           job_runs(job, run->attempt) && !job->start->stall.since && !runs_save_to_record(job) &&
+           job_runs(job, run->attempt) && !job->unplaced_since && !job->work->notes.room_since &&
+           !job->start->stall.since && !runs_save_to_record(job) &&
            text_equal(job->start->reason, reason_name(REASON_RUNNING)) &&
            growth_is_on_record(cohort, job) && !placement_has_news(cohort, job) &&
            run_is_discounted(run) == savers_include(cohort, job, run) && !runs_have_news(job);

@@ -69,6 +69,13 @@ struct why waiting_explain(const struct cohort *cohort, const struct job *job)
         return why_of(REASON_ON_HOLD);
     if (!workload || workload->finished)
         return why_of(workload && !workload->cut ? REASON_FINISHED : REASON_DELETED);
+    if (job->unplaced_since) {
+        struct why wait = explain_claim(cohort, job);
+
+        wait.message =
+            SAY(cohort, "it has started, but a later pod has no place: %s", wait.message);
+        return wait;
+    }
     if (job->borrower && job->borrower->stalled && job->state == JOB_PENDING)
         return why_blaming(REASON_STALLED, OWNER_QUOTA, job->start->stall.reason);
     if (job->borrower && job->borrower->reason)

@@ -242,6 +242,7 @@ void growth_observe(const struct cohort *cohort, struct job *job)
     /* Until the new pods are placed too, it is a claim on nodes. */
     struct gang gang = progress_gang(cohort, job);
     job->resizing = RESIZING;
+    job->unplaced_since = TIME_UNSET;
     job->grown_at = progress_started_at(&gang, cohort->arena);
     job->placed_at = progress_placed_at(&gang) ?: job->grown_at;
 }

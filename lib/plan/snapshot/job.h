@@ -72,8 +72,9 @@ struct job {
     instant_ms ends_at;    /* when its maximum execution time will have removed it, or TIME_NEVER */
     instant_ms placed_at;  /* of this run's last pod, once all are */
     instant_ms started_at; /* likewise */
-    instant_ms grown_at;   /* when those of its latest growth had all started */
-    instant_ms leaves_at;  /* if it is LEAVING or STUCK */
+    instant_ms unplaced_since; /* see later_pods.h; `placed_at` is unset meanwhile */
+    instant_ms grown_at;       /* when those of its latest growth had all started */
+    instant_ms leaves_at;      /* if it is LEAVING or STUCK */
 
     /* What the steps make of it. Each is NULL until its step has run. */
     const struct fit *fit;           /* quota/fit.h */
@@ -166,6 +167,12 @@ static inline instant_ms job_run_start(const struct cohort *cohort, const struct
 static inline bool pod_is_live(const struct fleet_pod *pod)
 {
     return !pod->ended;
+}
+
+static inline bool pod_is_of_set(const struct job *job, const struct fleet_pod *pod,
+                                 const struct fleet_pod_set *set)
+{
+    return job->workload->pod_sets.count == 1 || text_equal(pod->pod_set, set->name);
 }
 
 /* Bound to a node that is gone or does not answer. */

@@ -1,5 +1,6 @@
 /* How far a job's pods have got, and whether they hold devices. Free quota never proves free
  * devices. */
+#include "plan/snapshot/later_pods.h"
 #include "plan/snapshot/progress.h"
 #include "plan/snapshot/quota_tree.h"
 #include "plan/snapshot/snapshot.h"
@@ -18,7 +19,10 @@ static void observe_progress(const struct cohort *cohort, struct job *job)
     if (!job->workload || !job->workload->admitted)
         return;
     if (run && run->attempt == job->workload->attempt && run->started_at) {
-        job->placed_at = job->started_at = run->started_at;
+        job->started_at = run->started_at;
+        if (job->state == JOB_ADMITTED)
+            job->unplaced_since = later_pods_since(cohort, job);
+        job->placed_at = job->unplaced_since ? TIME_UNSET : run->started_at;
         return;
     }
 

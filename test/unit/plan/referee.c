@@ -206,6 +206,7 @@ static void after_step(struct world *world)
     note_upset(world, referee);
     LIST_EACH(job, &world->jobs) {
         check_promise(world, referee, *job);
+        referee_check_later_pods(world, *job);
         check_eviction(world, *job);
         if (!world->busy)
             check_need(world, referee, *job);

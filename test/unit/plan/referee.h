@@ -58,6 +58,7 @@ void referee_finish(struct world *world);
 /* For the referee's own files. */
 void referee_fault(struct world *world, enum guarantee guarantee, const struct world_job *job,
                    const char *what);
+void referee_check_later_pods(struct world *world, const struct world_job *job);
 void referee_check_share(struct world *world, const struct world_job *victim);
 void referee_check_handover(struct world *world, const struct world_job *victim);
 void referee_check_external(struct world *world, const struct world_job *job); /* at the end */

@@ -107,7 +107,8 @@ struct world_pod {
     bool succeeded, waited, was_cut_off;
     const char *disruption; /* why Kubernetes evicted it, if it did */
     instant_ms disrupted_at;
-    bool was_cordoned; /* its node, at that time */
+    bool was_cordoned;     /* its node, at that time */
+    instant_ms excused_at; /* when the referee last saw a good reason for it to have no node */
     struct world_stamp stamp;
     struct {
         const char *notice, *answers;

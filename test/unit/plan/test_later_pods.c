@@ -1,0 +1,158 @@
+/* A pod that running work needs after its start, when each node that is left has a small loan. */
+#include "stage.h"
+
+static struct world_job *firm, *cheap, *dear;
+static int borrower;
+
+static struct world_job *submit_small(const char *class_name)
+{
+    return SUBMIT(borrower, 1, .gpus = 1, .class_name = class_name);
+}
+
+/* The owner's job has the first node, and each loan one of the others. */
+static void run_beside_two_loans(const char *terms)
+{
+    int owner = tenant(24, terms);
+
+    borrower = tenant(0, BORROWER);
+    world_add_nodes(world, 3, 8, 0, 0);
+    world->prefers = WORLD_EMPTIEST;
+    referee.fragments = true;
+    enforce();
+    firm = SUBMIT(owner, 1, .gpus = 8);
+    cheap = submit_small("fast");
+    dear = submit_small("dear");
+    world_run(world, MINUTE_MS);
+    ck_assert(firm->run_start && cheap->run_start && dear->run_start);
+}
+
+static void lose_node(void)
+{
+    struct world_pod *pod = firm->pods.items[0];
+
+    world->nodes.items[pod->node].dead = true;
+    world_touch(world, &world->nodes.items[pod->node].stamp);
+    referee_excuse(world);
+    world_evict_pod(world, firm, pod, "DeletionByTaintManager");
+}
+
+/* Its job makes the next pod only once a new loan has taken a GPU of that node. */
+static void end_pod(bool succeeded)
+{
+    firm->spec.refused_pods = 1;
+    world_end_pod(world, firm, firm->pods.items[0], succeeded);
+    firm->done = 0; /* there are more completions */
+    ck_assert(submit_small("dear")->run_start);
+    firm->spec.refused_pods = 0;
+    world_touch(world, &firm->stamp);
+}
+
+static void assert_one_loan_made_way(void)
+{
+    int recalls = 0;
+
+    LIST_EACH(job, &world->jobs)
+        recalls += (int)(*job)->recalls.count;
+    ck_assert_int_eq(recalls, 1);
+    ck_assert_int_eq(world_recall_of(cheap)->cause, CAUSE_OWNER_RETURN);
+    ck_assert((*LIST_LAST(&firm->pods))->started_at);
+    ck_assert_str_eq(firm->start.reason, "Running");
+}
+
+STAGE_TEST_EACH(a_retry_a_next_completion_and_a_lost_node_each_recall_one_loan_in_time, 6)
+{
+    run_beside_two_loans(round < 3 ? HASTY : TEAM);
+    instant_ms promised = firm->start.promised_start, started = firm->start.actual_start;
+
+    round % 3 == 2 ? lose_node() : end_pod(round % 3);
+    world_run(world, 2 * S);
+    ck_assert_str_eq(firm->start.reason, "Recalling");
+    ck_assert_ptr_nonnull(strstr(firm->start.message, "a later pod has no place"));
+
+    world_run(world, MINUTE_MS);
+    const struct world_pod *next = *LIST_LAST(&firm->pods);
+    assert_one_loan_made_way();
+    ck_assert_int_le(next->started_at, next->created_at + firm->class->promise.start_within);
+    ck_assert(firm->start.promised_start == promised && firm->start.actual_start == started);
+    ck_assert_int_eq(firm->start.verdict, VERDICT_KEPT);
+}
+
+STAGE_TEST(a_later_pod_passes_over_a_cheaper_loan_that_is_too_slow_for_its_promise)
+{
+    int owner = tenant(8, HASTY);
+
+    tenant(8, PATIENT);
+    borrower = tenant(0, BORROWER);
+    world_add_nodes(world, 2, 8, 0, 0);
+    world->prefers = WORLD_EMPTIEST;
+    referee.fragments = true;
+    enforce();
+    firm = SUBMIT(owner, 1, .gpus = 8);
+    struct world_job *slow = submit_small("slow");
+
+    ck_assert(slow->run_start);
+    world_run(world, MINUTE_MS);
+    end_pod(false);
+    world_run(world, 15 * S);
+    ck_assert((*LIST_LAST(&firm->pods))->started_at);
+    ck_assert_int_eq(phase_of(slow), 0);
+}
+
+STAGE_TEST(a_later_pod_is_served_across_a_restart_and_without_a_promise)
+{
+    run_beside_two_loans(PLAIN);
+    end_pod(false);
+    world_run(world, 3 * S);
+    referee_crash(world, 0);
+    world_run(world, MINUTE_MS);
+    assert_one_loan_made_way();
+}
+
+STAGE_TEST(a_pod_that_waits_for_its_own_predecessor_recalls_nobody)
+{
+    run_beside_two_loans(HASTY);
+    world_delete_pod(world, firm->pods.items[0], 20 * S);
+    firm->spec.refused_pods = -1; /* its job does not wait until the old pod is gone */
+    world_run(world, 19 * S);
+    ck_assert((*LIST_LAST(&firm->pods))->waited);
+    firm->spec.refused_pods = 0;
+
+    world_run(world, MINUTE_MS);
+    ck_assert((*LIST_LAST(&firm->pods))->started_at);
+    ck_assert(!cheap->recalls.count && !dear->recalls.count);
+}
+
+STAGE_TEST(the_later_pod_of_a_loan_recalls_nobody)
+{
+    int owner = tenant(16, PATIENT);
+
+    borrower = tenant(0, BORROWER);
+    world_add_nodes(world, 2, 8, 0, 0);
+    world->prefers = WORLD_EMPTIEST;
+    enforce();
+    firm = SUBMIT(borrower, 1, .gpus = 8);
+    SUBMIT(owner, 1, .gpus = 1);
+    end_pod(false);
+    world_run(world, 2 * MINUTE_MS);
+    ck_assert_str_eq(firm->start.reason, "Placing");
+    LIST_EACH(job, &world->jobs)
+        ck_assert(!(*job)->recalls.count);
+}
+
+static void drop_recalls(struct world *unused UNUSED, struct plan *plan)
+{
+    for (size_t i = plan->writes.count; i-- > 0;)
+        if (plan->writes.items[i].action == PLAN_RECLAIM_RECEIPT)
+            plan->writes.items[i] = plan->writes.items[--plan->writes.count];
+}
+
+STAGE_TEST(the_referee_catches_a_later_pod_that_is_left_waiting)
+{
+    run_beside_two_loans(HASTY);
+    world->trouble = 1; /* or a restart would be found to plan otherwise */
+    referee.saboteur = drop_recalls;
+    end_pod(false);
+    world_run(world, MINUTE_MS);
+    ck_assert_ptr_nonnull(strstr(referee.how.text, "waits behind loans"));
+    referee.broken = 0;
+}
