@@ -103,7 +103,7 @@ static bool is_being_evicted(const struct job *job)
 
     /* A hold that is older than the notice has not ended these pods, and will not. */
     return recall->phase == PHASE_EVICTED ||
-           (job->state == JOB_HELD && recall->notice_at &&
+           (job->state == JOB_HELD && job->workload && recall->notice_at &&
             (job->workload->active || job->workload->hold.since >= recall->notice_at));
 }
 

@@ -26,6 +26,11 @@ static void run_beside_two_loans(const char *terms)
     ck_assert(firm->run_start && cheap->run_start && dear->run_start);
 }
 
+static const struct world_pod *latest_pod(void)
+{
+    return firm->pods.items[firm->pods.count - 1];
+}
+
 static void lose_node(void)
 {
     struct world_pod *pod = firm->pods.items[0];
@@ -55,7 +60,7 @@ static void assert_one_loan_made_way(void)
         recalls += (int)(*job)->recalls.count;
     ck_assert_int_eq(recalls, 1);
     ck_assert_int_eq(world_recall_of(cheap)->cause, CAUSE_OWNER_RETURN);
-    ck_assert((*LIST_LAST(&firm->pods))->started_at);
+    ck_assert(latest_pod()->started_at);
     ck_assert_str_eq(firm->start.reason, "Running");
 }
 
@@ -70,7 +75,7 @@ STAGE_TEST_EACH(a_retry_a_next_completion_and_a_lost_node_each_recall_one_loan_i
     ck_assert_ptr_nonnull(strstr(firm->start.message, "a later pod has no place"));
 
     world_run(world, MINUTE_MS);
-    const struct world_pod *next = *LIST_LAST(&firm->pods);
+    const struct world_pod *next = latest_pod();
     assert_one_loan_made_way();
     ck_assert_int_le(next->started_at, next->created_at + firm->class->promise.start_within);
     ck_assert(firm->start.promised_start == promised && firm->start.actual_start == started);
@@ -94,7 +99,7 @@ STAGE_TEST(a_later_pod_passes_over_a_cheaper_loan_that_is_too_slow_for_its_promi
     world_run(world, MINUTE_MS);
     end_pod(false);
     world_run(world, 15 * S);
-    ck_assert((*LIST_LAST(&firm->pods))->started_at);
+    ck_assert(latest_pod()->started_at);
     ck_assert_int_eq(phase_of(slow), 0);
 }
 
@@ -114,11 +119,11 @@ STAGE_TEST(a_pod_that_waits_for_its_own_predecessor_recalls_nobody)
     world_delete_pod(world, firm->pods.items[0], 20 * S);
     firm->spec.refused_pods = -1; /* its job does not wait until the old pod is gone */
     world_run(world, 19 * S);
-    ck_assert((*LIST_LAST(&firm->pods))->waited);
+    ck_assert(latest_pod()->waited);
     firm->spec.refused_pods = 0;
 
     world_run(world, MINUTE_MS);
-    ck_assert((*LIST_LAST(&firm->pods))->started_at);
+    ck_assert(latest_pod()->started_at);
     ck_assert(!cheap->recalls.count && !dear->recalls.count);
 }
 
