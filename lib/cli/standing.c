@@ -79,9 +79,11 @@ static bool agrees(const struct start_receipt *start, enum cli_state recorded,
 
     if (recorded == CLI_RUNNING || recorded == CLI_ADMITTED)
         return admitted;
-    /* Admitted work may wait for nodes to be cleared. */
+    /* Admitted work may wait for nodes to be cleared, for its first pods or for later ones. */
+    const struct receipt_run *run = LIST_LAST(&start->runs);
+    bool runs = run && run->started_at && !run->ended_at;
     return recorded == CLI_WAITING &&
-           (!workload->reserved_in || (admitted && start->stage == STAGE_ADMITTED));
+           (!workload->reserved_in || (admitted && (runs || start->stage == STAGE_ADMITTED)));
 }
 
 static struct cli_standing apart_from_notice(const struct fleet_work *work, bool sees_workloads,
