@@ -34,8 +34,8 @@ static struct world_job *enter(struct play *play, struct line *line)
     job->exists = job->suspended = true;
     world_touch(world, &job->stamp);
     job->context = &play->programs[number];
-    play->programs[number] =
-        (struct program){.entry = entry, .job = job, .line = line, .waits = true, .queued_at = job->submitted_at};
+    play->programs[number] = (struct program){
+        .entry = entry, .job = job, .line = line, .waits = true, .queued_at = job->submitted_at};
     line->vacancies--;
     return job;
 }

@@ -54,7 +54,7 @@ struct program {
     const struct trace_job *entry;
     struct world_job *job;
     struct line *line;
-    bool waits; /* at the front of that, for quota or for an owner */
+    bool waits;           /* at the front of that, for quota or for an owner */
     instant_ms queued_at; /* by which Kueue orders it */
     int timeouts;         /* of waitForPodsReady */
     enum program_state state;
