@@ -86,7 +86,6 @@ def assert_no_fault(results: list[Result]) -> None:
     print(f"lent by Kueue and by reclaimd: {lent}; differences: {dict(kinds)}")
     faults = [fault for result in results for fault in faults_of(result)]
     assert not faults, "\n\n".join(faults)
-    assert preemptions
 
 
 def test_reclaimd_runs_what_kueue_would_and_only_with_the_whole_policy(
@@ -106,6 +105,7 @@ def test_reclaimd_runs_what_kueue_would_and_only_with_the_whole_policy(
         ]
 
     assert_no_fault([each.result() for each in seeds])
+    assert any(each.result().preemptions for each in seeds)
     for result in (each.result() for each in scenes):
         assert not result.differences, f"{result.name}: {result.differences[0]}"
     for result in (each.result() for each in lacking):

@@ -136,6 +136,16 @@ static bool is_within(const amounts *list, const quantity_milli *have)
     return true;
 }
 
+/* No fence keeps a Cohort's quota or the pool for a loan. Another borrower would take it, the
+ * victim would claim it back, and so on for ever. */
+static bool frees_own_quota(const struct holder *holder)
+{
+    const struct job *job = holder->job;
+
+    return job->class_bursts &&
+           (holder->stage == IS_LEAVING || (job->fit && !job->fit->draws.count));
+}
+
 /* Work with a right to its tenant's quota would claim it straight back from work with less. */
 static bool may_take(const struct attempt *attempt, const struct holder *holder)
 {
@@ -146,7 +156,7 @@ static bool may_take(const struct attempt *attempt, const struct holder *holder)
         return false;
     if (attempt->owns && !job_fills_late(attempt->cohort, attempt->job))
         return !is_late && !job_awaits_promotion(job);
-    return is_late || (attempt->takes_firm && job->class_bursts) ||
+    return is_late || (attempt->takes_firm && frees_own_quota(holder)) ||
            (job_awaits_promotion(job) &&
             !(job->fit ? job->fit->owned : is_within(&job->usage, attempt->fill->unfilled)));
 }
