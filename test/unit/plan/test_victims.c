@@ -166,7 +166,13 @@ STAGE_TEST(a_node_is_cleared_of_the_younger_loan_just_as_quota_is)
 STAGE_TEST(a_node_is_cleared_of_the_cheaper_class_just_as_quota_is)
 {
     assert_clears_second_node((struct world_spec){.gpus = 1, .class_name = "dear"}, S,
-                              (struct world_spec){.gpus = 4, .class_name = "fast"});
+                              (struct world_spec){.gpus = 2, .class_name = "fast"});
+}
+
+STAGE_TEST(one_dear_gpu_goes_rather_than_four_cheap_ones_that_cost_more)
+{
+    assert_clears_second_node((struct world_spec){.gpus = 4, .class_name = "fast"}, S,
+                              (struct world_spec){.gpus = 1, .class_name = "dear"});
 }
 
 /* Though it is the older, and with or without the dearer class. */
