@@ -194,8 +194,13 @@ class Recall:
         deadlines = [deadline for at, deadline in told if at < evicted_at]
 
         assert deadlines, "3: it was evicted without notice"
-        assert deadlines == sorted(deadlines), "3: its deadline was brought forward"
-        owed_until = max(told[0][0] + self.notice, deadlines[-1])
+        # Writes to two pods can overtake each other.
+        for pod in {write.name for write in writes}:
+            own = [
+                due for at, due in _notices([w for w in writes if w.name == pod]) if at < evicted_at
+            ]
+            assert own == sorted(own), "3: its deadline was brought forward"
+        owed_until = max(told[0][0] + self.notice, *deadlines)
         assert evicted_at >= min(owed_until, self._saved_at), "3: its notice was cut short"
 
     def _check_receipts(self) -> None:

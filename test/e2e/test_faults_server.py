@@ -350,12 +350,11 @@ def test_an_object_that_cannot_be_decoded_is_reported_and_stops_nothing_else(
         lines = fault_lab.reclaimd.logs().splitlines()
         return sum("not valid JSON" in line and name in line for line in lines)
 
-    two = stages(2)
+    *two, aside = stages(3)
     with fault_lab.proxy.ruled_by(garble):
         for watch in fault_lab.proxy.watches():
             garble(watch)
-        neighbour = two[0].cohort.tenants[-1]
-        garbled = two[0].cohort.submit(neighbour, "garbled", 0, annotations={"garble": "me"})
+        garbled = aside.cohort.submit(aside.borrower, "garbled", 1, annotations={"garble": "me"})
         name = garbled.workload()["metadata"]["name"]
         in_a_watch = wait_for("a report of it", reports)
         with across(two) as pair:
