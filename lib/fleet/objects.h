@@ -52,8 +52,8 @@ struct fleet_object {
     uint64_t version;
     instant_ms created_at; /* as recorded, so that it orders objects alike after a restart */
     instant_ms deleted_by; /* when its grace ends, if it is being deleted */
-    /* When reclaimd last gave a pod or agent notice, or was refused. Its tenant cannot undo this.
-     */
+    /* The `announced_at` of the last notice that a pod or agent took or refused. Its tenant cannot
+     * undo this. */
     instant_ms told_at;
     /* Of all that was decoded, for kinds that often change in other ways. Else 0. */
     uint64_t fingerprint;

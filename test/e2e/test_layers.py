@@ -28,6 +28,7 @@ def test_a_file_may_include_only_what_comes_before_it(
         (tmp_path / path).parent.mkdir(exist_ok=True)
         shutil.copy(PROJECT / path, tmp_path / path)
     shutil.copytree(PROJECT / "lib", tmp_path / "lib", ignore=shutil.ignore_patterns("*.c"))
+    (tmp_path / "charts").symlink_to(PROJECT / "charts")
     (tmp_path / "lib" / source / "new.c").write_text(f'#include "{header}"\n')
 
     command = ["make", "BUILD=out", f"out/release/lib/{source}/new.o"]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import pytest
 from meter import closed_receipt
 
-from lab import Cohort, Lab, Object, Tenant, dig, kinds, policy_of, promising, wait_for
+from lab import Cohort, Lab, Object, Tenant, dig, kinds, kueue, policy_of, promising, wait_for
 from lab.objects import is_true, merged
 from lab.scene import CHEAP, DEAR, NOTICE, RESERVED, SPOT, in_class, run
 from lab.witness import assert_evicted, assert_started, assert_untouched, time_of
@@ -48,11 +48,14 @@ def test_a_statefulset_at_zero_is_no_claim_and_is_new_work_when_it_is_scaled_up(
     scale(server, 0)
     first = closed_receipt(server)
     loan = run(cohort, borrower, "loan", 8)
-    assert dig(first, "status.runs.0.end") == "Stopped"
-    wait_for(
-        "the gate's answer to be taken back",
-        lambda: dig(server.workloads(), "0.status.admissionChecks.0.state") == "Pending",
-    )
+    if kueue.version() < (0, 18):  # it deletes the Workload
+        assert dig(first, "status.runs.0.end") == "Deleted"
+    else:
+        assert dig(first, "status.runs.0.end") == "Stopped"
+        wait_for(
+            "the gate's answer to be taken back",
+            lambda: dig(server.workloads(), "0.status.admissionChecks.0.state") == "Pending",
+        )
     assert_untouched(loan)
 
     scaled_at = time.time()
@@ -114,9 +117,10 @@ def test_a_job_that_is_deleted_has_not_failed(cohort: Cohort) -> None:
     owner, _ = two_tenants(cohort)
     job = cohort.submit(owner, "job", 8)
     assert_started(job)
-    # As when the garbage collector is slower than Kueue.
-    workload = job.workload()["metadata"]["name"]
-    cohort.api.patch("Workload", workload, job.namespace, {"metadata": {"ownerReferences": None}})
+    # As when the garbage collector is slower than Kueue. 0.17 leaves it all to the collector.
+    if kueue.version() >= (0, 18):
+        orphan = {"metadata": {"ownerReferences": None}}
+        cohort.api.patch("Workload", job.workload()["metadata"]["name"], job.namespace, orphan)
     job.delete()
 
     receipt = closed_receipt(job)
