@@ -184,7 +184,7 @@ bool eviction_finish(struct recall *recall)
         if (ours)
             end_pod(recall, pod);
         if (pod->node &&
-            presence_is_stuck(cohort, pod, draft->evicted_at + draft->grace_seconds * SECOND_MS))
+            pod_is_stuck(cohort, pod, draft->evicted_at + draft->grace_seconds * SECOND_MS))
             note_stuck(recall, pod);
     }
     if (ours && slipped && !runs_again && job->workload)

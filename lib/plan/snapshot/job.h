@@ -229,5 +229,4 @@ pod_list job_pod_history(const struct cohort *cohort, const struct job *job);
 instant_ms presence_gone_at(const struct cohort *cohort, const struct job *job);
 
 /* Whether a pod that should have left by `deadline` is past waiting for. */
-bool presence_is_stuck(const struct cohort *cohort, const struct fleet_pod *pod,
-                       instant_ms deadline);
+bool pod_is_stuck(const struct cohort *cohort, const struct fleet_pod *pod, instant_ms deadline);

@@ -10,7 +10,7 @@ static bool is_refused(const struct fleet_pod *pod)
 static bool makes_way(const struct cohort *cohort, const struct fleet_pod *pod)
 {
     return fleet_node_takes_pods(pod->host->node) &&
-           !presence_is_stuck(cohort, pod, pod->object.deleted_by);
+           !pod_is_stuck(cohort, pod, pod->object.deleted_by);
 }
 
 int64_t later_pods_count(const struct cohort *cohort, const struct job *job,

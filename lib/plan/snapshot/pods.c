@@ -127,3 +127,12 @@ void pods_find(const struct cohort *cohort, struct job *job)
     note_departures(cohort, job, job->work->named);
     note_departures(cohort, job, job->work->owned);
 }
+
+/* How long past its grace a pod may stay before it counts as stuck. */
+#define STUCK_MS (10 * SECOND_MS)
+
+bool pod_is_stuck(const struct cohort *cohort, const struct fleet_pod *pod, instant_ms deadline)
+{
+    return pod_is_cut_off(pod) ||
+           REACHED(cohort, GREATER(deadline, pod->object.created_at) + STUCK_MS);
+}

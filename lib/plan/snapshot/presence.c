@@ -8,9 +8,6 @@
 /* How long a job's controller gets to begin deleting its pods. */
 #define SETTLING_MS (2 * SECOND_MS)
 
-/* How long past its grace a pod may stay before it counts as stuck. */
-#define STUCK_MS (10 * SECOND_MS)
-
 static void observe_progress(const struct cohort *cohort, struct job *job)
 {
     const struct receipt_run *run = job_last_run(job);
@@ -34,13 +31,6 @@ static void observe_progress(const struct cohort *cohort, struct job *job)
         job->placed_at = GREATER(placed_at, admission->time);
         job->started_at = started_at ? GREATER(started_at, job->placed_at) : TIME_UNSET;
     }
-}
-
-bool presence_is_stuck(const struct cohort *cohort, const struct fleet_pod *pod,
-                       instant_ms deadline)
-{
-    return pod_is_cut_off(pod) ||
-           REACHED(cohort, GREATER(deadline, pod->object.created_at) + STUCK_MS);
 }
 
 /* Delivering notice takes a moment, which must not make the planner change its mind. */
@@ -88,7 +78,7 @@ static void leave_by(const struct cohort *cohort, struct job *job, instant_ms de
     job->leaves_at = deadline;
     job->presence = STUCK;
     LIST_EACH(pod, &job->pods)
-        if (holds_devices(*pod) && !presence_is_stuck(cohort, *pod, deadline))
+        if (holds_devices(*pod) && !pod_is_stuck(cohort, *pod, deadline))
             job->presence = LEAVING;
 }
 
