@@ -103,7 +103,7 @@ def test_the_crds_have_exactly_the_terms_that_a_class_can_state(lab: Lab, cohort
             {"resource": GPU, "flavor": cohort.flavor, "perHour": "3.20", "borrowedPerHour": "1.90"}
         ],
     }
-    spot = yielding("1s", checkpoint="required", untested="allow")
+    spot = yielding("1s", checkpoint="required", untested="allow", saverDiscountPercent=30)
     cohort.policy(policy_of({owner: reserved, borrower: spot}, mode="observe", currency="USD"))
     jobs = [cohort.submit(tenant, "job") for tenant in (owner, borrower)]
 

@@ -75,7 +75,9 @@ def test_a_borrower_that_comes_second_gets_half_and_all_can_see_it(
     wait_for_reason(last, "FairShare")
     told = reclaim(lab, "explain", last.name, "--kubeconfig", kubeconfig_of(lab, blue, tmp_path))
     assert "it waits on shares" in told.stdout
-    behind = reclaim(lab, "explain", backlog[-1].name, "-n", red.namespace)
+    # Jobs of the same second have no order, and whichever is first has a receipt.
+    later = next(job for job in backlog if not job.receipts("StartReceipt"))
+    behind = reclaim(lab, "explain", later.name, "-n", red.namespace)
     assert "other work of its queue waits on shares" in behind.stdout
 
     (row,) = answer(lab, "status", cohort.name)["cohorts"]
