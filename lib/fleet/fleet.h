@@ -6,7 +6,7 @@
 #include "fleet/objects.h"
 
 /* What the planner noticed and has not stored in a receipt. Losing these in a restart can only make
- * a recorded time coarser, or a wait begin again. */
+ * a recorded time coarser, a wait begin again, or an older job go first. */
 struct fleet_notes {
     const char *no_claim_reason; /* a constant; set once it was seen waiting and was no claim */
     instant_ms claim_since;
@@ -18,6 +18,7 @@ struct fleet_notes {
     instant_ms watched_since; /* no pod of it has vanished unseen since then */
     uint64_t metered;         /* a hash of its pods, as its receipt last accounted for them */
     instant_ms news_at;       /* when they were first seen to differ from that */
+    bool had_room;            /* in the last plan, room was free or being made for it */
 };
 
 /* A Workload's latest admission, which can be over and gone before any receipt has it. */

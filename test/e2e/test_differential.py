@@ -3,6 +3,7 @@
 import json
 import os
 import time
+import traceback
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -45,6 +46,12 @@ FOUND = {
     "large-loan": scene([owning("a", 2), owning("b", 2)], ("a", 1, 4), ("a", 0, 2)),
     "large-urgent": scene(
         [owning("a", 2, displaces=True), owning("b", 2)], ("a", 0, 2), ("a", 1, 4)
+    ),
+    "shared-urgent": Scenario(
+        ["x"],
+        [Queue(ROOT, None, [Quota("x", 1, 8)]), Queue("east", ROOT, [Quota("x", 2, 0)])],
+        [Queue("a", "east", [Quota("x", 0, 0)], displaces=True)],
+        [Work("a0", "a", 0, (2,), 1), Work("a1", "a", 1, (3,), 1)],
     ),
     "out-of-step": Scenario(
         ["x", "y"],
@@ -117,17 +124,29 @@ def test_reclaimd_runs_what_kueue_would_and_only_with_the_whole_policy(
 def test_reclaimd_runs_what_kueue_would_for_many_seeds(
     monkeypatch: pytest.MonkeyPatch, fair: bool
 ) -> None:
-    first, _, last = os.environ.get("RECLAIMD_DIFFER_SEEDS", "1-300").partition("-")
+    spans = [
+        each.split("-") for each in os.environ.get("RECLAIMD_DIFFER_SEEDS", "1-300").split(",")
+    ]
+    seeds = [seed for span in spans for seed in range(int(span[0]), int(span[-1]) + 1)]
     with own_arena(monkeypatch, fair=fair) as arena, ThreadPoolExecutor(AT_ONCE) as pool:
         deadline = time.monotonic() + 60 * float(os.environ.get("RECLAIMD_DIFFER_MINUTES", "10"))
+
+        broken: list[int] = []
 
         def play(seed: int) -> Result | None:
             if time.monotonic() > deadline:
                 return None
-            result = Match(arena, f"s{seed}", random_scenario(seed)).play()
+            match = Match(arena, f"s{seed}", random_scenario(seed))
+            try:
+                match.play()
+            except Exception:
+                broken.append(seed)
+                print(f"\nseed {seed} BROKE OFF: {traceback.format_exc()}", flush=True)
+            result = match.result
             for each in result.differences:
                 print(f"\nseed {seed}, {kind_of(each) or 'A FAULT'}: {each}", flush=True)
             return result
 
-        results = list(pool.map(play, range(int(first), int(last or first) + 1)))
-    assert_no_fault([result for result in results if result])
+        results = list(pool.map(play, seeds))
+        assert_no_fault([result for result in results if result])
+        assert not broken, f"these seeds broke off: {broken}"

@@ -26,6 +26,7 @@ struct pool {
 struct displacing {
     const struct cohort *cohort;
     struct pool *pools; /* by quota node */
+    bool *contested;    /* likewise: see displacing_is_in_vain() */
 };
 
 /* One way to make room for one job. */
@@ -34,15 +35,18 @@ struct attempt {
     const struct job *job;
     const struct tenant_fill *fill;
     bool takes_firm;      /* though it would be a loan */
+    bool takes_shared;    /* even firm work that draws on a Cohort's quota or the pool */
     bool owns;            /* it takes its tenant's quota, and not the place of loans */
     quantity_milli *have; /* by `fr`, with no victim; may be negative */
     struct demand demand;
     holder_list chosen; /* empty if it fails */
 };
 
+/* Its recall stays Released until it runs again, and it can be held for much else before then. */
 static bool has_made_way(const struct job *job)
 {
-    if (job->state != JOB_HELD && job->state != JOB_OUT)
+    if (job->state != JOB_OUT &&
+        !(job->state == JOB_HELD && (job->recall || job->held_for == REASON_RECALLED)))
         return false;
     LIST_EACH(recall, &job->work->recalls)
         if ((*recall)->record.cause == CAUSE_PRIORITY && (*recall)->record.phase <= PHASE_RELEASED)
@@ -96,7 +100,7 @@ static void measure_room(const struct displacing *displacing)
     trial_roll_back(cohort->trial, mark);
 }
 
-struct displacing *displacing_begin(const struct cohort *cohort)
+struct displacing *displacing_begin(const struct cohort *cohort, bool *contested)
 {
     bool any = false;
 
@@ -107,7 +111,7 @@ struct displacing *displacing_begin(const struct cohort *cohort)
 
     struct displacing *displacing = ARENA_NEW(cohort->arena, struct displacing, 1);
     *displacing = (struct displacing){
-        cohort, ARENA_NEW(cohort->arena, struct pool, cohort->quota_nodes.count)};
+        cohort, ARENA_NEW(cohort->arena, struct pool, cohort->quota_nodes.count), contested};
     for (size_t i = 0; i < cohort->quota_nodes.count; i++)
         displacing->pools[i].lowest = displacing->pools[i].evicted = INT64_MAX;
     LIST_EACH(job, &cohort->jobs)
@@ -136,14 +140,13 @@ static bool is_within(const amounts *list, const quantity_milli *have)
     return true;
 }
 
-/* No fence keeps a Cohort's quota or the pool for a loan. Another borrower would take it, the
- * victim would claim it back, and so on for ever. */
-static bool frees_own_quota(const struct holder *holder)
+static bool may_take_firm(const struct attempt *attempt, const struct holder *holder)
 {
     const struct job *job = holder->job;
 
-    return job->class_bursts &&
-           (holder->stage == IS_LEAVING || (job->fit && !job->fit->draws.count));
+    return attempt->takes_firm && job->class_bursts &&
+           (holder->stage == IS_LEAVING ||
+            (job->fit && (attempt->takes_shared || !job->fit->draws.count)));
 }
 
 /* Work with a right to its tenant's quota would claim it straight back from work with less. */
@@ -156,7 +159,7 @@ static bool may_take(const struct attempt *attempt, const struct holder *holder)
         return false;
     if (attempt->owns && !job_fills_late(attempt->cohort, attempt->job))
         return !is_late && !job_awaits_promotion(job);
-    return is_late || (attempt->takes_firm && frees_own_quota(holder)) ||
+    return is_late || may_take_firm(attempt, holder) ||
            (job_awaits_promotion(job) &&
             !(job->fit ? job->fit->owned : is_within(&job->usage, attempt->fill->unfilled)));
 }
@@ -385,6 +388,7 @@ void displacing_consider(struct displacing *displacing, const struct job *job,
             may_borrow_for_firm(displacing->cohort, job)) {
             loans = blank;
             loans.takes_firm = true;
+            loans.takes_shared = !displacing->contested[job->tenant->quota.index];
             loans = try(loans, pool, false);
         }
         const struct attempt *best = prefers_loans(&own, &loans) ? &loans : &own;
@@ -400,6 +404,65 @@ void displacing_consider(struct displacing *displacing, const struct job *job,
     take_room(pool, &fit->demand.amounts);
     fit->takes_room = true;
     fit->displaces = pool->evicted < job->priority;
+}
+
+static bool may_draw_on(const struct tenant *tenant, const struct draw *draw)
+{
+    const struct quota_node *node = &tenant->quota;
+
+    while (node && node != draw->from)
+        node = node->parent;
+    return node == draw->from;
+}
+
+/* Whether `rival` would come to fit by what the firm victims of `job` give back. */
+static bool would_claim(const struct job *rival, const struct job *job, struct holdings *claimable)
+{
+    bool gains = false;
+
+    LIST_EACH(amount, job_demand(rival)) {
+        quantity_milli lacking =
+            amount->quantity - holdings_available(claimable, rival->tenant, amount->fr, POOL_NEW);
+
+        gains |= lacking > 0;
+        LIST_EACH(victim, &job->fit->displaced)
+            LIST_EACH(draw, &(*victim)->fit->draws)
+                if ((*victim)->firm && draw->amount.fr == amount->fr &&
+                    may_draw_on(rival->tenant, draw))
+                    lacking -= draw->amount.quantity;
+        if (lacking > 0)
+            return false;
+    }
+    return gains;
+}
+
+static bool frees_shared_quota(const struct job *job)
+{
+    LIST_EACH(victim, &job->fit->displaced)
+        if ((*victim)->firm && (*victim)->presence == STAYING && (*victim)->fit->draws.count)
+            return !job->fit->owned;
+    return false;
+}
+
+bool displacing_is_in_vain(const struct displacing *displacing, struct holdings *claimable)
+{
+    bool any = false;
+
+    if (!displacing)
+        return false;
+    LIST_EACH(job, &displacing->cohort->need_attention) {
+        bool *contested = &displacing->contested[(*job)->tenant->quota.index];
+
+        if (*contested || !frees_shared_quota(*job))
+            continue;
+        LIST_EACH(rival, &displacing->cohort->need_attention)
+            *contested = *contested || ((*rival)->tenant != (*job)->tenant &&
+                                        (*rival)->fit->no_claim.reason == REASON_DOES_NOT_FIT &&
+                                        !job_fills_late(displacing->cohort, *rival) &&
+                                        would_claim(*rival, *job, claimable));
+        any |= *contested;
+    }
+    return any;
 }
 
 void displacing_end(const struct displacing *displacing)

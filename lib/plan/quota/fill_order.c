@@ -60,11 +60,18 @@ struct sort_key {
     enum rank rank;
     enum standing standing, own_standing; /* among all tenants, and within its own */
     int64_t urgency;
+    bool gives_way; /* to its tenant's other work of that urgency */
     instant_ms time;
     uint64_t uid_prefix;
     size_t tenant, place;
     const struct job *job;
 };
+
+/* A claim that displaces has no promise yet, and older work must not take the room that it made. */
+static bool gives_way(const struct job *job)
+{
+    return job->tenant->displaces && !is_strict(job) && !job->work->notes.had_room;
+}
 
 static struct sort_key key_of(const struct cohort *cohort, const struct job *job)
 {
@@ -85,6 +92,7 @@ static struct sort_key key_of(const struct cohort *cohort, const struct job *job
         .job = job};
 
     key.urgency = key.rank == RANK_FIRM || !(runs || job_waits(job)) ? 0 : urgency(job);
+    key.gives_way = key.standing == WAITS && gives_way(job);
     return key;
 }
 
@@ -109,6 +117,7 @@ static int compare_within_tenants(const void *first, const void *second)
     ORDER_BY(a->tenant, b->tenant);
     ORDER_BY(a->rank, b->rank);
     ORDER_BY(b->urgency, a->urgency);
+    ORDER_BY(a->gives_way, b->gives_way);
     ORDER_BY(a->place, b->place);
     return 0;
 }
@@ -161,7 +170,7 @@ job_list fill_order_sort(const struct cohort *cohort, const job_list *jobs)
     for (size_t i = 0; i < keys.count; i++) {
         keys.items[i].place = i;
         sorted.items[i] = keys.items[i].job;
-        has_priorities |= keys.items[i].urgency != 0;
+        has_priorities |= keys.items[i].urgency != 0 || keys.items[i].gives_way;
     }
     if (!has_priorities)
         return sorted;

@@ -377,12 +377,13 @@ static void apply_strict_fifo(const struct cohort *cohort, struct ownership *own
     }
 }
 
-const struct ownership *ownership_fill(const struct cohort *cohort)
+/* NULL if it must be done again. */
+static const struct ownership *fill_all(const struct cohort *cohort, bool *contested)
 {
     struct ownership *ownership = ARENA_NEW(cohort->arena, struct ownership, 1);
     size_t nodes = cohort->quota_nodes.count, next = 0;
     job_list jobs = ownership->jobs = fill_order_sort(cohort, &cohort->jobs);
-    struct filling filling = {cohort, ownership, .displacing = displacing_begin(cohort),
+    struct filling filling = {cohort, ownership, .displacing = displacing_begin(cohort, contested),
                               .is_firm = true};
 
     ownership->unfilled = holdings_new(cohort);
@@ -406,7 +407,20 @@ const struct ownership *ownership_fill(const struct cohort *cohort)
         take_quota(&filling, *job, job_amounts(*job));
     for (; next < jobs.count; next++)
         fill_with(&filling, jobs.items[next]);
+    if (displacing_is_in_vain(filling.displacing, ownership->claimable))
+        return NULL;
     displacing_end(filling.displacing);
     apply_strict_fifo(cohort, ownership);
+    return ownership;
+}
+
+const struct ownership *ownership_fill(const struct cohort *cohort)
+{
+    bool *contested = ARENA_NEW(cohort->arena, bool, cohort->quota_nodes.count);
+    const struct ownership *ownership;
+
+    while (!(ownership = fill_all(cohort, contested)))
+        LIST_EACH(job, &cohort->jobs)
+            JOB_ATTACH(*job, fit, NULL);
     return ownership;
 }

@@ -99,6 +99,8 @@ static void start_clock(const struct cohort *cohort, const struct job *job, stru
         return;
     }
 
+    notes->had_room = job->fit->is_claim || job->fit->displaces || job->fit->takes_room;
+
     /* The grace of displaced work has no limit, so the clock starts only once that has gone. */
     if (job->fit->is_claim && !job->fit->displaces) {
         terms->claimed_at = find_claim_time(cohort, job);

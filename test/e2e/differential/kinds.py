@@ -67,9 +67,22 @@ def _kind_of_refusal(d: Difference) -> str | None:
         return "CohortQuota"
     if for_others and any(len(set(d.judged[job.name])) > 1 for job in started):
         return "PartlyOwned"
+    if stopped and not for_others and _frees_quota_for_another(d, stopped):
+        return "Claimed"
     if not stopped and "NextToBorrow" in map(d.reasons.get, d.waiting):
         return "LargeBorrower"
     return None
+
+
+def _frees_quota_for_another(d: Difference, stopped: list[Work]) -> bool:
+    """Another tenant's waiting job would come to fit by what the firm work among these gives up."""
+    firm = {name: d.reclaimd[name] for name in d.firm}
+    left = {name: on for name, on in firm.items() if d.scenario.jobs[name] not in stopped}
+    return any(
+        d.scenario.fits(job, left) and not d.scenario.fits(job, firm)
+        for job in map(d.scenario.jobs.__getitem__, d.waiting)
+        if all(job.tenant != victim.tenant for victim in stopped)
+    )
 
 
 def _is_within_its_cohort(d: Difference, job: Work, rivals: list[Work]) -> bool:

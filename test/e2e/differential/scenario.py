@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import product
 from random import Random
 
 from lab.quota import Quota
@@ -99,6 +100,26 @@ class Scenario:
         for member in members:
             excess.subtract({quota.flavor: quota.gpus for quota in self.queue(member).quotas})
         return +excess
+
+    def fits(self, job: Work, firm: Running) -> bool:
+        """Whether it could be firm too, on some flavors. Lending and borrowing limits aside."""
+        return any(
+            self._is_owned(firm | {job.name: flavors}, job.tenant)
+            for flavors in product(self.flavors, repeat=len(job.gpus))
+        )
+
+    def _is_owned(self, running: Running, tenant: str) -> bool:
+        cohort = self.queue(self.queue(tenant).parent or ROOT)
+        drawn = self.borrowed(running, tenant)
+        if cohort.parent:
+            siblings = self.beneath(cohort.name) - {cohort.name, tenant}
+            drawn = sum((self.borrowed(running, each) for each in siblings), drawn)
+            drawn -= Counter({quota.flavor: quota.gpus for quota in cohort.quotas})
+        cpus = Counter(
+            flavor for name, on in running.items() for flavor in on * self.jobs[name].cpus
+        )
+        pool = Counter({quota.flavor: quota.cpus or 0 for quota in self.queue(ROOT).quotas})
+        return not drawn and cpus <= pool
 
     def lent(self, running: Running) -> int:
         return sum(self.borrowed(running, tenant.name).total() for tenant in self.tenants)

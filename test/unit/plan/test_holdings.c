@@ -153,3 +153,70 @@ STAGE_TEST(a_borrowing_limit_is_kept_clear_for_a_cohorts_quota_that_a_sibling_ha
     world_finish(world, firm);
     ck_assert_int_eq(SUBMIT(team, 12)->start.verdict, VERDICT_KEPT);
 }
+
+/* As Kueue does, but for priorities. */
+static void serve_the_oldest(struct world *same)
+{
+    LIST_EACH(job, &same->jobs)
+        if ((*job)->exists && (*job)->active && !(*job)->reserved && !(*job)->finished)
+            world_reserve(same, *job);
+}
+
+STAGE_TEST_EACH(room_that_was_made_for_a_claim_does_not_go_to_its_teams_older_borrower, 2)
+{
+    int team = tenant(2, TEAM), borrower = tenant(0, BORROWER);
+    tenant(8, PATIENT);
+    give_cpu(0, 3);
+    world->serve = serve_the_oldest;
+    enforce_with_priority();
+    struct world_job *loan = SUBMIT(borrower, 1, .cpus = 2);
+    SUBMIT(team, 1, .gpus = 2, .cpus = 1, .grace = round * 60 * S);
+    struct world_job *older = SUBMIT(team, 1, .gpus = 4, .cpus = 2, .priority = 2);
+    struct world_job *claim = SUBMIT(team, 1, .cpus = 2, .priority = 2);
+
+    world_run(world, 100 * S);
+    ck_assert_int_eq(loan->evictions, 1);
+    ck_assert(claim->admitted && !older->first_start);
+}
+
+STAGE_TEST_EACH(an_urgent_borrower_gets_the_shared_quota_of_the_firm_work_that_it_displaces, 2)
+{
+    int team = world_add_queue(world, round ? 0 : department(0, 2), round ? 2 : 0, TEAM),
+        outside = tenant(0, BORROWER);
+    tenant(4, PATIENT);
+    give_cpu(0, 8);
+    world->serve = serve_the_oldest;
+    enforce_with_priority();
+
+    /* The other tenant has once displaced work of its own, which still waits. */
+    struct world_job *last = SUBMIT(outside, 1, .gpus = 3, .priority = 1);
+    struct world_job *firm = SUBMIT(team, 1, .gpus = 2, .cpus = 1);
+    SUBMIT(outside, 1, .gpus = 3, .priority = 2);
+    world_run(world, 20 * S);
+    ck_assert_int_eq(last->evictions, 1);
+    struct world_job *rival = SUBMIT(outside, 1, .gpus = 2, .priority = 2);
+    struct world_job *urgent = SUBMIT(team, 1, .gpus = 3, .cpus = 1, .priority = 1);
+
+    world_run(world, 100 * S);
+    ck_assert(urgent->admitted && !urgent->recalls.count && !rival->first_start);
+    ck_assert_int_eq(firm->evictions, 1);
+}
+
+STAGE_TEST_EACH(an_urgent_borrower_displaces_nothing_that_another_tenant_would_then_claim, 2)
+{
+    int shared = round ? 0 : department(0, 2), gpus = round ? 2 : 0;
+    int team = world_add_queue(world, shared, gpus, TEAM),
+        other = world_add_queue(world, shared, gpus, TEAM);
+    tenant(1, PATIENT);
+    give_cpu(0, round ? 1 : 8);
+    enforce_with_priority();
+    struct world_job *firm = SUBMIT(team, 1, .gpus = 2, .cpus = 1);
+    struct world_job *waiting = SUBMIT(other, 1, .gpus = 2, .cpus = 1);
+    struct world_job *urgent = SUBMIT(team, 1, .gpus = 3, .cpus = 1, .priority = 1);
+
+    world_run(world, 60 * S);
+    ck_assert(!firm->recalls.count);
+    world_delete(world, waiting);
+    world_run(world, 60 * S);
+    ck_assert(urgent->admitted);
+}
