@@ -50,7 +50,7 @@ static void hold_lines(const struct cohort *cohort)
     } *lines = ARENA_NEW(cohort->arena, struct line, cohort->quota_nodes.count);
 
     LIST_EACH(job, &cohort->need_attention)
-        if (job_stands_aside(*job)) {
+        if ((*job)->state == JOB_HELD && job_is_in_line(*job)) {
             lines[(*job)->tenant->quota.index].held++;
             lines[(*job)->tenant->quota.index].has_more |= (*job)->workload->active;
         }

@@ -86,10 +86,11 @@ static inline bool job_stands_aside(const struct job *job)
     return job->state == JOB_HELD && job->held_for == REASON_STANDING_ASIDE;
 }
 
-/* Whether it has a place in its queue's order. */
+/* Whether it has a place in its queue's order. It does while a hold is only on its way. */
 static inline bool job_is_in_line(const struct job *job)
 {
-    return job->state == JOB_PENDING || job_stands_aside(job);
+    return job->state == JOB_PENDING || job_stands_aside(job) ||
+           (job->state == JOB_HELD && job->workload->active && !job->workload->reserved_in);
 }
 
 static inline const amounts *job_demand(const struct job *job)

@@ -31,3 +31,23 @@ STAGE_TEST_EACH(a_blocked_queue_stands_aside_in_order_only_while_other_work_is_k
     ck_assert(head->active && next->active);
     ck_assert_int_eq(loan->admitted, round != 2);
 }
+
+STAGE_TEST_EACH(work_that_fits_does_not_overtake_its_head_while_its_hold_is_on_its_way, 8)
+{
+    int team = tenant(8, TEAM), borrower = tenant(0, BORROWER);
+
+    world->queues[team].strict_fifo = true;
+    enforce();
+    SUBMIT(team, 4);
+    struct world_job *head = SUBMIT(team, 8);
+    struct world_job *small = world_submit(world, (struct world_spec){.queue = team, .gpus = 1});
+
+    small->complaint = "it is behind the head";
+    world_run(world, 5 * S);
+    world->slowness = (round + 2) * S / 10;
+    world_submit(world, (struct world_spec){.queue = borrower, .gpus = 4})->complaint = CROWDED_OUT;
+    world_run(world, 5 * S);
+    assert_held(head, "StandingAside");
+    assert_held(small, "StandingAside");
+    ck_assert(!small->start.claimed_at);
+}
