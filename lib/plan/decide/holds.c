@@ -103,7 +103,8 @@ static void review_other(const struct cohort *cohort, const struct job *job)
             quota_take(cohort, job->tenant, job_demand(job));
             release(cohort, job);
         }
-    } else if ((job->held_for == REASON_PAUSED && !cohort->paused) ||
+    } else if (job->held_for == REASON_NO_PODS ||
+               (job->held_for == REASON_PAUSED && !cohort->paused) ||
                (job->held_for == REASON_OUT_OF_TURN &&
                 !(job->borrower && job->borrower->out_of_turn))) {
         release(cohort, job);

@@ -46,7 +46,7 @@ static enum job_state state_of(const struct cohort *cohort, const struct job *jo
         return JOB_OUT;
     if (workload->admitted)
         return started_unjudged(cohort, job) ? JOB_AT_GATE : JOB_ADMITTED;
-    if (workload->lacks_pods && workload->answer == FLEET_ASKED &&
+    if (workload->lacks_pods && workload->answer <= FLEET_ASKED &&
         !REACHED(cohort, workload->submitted_at + PODS_FOLLOW_MS))
         return JOB_OUT; /* its class is not known yet */
     return workload->answer > FLEET_ASKED || fleet_assumed(job->work) == FLEET_ASSUME_READY
