@@ -2,6 +2,7 @@
 
 import csv
 import io
+import time
 from collections.abc import Iterator
 from decimal import Decimal
 from pathlib import Path
@@ -128,6 +129,9 @@ def test_work_over_its_quota_borrows_is_promoted_and_pays_each_price_for_its_tim
     firm, promoted, loan = (run(cohort, team, name, 4) for name in ("firm", "promoted", "loan"))
     assert_started(firm)
     assert dig(assert_started(promoted, "NoPromise"), "status.quota.ownership") == "Borrowed"
+    # Bills count whole seconds, so anything shorter would leave no borrowed time.
+    started = time_of(promoted.start_receipt(), "actualStart")
+    wait_for("a second of borrowing", lambda: time.time() > started + 1)
 
     firm.delete()
     wait_for_field(promoted, "runs.0.promotedAt")
