@@ -83,5 +83,5 @@ void fleet_note_admission(struct fleet_work *work)
             admission->end = workload->failed ? END_FAILED : END_SUCCEEDED;
     }
     if (workload->hold.reason && !admission->held_at)
-        admission->held_at = GREATER(workload->hold.since, workload->hold.seen_at);
+        admission->held_at = fleet_hold_began_at(&workload->hold);
 }

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/compare.h"
 #include "fleet/kueue_message.h"
 #include "fleet/selector.h"
 #include "policy/verdict.h"
@@ -121,6 +122,12 @@ struct fleet_hold {
     instant_ms since;   /* when it was decided */
     instant_ms seen_at; /* when it took effect, if this reclaimd saw that: a write can be slow */
 };
+
+/* When it took effect, as far as this reclaimd knows. */
+static inline instant_ms fleet_hold_began_at(const struct fleet_hold *hold)
+{
+    return GREATER(hold->since, hold->seen_at);
+}
 
 /* What a pod template's annotations ask for: see wishes.h. */
 struct fleet_wishes {

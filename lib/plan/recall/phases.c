@@ -148,8 +148,7 @@ static bool is_overtaken(struct recall *recall)
         return true; /* see assume.h */
     if (draft->notice_at && workload && job->held_for == REASON_RECALLED &&
         workload->hold.since >= draft->notice_at) {
-        become_evicted(recall, GREATER(workload->hold.since, workload->hold.seen_at),
-                       eviction_note(draft));
+        become_evicted(recall, fleet_hold_began_at(&workload->hold), eviction_note(draft));
         return true;
     }
     if (job_evicted_unseen(recall->cohort, job)) {

@@ -258,7 +258,7 @@ static instant_ms find_eviction(const struct job *job, const struct reclaim_rece
 {
     const struct fleet_workload *workload = job->workload;
 
-    return recall->evicted_at ?: GREATER(workload->hold.since, workload->hold.seen_at);
+    return recall->evicted_at ?: fleet_hold_began_at(&workload->hold);
 }
 
 static void end_run(struct start *start)
