@@ -6,6 +6,7 @@
 
 enum setting {
     RESUME_FILE,
+    SAVE,
     CHECKPOINT_DIR,
     CHECKPOINT_PATTERN,
     VERIFY_COMMAND,
@@ -23,6 +24,7 @@ enum setting {
 const struct flag command_run_flags[] = {
     [RESUME_FILE] = {"resume-file", "PATH", "names the newest valid checkpoint",
                      .variable = "RECLAIM_RESUME_FILE"},
+    [SAVE] = {"save", "HOW", "job (the default), auto or snapshot", .variable = "RECLAIM_SAVE"},
     [CHECKPOINT_DIR] = {"checkpoint-dir", "DIR", "where the job saves",
                         .variable = "RECLAIM_CHECKPOINT_DIR"},
     [CHECKPOINT_PATTERN] = {"checkpoint-pattern", "GLOB",
@@ -76,6 +78,15 @@ static int run(const char *const values[SETTING_COUNT], char *const *command)
     };
     struct error error;
 
+    if (values[SAVE] && !save_mode_parse(values[SAVE], &settings.save, &error))
+        return command_misuse("--save or RECLAIM_SAVE: %s", error.text);
+    if (settings.save != SAVE_BY_JOB && !command)
+        return command_misuse("a sidecar cannot save for the job; --save %s needs run",
+                              values[SAVE]);
+    if (settings.save != SAVE_BY_JOB && !checkpoint_dir)
+        return command_misuse("--save %s needs a folder to save in; give --checkpoint-dir, or the "
+                              "annotation reclaimd.io/checkpoint-dir",
+                              values[SAVE]);
     if (values[CHECKPOINT_PATTERN] && !glob_check(values[CHECKPOINT_PATTERN], &error))
         return command_misuse("--checkpoint-pattern or RECLAIM_CHECKPOINT_PATTERN: %s", error.text);
     if (values[SIGNAL] && !process_parse_signal(values[SIGNAL], &settings.signal, &error))
@@ -108,7 +119,7 @@ int command_run(int argc, char **argv)
 
 int command_sidecar(int argc, char **argv)
 {
-    const char *values[SETTING_COUNT] = {[SIGNAL] = "", [SIGNAL_TARGET] = ""};
+    const char *values[SETTING_COUNT] = {[SAVE] = "", [SIGNAL] = "", [SIGNAL_TARGET] = ""};
     int code;
 
     if (!command_read_flags(command_run_flags, FLAGS_FIRST, argc, argv, values, &code))

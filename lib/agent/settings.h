@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/process.h"
+#include "base/save_mode.h"
 #include "base/time.h"
 
 /* The strings are borrowed. */
@@ -16,6 +17,7 @@ struct agent_settings {
     const char *service_account_dir; /* NULL for where the kubelet mounts it */
     int signal;                      /* 0 for none */
     enum process_target target;
+    enum save_mode save;        /* any but SAVE_BY_JOB comes with a command and a checkpoint_dir */
     duration_ms poll_interval;  /* between looks for a new checkpoint, outside notice */
     duration_ms resume_timeout; /* until a start that still waits is reported */
     duration_ms verify_timeout; /* for one run of the verify command */

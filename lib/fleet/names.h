@@ -13,6 +13,7 @@
 
 /* On a pod template, by the tenant. */
 #define FLEET_CLASS "reclaimd.io/class"
+#define FLEET_SAVE "reclaimd.io/save"
 #define FLEET_CHECKPOINT_DIR "reclaimd.io/checkpoint-dir"
 #define FLEET_CHECKPOINT_PATTERN "reclaimd.io/checkpoint-pattern"
 #define FLEET_SIGNAL "reclaimd.io/signal"

@@ -212,6 +212,7 @@ def test_sigterm_is_obeyed_during_verification(agent: Agent) -> None:
     [
         ("--signal=SIGFOO", '"SIGFOO" is not a signal'),
         ("--signal-target=all", "use child or leaves"),
+        ("--save=always", "use job, auto or snapshot"),
         ("--resume-timeout=0", "more than 0"),
         ("--verify-timeout=soon", "--verify-timeout"),
         ("--resume-file=/x", "is for a sidecar"),

@@ -244,6 +244,7 @@ def with_volume(source: str) -> str:
         ("reclaimd.io/recipe: no", "put its value in quotes"),
         ("reclaimd.io/verify-command: [python, latest.py]", "put its value in quotes"),
         ("reclaimd.io/signal-target: leafs", "use child or leaves"),
+        ("reclaimd.io/save: automatic", "use job, auto or snapshot"),
         ("reclaimd.io/signals: SIGUSR1", "did you mean reclaimd.io/signal?"),
         ("reclaim.io/signal: SIGUSR1", "did you mean reclaimd.io/signal?"),
         ("reclaimd.io/checkpointDir: /ckpt", "did you mean reclaimd.io/checkpoint-dir?"),
@@ -314,6 +315,13 @@ def test_annotations_are_checked_on_a_job_that_has_the_agent_and_across_its_role
 )
 def test_what_the_agent_takes_is_accepted_in_silence(line: str) -> None:
     assert inject(annotated("reclaimd.io/checkpoint-dir: /ckpt/run-1/", line))[1] == ""
+
+
+def test_saving_for_a_job_needs_a_folder_and_the_wrapper() -> None:
+    whole = annotated("reclaimd.io/checkpoint-dir: /ckpt", "reclaimd.io/save: auto")
+    assert "metadata.annotations['reclaimd.io/save']" in inject(whole)[0]
+    assert "remove it, or --sidecar" in inject(whole, "--sidecar", status=1)[1]
+    assert "needs a folder" in inject(annotated("reclaimd.io/save: auto"), status=1)[1]
 
 
 def test_a_copy_on_the_job_is_accepted_and_a_folder_that_may_work_is_only_warned_of() -> None:

@@ -17,6 +17,7 @@ from .wait import wait_for
 CHECKPOINT_DIR = "/checkpoints"
 AGENT_VARIABLES = {
     "RECLAIM_CHECKPOINT_DIR": "reclaimd.io/checkpoint-dir",
+    "RECLAIM_SAVE": "reclaimd.io/save",
     "RECLAIM_SIGNAL": "reclaimd.io/signal",
     "RECLAIM_SIGNAL_TARGET": "reclaimd.io/signal-target",
 }

@@ -3,6 +3,7 @@
 #include "base/glob.h"
 #include "base/json.h"
 #include "base/process.h"
+#include "base/save_mode.h"
 #include "base/spelling.h"
 #include "base/text.h"
 #include "base/yaml_json.h"
@@ -27,6 +28,11 @@ static bool check_target(const char *value, struct error *error)
     return process_parse_target(value, &(enum process_target){0}, error);
 }
 
+static bool check_save(const char *value, struct error *error)
+{
+    return save_mode_parse(value, &(enum save_mode){0}, error);
+}
+
 const struct cli_annotation cli_annotations[] = {
     {FLEET_CLASS, NULL, false, check_class},
     {FLEET_RECIPE, NULL, false, NULL},
@@ -35,6 +41,7 @@ const struct cli_annotation cli_annotations[] = {
     {FLEET_VERIFY_COMMAND, "RECLAIM_VERIFY_COMMAND", false, process_check_command},
     {FLEET_SIGNAL, "RECLAIM_SIGNAL", true, check_signal},
     {FLEET_SIGNAL_TARGET, "RECLAIM_SIGNAL_TARGET", true, check_target},
+    {FLEET_SAVE, "RECLAIM_SAVE", true, check_save},
     {0},
 };
 

@@ -1,5 +1,6 @@
 #include "cli/inject/pod.h"
 
+#include "base/save_mode.h"
 #include "base/text.h"
 #include "cli/inject/check.h"
 #include "fleet/names.h"
@@ -147,6 +148,36 @@ static struct cli_draft *guess_job(const struct cli_inject_target *target,
 static const char *annotation(const struct cli_draft *pod, const char *key)
 {
     return cli_draft_text(cli_draft_at(pod, "metadata.annotations"), key);
+}
+
+/* A wrong value has been refused with the other annotations. */
+static enum save_mode save_mode_of(const struct cli_draft *pod)
+{
+    enum save_mode mode = SAVE_BY_JOB;
+
+    save_mode_parse(annotation(pod, FLEET_SAVE) ?: "job", &mode, &(struct error){0});
+    return mode;
+}
+
+static bool check_saving(const struct cli_inject_target *target, const struct cli_draft *job,
+                         bool sidecar, struct error *error)
+{
+    enum save_mode mode = save_mode_of(target->pod);
+
+    if (mode == SAVE_BY_JOB)
+        return true;
+    if (sidecar)
+        return error_set(error,
+                         FLEET_SAVE ": %s needs the agent to wrap the command, which a sidecar "
+                                    "cannot; remove %s",
+                         save_mode_name(mode),
+                         target->ray ? "the annotation from Ray's pods" : "it, or --sidecar");
+    return target->in_runtime || *(annotation(target->pod, FLEET_CHECKPOINT_DIR) ?: "") ||
+           cli_draft_find(cli_draft_get(job, "env"), "name", "RECLAIM_CHECKPOINT_DIR") ||
+           error_set(error,
+                     FLEET_SAVE
+                     ": %s needs a folder to save in; name one with " FLEET_CHECKPOINT_DIR,
+                     save_mode_name(mode));
 }
 
 static void warn_of_gaps(struct cli_injection *injection, const struct cli_inject_target *target,
@@ -339,7 +370,7 @@ bool cli_inject_pod(struct cli_injection *injection, const struct cli_inject_tar
     }
     if (!job)
         return error_set(error, "it has several containers; name the job's with --container");
-    if (!check_job(target, job, sidecar, error) ||
+    if (!check_job(target, job, sidecar, error) || !check_saving(target, job, sidecar, error) ||
         !cli_check_container(injection, target, job, error))
         return false;
     warn_of_gaps(injection, target, job, sidecar);
