@@ -8,7 +8,8 @@
 
 bool claim_is_untried(const struct cohort *cohort, const struct job *job)
 {
-    return job->state == JOB_PENDING && !job->start && !job->workload->pending.text &&
+    return (job->state == JOB_PENDING || job_hold_may_fail(job)) && !job->start &&
+           !job->workload->pending.text &&
            !REACHED(cohort, job->workload->submitted_at + UNTRIED_MS);
 }
 

@@ -10,17 +10,13 @@ bool job_fills_late(const struct cohort *cohort, const struct job *job)
             cohort->policy->recalls_preexisting);
 }
 
-/* Whoever was made firm in its place meanwhile would then be firm beyond the quota. */
-static bool hold_may_fail(const struct job *job)
-{
-    return job->state == JOB_HELD && job->workload->active;
-}
-
+/* If firm work's hold failed, whoever was made firm in its place would be firm beyond the quota. */
 bool job_lingers(const struct cohort *cohort, const struct job *job)
 {
     if (job->firm && job->presence == LEAVING)
         return job->state != JOB_ADMITTED &&
-               (hold_may_fail(job) || !REACHED(cohort, job->leaves_at - cohort->shortest_horizon));
+               (job_hold_may_fail(job) ||
+                !REACHED(cohort, job->leaves_at - cohort->shortest_horizon));
     return job->state == JOB_OUT && (!job->class_yields || job->firm) &&
            (job->presence == STAYING ||
             (job->presence == LEAVING && job->leaves_at - cohort->now > cohort->shortest_horizon));

@@ -232,7 +232,7 @@ static bool needs_receipt(const struct cohort *cohort, const struct job *job)
     const struct fleet_workload *workload = job->workload;
 
     /* Until its hold is written, neither its old reason nor its new one is true. */
-    if (job->state == JOB_HELD && workload->active && !workload->admitted)
+    if (job_hold_may_fail(job) && !workload->admitted)
         return false;
     if (job->start)
         return job->start->open;

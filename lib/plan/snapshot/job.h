@@ -138,6 +138,12 @@ static inline bool job_waits(const struct job *job)
     return job->state == JOB_PENDING || job->state == JOB_HELD || job->state == JOB_AT_GATE;
 }
 
+/* Its hold has been sent, and not yet answered. */
+static inline bool job_hold_may_fail(const struct job *job)
+{
+    return job->state == JOB_HELD && job->workload->active;
+}
+
 /* It waits, and has no pod that could use its quota. */
 static inline bool job_lacks_pods(const struct job *job)
 {

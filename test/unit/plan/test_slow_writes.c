@@ -37,6 +37,32 @@ STAGE_TEST_EACH(no_hold_is_sent_while_a_withdrawal_is_on_its_way, 8)
     ck_assert_int_eq(world_recall_of(loan)->evicted_at, loan->held_at);
 }
 
+/* Kueue writes to a new Workload several times, and each makes a hold conflict. */
+STAGE_TEST_EACH(no_notice_is_given_and_withdrawn_while_a_new_claims_hold_keeps_failing, 4)
+{
+    owner = tenant(16, PATIENT);
+    borrower = tenant(0, BORROWER);
+    enforce();
+    SUBMIT(borrower, 8);
+    struct world_job *dear = SUBMIT(borrower, 8, .class_name = "dear");
+
+    SUBMIT(owner, 8);
+    world->slowness = 60 + 30 * round;
+    struct world_job *second =
+        world_submit(world, (struct world_spec){.queue = owner, .pods = 4, .gpus = 1});
+
+    second->untried = true;
+    for (int i = 0; i < 40; i++) {
+        world_run(world, 10);
+        world_touch(world, &second->stamp);
+    }
+    second->untried = false;
+    world_touch(world, &second->stamp);
+    world_run(world, 2 * S);
+    ck_assert_uint_eq(dear->recalls.count, 1);
+    ck_assert_int_eq(phase_of(dear), PHASE_WARNED);
+}
+
 STAGE_TEST(a_pod_that_a_lagging_kueue_starts_after_an_eviction_is_on_the_same_receipt)
 {
     lend_eight();

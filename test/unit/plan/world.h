@@ -147,6 +147,7 @@ struct world_job {
     enum fleet_answer answer;
     int64_t attempt;
     const char *complaint; /* why Kueue refuses it, if not for quota */
+    bool untried;          /* Kueue has not yet said why it waits */
     bool preempted;
     instant_ms requeue_at;
     const char *evicted_for; /* Kueue's reason, if its latest eviction was for no hold or limit */

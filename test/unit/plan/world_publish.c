@@ -237,7 +237,7 @@ static void publish_workload(const struct view *view, const struct world_job *jo
         .grace = job->spec.grace,
         .execution_left = job->spec.limit ? job->spec.limit - job->executed : TIME_NEVER,
         .reserved_in = job->reserved ? queue : NULL,
-        .pending = kueue_message_read(job->reserved ? NULL : job->complaint ?: shortage),
+        .pending = kueue_message_read(job->reserved || job->untried ? NULL : job->complaint ?: shortage),
  .preempted = job->preempted && job->evicted,
         .evicted_for = job->evicted_for,
         .preemptor_uid = job->preemptor ? job->preemptor->uid : NULL,
