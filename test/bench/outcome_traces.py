@@ -30,6 +30,8 @@ from .outcome_ways import (
 
 RECIPES = 50  # of each tenant
 IN_TIME = 240 * SECOND  # the longest save, if all can save
+SNAPSHOT_SHARE = 0.9  # of the recipes
+SNAPSHOT_TIMES = 5 * SECOND, 110 * SECOND  # for 3 to 80 GB, at the rate measured on an H100
 MOST_TENANTS = 39  # as in the simulation's world.h
 
 # Jeon and others, "Analysis of Large-Scale Multi-Tenant GPU Clusters for DNN Training Workloads",
@@ -100,6 +102,18 @@ def _alike(jobs: Iterable[Entry]) -> list[Entry]:
         job._replace(save_time=times.setdefault((job.queue, job.recipe), job.save_time))
         for job in jobs
     ]
+
+
+def with_snapshots(jobs: Iterable[Entry], seed: int) -> list[Entry]:
+    """A 1-GPU job whose recipe can be snapshotted is, unless it saves sooner by itself."""
+
+    def snapshotted(job: Entry) -> Entry:
+        dice = random.Random(f"{seed} {job.queue} {job.recipe}")
+        can, time = dice.random() < SNAPSHOT_SHARE, dice.randint(*SNAPSHOT_TIMES)
+        gains = can and not NEVER_SAVES < job.save_time <= time
+        return job._replace(save_time=time) if gains else job
+
+    return [snapshotted(job) if job.gpus == 1 else job for job in jobs]
 
 
 def philly(rows: Sequence[Row], fleet: Fleet) -> Recorded:

@@ -43,6 +43,7 @@ class Way(NamedTuple):
     packs: bool = False  # the scheduler prefers the tightest node, and not the emptiest
     discount: bool = False
     all_save: bool = False  # the same jobs, each able to save within the notice
+    snapshots: bool = False  # the same jobs, and most of those with one GPU can be snapshotted
 
     @property
     def preempts(self) -> bool:
@@ -59,6 +60,7 @@ ANY_TOPOLOGY = Way("`Any`, topology-aware", assigns_nodes=True)
 ANY_BEST = ANY_300._replace(name="`Any`, topology-aware, 300 s to save", assigns_nodes=True)
 DISCOUNT = Way("reclaimd, with the discount", governed=True, discount=True)
 ALL_SAVE = Way("reclaimd, if all can save", governed=True, all_save=True)
+SNAPSHOTS = DISCOUNT._replace(name="reclaimd, with the discount and snapshots", snapshots=True)
 NAMED_WAYS = {
     "none": NO_LENDING,
     "none-packed": NO_LENDING_PACKED,
@@ -72,6 +74,7 @@ NAMED_WAYS = {
     "discount-topology": DISCOUNT._replace(
         name="reclaimd, with the discount, topology-aware", assigns_nodes=True
     ),
+    "snapshots": SNAPSHOTS,
     "any-best-all-save": ANY_BEST._replace(name=f"{ANY_BEST.name}, if all can", all_save=True),
     "all-save": ALL_SAVE,
 }

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from .outcome_audit import disagreements
 from .outcome_logs import Outcome, measure, read
 from .outcome_table import judge, judge_receipts, lost_against, mean_of, row, show
-from .outcome_traces import Load, Trace
+from .outcome_traces import Load, Trace, with_snapshots
 from .outcome_ways import (
     ALL_SAVE,
     ANY,
@@ -17,6 +17,7 @@ from .outcome_ways import (
     NO_LENDING_PACKED,
     RECLAIMD,
     SECOND,
+    SNAPSHOTS,
     Way,
     admissible,
     simulate,
@@ -33,6 +34,7 @@ class Targets(NamedTuple):
 
 MOST_LOST = 1 / 2
 MOST_LOST_IF_ALL_SAVE = 1 / 30
+MOST_LOST_WITH_SNAPSHOTS = 1 / 20
 SYNTHETIC = Targets(5000, 1 / 10, None)
 SYNTHETIC_AT_HALF = SYNTHETIC._replace(points=3)
 PHILLY = Targets(0, 1 / 4, 4)
@@ -53,6 +55,7 @@ def play(case: tuple[Trace, int, Way]) -> Played:
     trace, seed, way = case
     fleet, began = trace.fleet, cpu_seconds()
     jobs = admissible(trace.jobs(seed, way.all_save), way, fleet)
+    jobs = with_snapshots(jobs, seed) if way.snapshots else jobs
     stories = read(jobs, simulate(jobs, way, fleet), fleet.length)
     outcome = measure(stories, way, fleet)
     audited = way.governed and not fleet.own_policy
@@ -77,6 +80,7 @@ def verdicts(runs: Runs, targets: Targets) -> Iterator[bool]:
     most_lost = {
         DISCOUNT: targets.lost_with_discount,
         RECLAIMD: MOST_LOST,
+        SNAPSHOTS: MOST_LOST_WITH_SNAPSHOTS,
         ALL_SAVE: MOST_LOST_IF_ALL_SAVE,
     }
     for way in (way for way in (DISCOUNT, RECLAIMD) if way in runs and NO_LENDING_PACKED in runs):
@@ -94,7 +98,7 @@ def verdicts(runs: Runs, targets: Targets) -> Iterator[bool]:
             lost <= most_lost[way],
         )
         points = 100 * (mean_of(runs[way], "useful") - mean_of(runs[ANY], "useful"))
-        if targets.points and way != ALL_SAVE:
+        if targets.points and way in (DISCOUNT, RECLAIMD):
             yield judge(
                 f"{way.name}: useful time {targets.points} points above Any ({points:+.2f})",
                 points >= targets.points,
@@ -104,7 +108,7 @@ def verdicts(runs: Runs, targets: Targets) -> Iterator[bool]:
 def report(title: str, runs: Runs, targets: Targets | None) -> bool:
     show(title, (row(way.name, each, runs.get(ANY, [])) for way, each in runs.items()))
     print()
-    for way in (way for way in (RECLAIMD, DISCOUNT) if way in runs):
+    for way in (way for way in (RECLAIMD, DISCOUNT, SNAPSHOTS) if way in runs):
         lost = mean_of(runs[way], "lost") or 1
         mute, slow = (mean_of(runs[way], by) / lost for by in ("lost_by_mute", "lost_by_slow"))
         print(

@@ -13,7 +13,7 @@ from bench.outcome_audit import disagreements
 from bench.outcome_lab import Stage
 from bench.outcome_logs import Story, measure, read
 from bench.outcome_slice import evicted
-from bench.outcome_traces import RECIPES, Load
+from bench.outcome_traces import RECIPES, Load, with_snapshots
 from bench.outcome_ways import (
     ANY,
     ANY_30,
@@ -81,6 +81,17 @@ def test_when_all_can_save_nothing_else_about_a_job_changes() -> None:
     assert all(5 * SECOND <= job.save_time <= 4 * MINUTE for job in able)
 
 
+def test_snapshots_let_nine_in_ten_one_gpu_jobs_save_in_time_and_change_no_other() -> None:
+    usual = Load(Fleet(7 * DAY), 50, False).jobs(1)
+    pairs = list(zip(usual, with_snapshots(usual, 1), strict=True))
+    helped = [new for old, new in pairs if old.gpus == 1 and not 0 < old.save_time <= 5 * MINUTE]
+
+    assert all(old == new for old, new in pairs if old.gpus > 1)
+    assert all(0 < new.save_time <= old.save_time for old, new in pairs if old.save_time > 0)
+    in_time = statistics.fmean(0 < job.save_time <= 2 * MINUTE for job in helped)
+    assert in_time == pytest.approx(0.9, abs=0.07)
+
+
 def test_all_jobs_of_a_recipe_take_as_long_to_save() -> None:
     jobs = Load(Fleet(7 * DAY), 50, False).jobs(1)
     recipes = {(job.queue, job.recipe) for job in jobs}
@@ -90,7 +101,9 @@ def test_all_jobs_of_a_recipe_take_as_long_to_save() -> None:
 
 
 @pytest.mark.parametrize(
-    "way", [way for way in NAMED_WAYS.values() if not way.all_save], ids=lambda way: way.name
+    "way",
+    [way for way in NAMED_WAYS.values() if not (way.all_save or way.snapshots)],
+    ids=lambda way: way.name,
 )
 def test_gpu_time_is_conserved_and_receipts_agree_with_the_logs(way: Way) -> None:
     fleet = Fleet(DAY, quota=32)
