@@ -11,16 +11,19 @@ bool cli_load_cluster(struct cli_session *session, const char *if_forbidden, jso
         FLEET_BUDGET,          FLEET_CHECKS,          FLEET_START_RECEIPT,
         FLEET_RECLAIM_RECEIPT, FLEET_WORKLOAD,        FLEET_POD,
         FLEET_AGENT,           FLEET_KUEUE_CONFIG,    FLEET_DEVICE_CLASS,
-        FLEET_DEVICE_SLICE,    FLEET_DEVICE_TEMPLATE, FLEET_DEVICE_CLAIM};
+        FLEET_DEVICE_SLICE,    FLEET_DEVICE_TEMPLATE, FLEET_DEVICE_CLAIM,
+        FLEET_VOLUME_CLAIM,    FLEET_VOLUME,          FLEET_STORAGE_CLASS};
 
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         enum kube_outcome outcome = cli_load(session, kinds[i], NULL);
         bool optional = control_kinds[kinds[i]].optional;
+        bool is_of_volumes = kinds[i] >= FLEET_VOLUME_CLAIM && kinds[i] <= FLEET_STORAGE_CLASS;
 
         if (notes && optional && outcome == KUBE_FORBIDDEN)
-            json_array_append_new(
-                notes, jsonx_text(CLI_SAY(session, "devices from DRA may be left out: %s",
-                                          session->error.text)));
+            json_array_append_new(notes,
+                                  jsonx_text(CLI_SAY(session, "%s may be left out: %s",
+                                                     is_of_volumes ? "volumes" : "devices from DRA",
+                                                     session->error.text)));
         if (optional && (outcome == KUBE_FORBIDDEN || outcome == KUBE_NOT_FOUND))
             continue;
         if (outcome == KUBE_FORBIDDEN)

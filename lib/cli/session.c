@@ -113,6 +113,7 @@ enum kube_outcome cli_load(struct cli_session *session, enum fleet_kind kind, co
         fleet_is_receipt(kind) ? cli_list_receipts(session, &listing)
                                : kube_list_blocking(session->client, &listing, &session->error);
     fleet_end_list(session->fleet, kind);
+    session->fleet->listed[kind] = outcome == KUBE_OK && !ns;
     fleet_divide(session->fleet);
     return outcome;
 }

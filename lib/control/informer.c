@@ -54,7 +54,7 @@ static void on_list_complete(void *context)
     struct informer *informer = context;
 
     fleet_end_list(informer->fleet, informer->kind);
-    informer->listed = true;
+    informer->listed = informer->fleet->listed[informer->kind] = true;
     informer->unserved = false;
     changed(informer);
 }
@@ -64,6 +64,7 @@ static void on_refused(void *context, enum kube_outcome outcome)
     struct informer *informer = context;
 
     informer->listed = true;
+    informer->fleet->listed[informer->kind] = false;
     informer->unserved = outcome == KUBE_NOT_FOUND;
     changed(informer);
 }

@@ -294,6 +294,18 @@ static void read_requests(struct fleet_pod *pod, const json_t *json)
         pod->requests = requests;
 }
 
+static void read_placement(const struct fleet_decoder *decoder, struct fleet_pod *pod)
+{
+    const json_t *spec = jsonx_at(decoder->json, "spec");
+
+    pod->labels = fleet_read_pod_labels(decoder->arena, decoder->json);
+    pod->ray_cluster = arena_strdup(decoder->arena, jsonx_label(decoder->json, "ray.io/cluster"));
+    if (pod->node)
+        pod->rules = fleet_read_pod_rules(decoder, spec, &pod->labels);
+    else
+        pod->volume_claims = fleet_read_volume_claims(decoder->arena, spec);
+}
+
 static bool is_tracked(const json_t *json)
 {
     const json_t *finalizers = jsonx_at(json, "metadata.finalizers");
@@ -321,7 +333,7 @@ static uint64_t fingerprint_of(const struct fleet_pod *pod)
 
     for (size_t i = 0; i < COUNT_OF(facts); i++)
         hash = hash_number(hash, (uint64_t)facts[i]);
-    return hash;
+    return hash_bytes(hash, pod->labels.items, pod->labels.count * sizeof(*pod->labels.items));
 }
 
 void fleet_decode_pod(const struct fleet_decoder *decoder)
@@ -357,8 +369,8 @@ void fleet_decode_pod(const struct fleet_decoder *decoder)
     pod->fault = fleet_read_fault(arena, json);
     pod->probe = fleet_read_probe(arena, json);
     read_requests(pod, json);
-    if ((pod->workload || is_queued(json)) && !pod->ended)
-        pod->labels = fleet_read_labels(arena, jsonx_at(json, "metadata.labels"));
+    if (!pod->ended)
+        read_placement(decoder, pod);
     pod->object.fingerprint = fingerprint_of(pod);
 }
 
@@ -375,7 +387,7 @@ void fleet_decode_budget(const struct fleet_decoder *decoder)
     struct fleet_budget *budget = (struct fleet_budget *)decoder->object;
     const json_t *selector = jsonx_at(decoder->json, "spec.selector");
 
-    budget->selector = fleet_read_selector(decoder->arena, selector);
+    budget->selector = fleet_read_pod_selector(decoder->arena, selector);
     budget->spent = jsonx_integer(decoder->json, "status.disruptionsAllowed", 0) <= 0;
     budget->object.fingerprint = budget->spent;
     fleet_fingerprint(decoder, selector);

@@ -78,6 +78,21 @@ fleet_tolerations fleet_read_tolerations(struct arena *arena, const json_t *arra
     return tolerations;
 }
 
+fleet_node_terms fleet_read_node_terms(struct arena *arena, const json_t *array)
+{
+    fleet_node_terms terms = {0};
+
+    JSON_EACH(each, array) {
+        fleet_selector term = {0};
+
+        add_expressions(arena, &term, jsonx_at(each, "matchExpressions"), NULL);
+        add_expressions(arena, &term, jsonx_at(each, "matchFields"), FLEET_NODE_NAME_KEY);
+        /* An empty term matches no node. */
+        ARENA_ADD(arena, &terms, term.count ? term : fleet_read_selector(arena, NULL));
+    }
+    return terms;
+}
+
 static bool is_too_large(const struct fleet_constraints *constraints)
 {
     size_t rules = constraints->tolerations.count, values = 0;
@@ -99,15 +114,7 @@ struct fleet_constraints fleet_read_constraints(struct arena *arena, const json_
     };
 
     add_labels(arena, &constraints.node_selector, jsonx_at(pod_spec, "nodeSelector"));
-    JSON_EACH(each, jsonx_at(required, "nodeSelectorTerms")) {
-        fleet_selector term = {0};
-
-        add_expressions(arena, &term, jsonx_at(each, "matchExpressions"), NULL);
-        add_expressions(arena, &term, jsonx_at(each, "matchFields"), FLEET_NODE_NAME_KEY);
-        /* An empty term matches no node. */
-        ARENA_ADD(arena, &constraints.affinity,
-                  term.count ? term : fleet_read_selector(arena, NULL));
-    }
+    constraints.affinity = fleet_read_node_terms(arena, jsonx_at(required, "nodeSelectorTerms"));
     constraints.too_large = is_too_large(&constraints);
     if (constraints.too_large)
         constraints.affinity.count = 0;

@@ -147,6 +147,7 @@ static void read_containers(struct fleet_pod_set *set, const json_t *pod)
 
 static struct fleet_pod_set read_pod_set(const struct fleet_decoder *decoder, const json_t *spec)
 {
+    const struct fleet_workload *workload = (const struct fleet_workload *)decoder->object;
     struct arena *arena = decoder->arena;
     const json_t *pod = jsonx_at(spec, "template.spec"),
                  *status = jsonx_at(decoder->json, "status");
@@ -155,6 +156,7 @@ static struct fleet_pod_set read_pod_set(const struct fleet_decoder *decoder, co
         .count = read_count(spec, "count", 1),
         .requests = fleet_read_pod_requests(arena, pod),
         .constraints = fleet_read_constraints(arena, pod),
+        .labels = fleet_read_template_labels(arena, spec, workload),
         .claim_templates = fleet_read_claim_templates(arena, pod),
     };
     const json_t *assignment =
@@ -162,6 +164,9 @@ static struct fleet_pod_set read_pod_set(const struct fleet_decoder *decoder, co
     int64_t finished =
         read_count(entry_named(jsonx_at(status, "reclaimablePods"), set.name), "count", 0);
 
+    set.rules = fleet_read_pod_rules(decoder, pod, &set.labels);
+    if (!workload->made_for_pods)
+        set.volume_claims = fleet_read_volume_claims(arena, pod);
     read_containers(&set, pod);
     read_topology(arena, &set, jsonx_at(spec, "topologyRequest"));
     if (jsonx_at(pod, "resources"))

@@ -20,6 +20,7 @@ fleet_decode fleet_decode_workload, fleet_decode_queue, fleet_decode_local_queue
     fleet_decode_agent, fleet_decode_start_receipt, fleet_decode_reclaim_receipt,
     fleet_decode_source, fleet_decode_state, fleet_decode_device_claim,
     fleet_decode_device_template, fleet_decode_device_class, fleet_decode_device_slice,
+    fleet_decode_volume_claim, fleet_decode_volume, fleet_decode_storage_class,
     fleet_decode_kueue_config, fleet_decode_checks;
 
 /* A copy of the string at `path`; NULL if it is missing or empty. */
@@ -66,6 +67,20 @@ const struct fleet_probe *fleet_read_probe(struct arena *arena, const json_t *po
 
 fleet_labels fleet_read_labels(struct arena *arena, const json_t *map);
 fleet_selector fleet_read_selector(struct arena *arena, const json_t *selector); /* NULL: nothing */
+fleet_node_terms fleet_read_node_terms(struct arena *arena, const json_t *array);
 fleet_taints fleet_read_taints(struct arena *arena, const json_t *array);
 fleet_tolerations fleet_read_tolerations(struct arena *arena, const json_t *array);
 struct fleet_constraints fleet_read_constraints(struct arena *arena, const json_t *pod_spec);
+receipt_texts fleet_read_volume_claims(struct arena *arena, const json_t *pod_spec);
+
+fleet_pod_labels fleet_read_pod_labels(struct arena *arena, const json_t *pod);
+fleet_pod_selector fleet_read_pod_selector(struct arena *arena, const json_t *selector);
+
+/* Those that the pods of a Workload's pod set will have, as far as is known. */
+fleet_pod_labels fleet_read_template_labels(struct arena *arena, const json_t *pod_set,
+                                            const struct fleet_workload *workload);
+
+/* NULL if it has none. */
+const struct fleet_pod_rules *fleet_read_pod_rules(const struct fleet_decoder *decoder,
+                                                   const json_t *spec,
+                                                   const fleet_pod_labels *labels);

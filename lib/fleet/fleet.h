@@ -133,10 +133,12 @@ struct fleet_scope {
 
 struct fleet {
     struct fleet_object *objects[FLEET_KINDS];
+    bool listed[FLEET_KINDS]; /* so what is not here does not exist. Whoever lists sets it. */
     struct fleet_work *works;
     struct fleet_host *hosts;
     struct fleet_scope *scopes;
     struct fleet_group *groups;
+    LIST(const struct fleet_pod *) repelling; /* the placed pods that have an anti-affinity */
     LIST(const struct fleet_pod *) canaries;
     instant_ms canary_created_at;          /* the latest, even if it is gone */
     const char *own_ns;                    /* reclaimd's; set it before any pod is put */

@@ -31,6 +31,12 @@ static uint64_t hash_pod_set(uint64_t hash, const struct fleet_pod_set *original
     hash = fleet_requests_hash(hash, &set.charged);
     CLEAR(set.charged);
 
+    /* These say only whether and where a claim's pods can be placed, and one that waits for a
+     * volume stands for no other. */
+    CLEAR(set.labels);
+    set.rules = NULL;
+    CLEAR(set.volume_claims);
+
     /* Its shape stands for these. */
     CLEAR(set.requests);
     CLEAR(set.to_kueue);

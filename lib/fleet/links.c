@@ -288,9 +288,16 @@ static void join_agent(const struct fleet *fleet, struct fleet_pod *pod)
     pod->agent = agent && text_equal(agent->pod_uid, pod->object.uid) ? agent : NULL;
 }
 
+static bool repels(const struct fleet_pod *pod)
+{
+    return pod->rules && pod->rules->anti_affinity.count;
+}
+
 static void join_pod(struct fleet *fleet, struct fleet_pod *pod)
 {
     group_pod(fleet, pod);
+    if (repels(pod))
+        LIST_ADD(&fleet->repelling, pod);
     if (pod->node) {
         pod->host = host_named(fleet, pod->node);
         count_pod(fleet, pod, +1);
@@ -318,6 +325,9 @@ static void follow_pods(struct fleet *fleet, const struct fleet_group *group)
 static void leave_pod(struct fleet *fleet, struct fleet_pod *pod)
 {
     LIST_REMOVE(&fleet->canaries, pod);
+    if (repels(pod)) {
+        LIST_REMOVE(&fleet->repelling, pod);
+    }
     if (pod->group)
         DL_DELETE2(pod->group->pods, pod, group_prev, group_next);
     follow_pods(fleet, pod->group);

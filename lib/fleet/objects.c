@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "fleet/devices.h"
 #include "fleet/kueue_config.h"
+#include "fleet/volumes.h"
 
 static const size_t sizes[FLEET_KINDS] = {
     [FLEET_WORKLOAD] = sizeof(struct fleet_workload),
@@ -20,6 +21,9 @@ static const size_t sizes[FLEET_KINDS] = {
     [FLEET_DEVICE_TEMPLATE] = sizeof(struct fleet_device_template),
     [FLEET_DEVICE_CLASS] = sizeof(struct fleet_device_class),
     [FLEET_DEVICE_SLICE] = sizeof(struct fleet_device_slice),
+    [FLEET_VOLUME_CLAIM] = sizeof(struct fleet_volume_claim),
+    [FLEET_VOLUME] = sizeof(struct fleet_volume),
+    [FLEET_STORAGE_CLASS] = sizeof(struct fleet_storage_class),
     [FLEET_KUEUE_CONFIG] = sizeof(struct fleet_kueue_config),
     [FLEET_CHECKS] = sizeof(struct fleet_checks),
     [FLEET_AGENT] = sizeof(struct fleet_agent),

@@ -10,7 +10,7 @@
 #include "base/arena.h"
 #include "base/compare.h"
 #include "fleet/kueue_message.h"
-#include "fleet/selector.h"
+#include "fleet/pod_rules.h"
 #include "policy/verdict.h"
 #include "receipt/receipt.h"
 
@@ -32,6 +32,9 @@ enum fleet_kind {
     FLEET_DEVICE_TEMPLATE, /* a ResourceClaimTemplate; this and the next two are in devices.h */
     FLEET_DEVICE_CLASS,
     FLEET_DEVICE_SLICE, /* a ResourceSlice */
+    FLEET_VOLUME_CLAIM, /* a PersistentVolumeClaim; this and the next two are in volumes.h */
+    FLEET_VOLUME,
+    FLEET_STORAGE_CLASS,
     FLEET_KUEUE_CONFIG, /* see kueue_config.h */
     FLEET_AGENT,
     FLEET_START_RECEIPT,
@@ -96,6 +99,9 @@ struct fleet_pod_set {
     uint64_t defaults_key;     /* of all else that decides what Kueue adds to its requests */
     struct fleet_shape *shape; /* kept by the fleet: see shapes.h */
     struct fleet_constraints constraints;
+    fleet_pod_labels labels;
+    const struct fleet_pod_rules *rules; /* or NULL */
+    receipt_texts volume_claims;     /* none if it is made for pods, which each have their own */
     LIST(struct fleet_layer) layers; /* widest first */
     const char *preferred_level;
     const char *required_level; /* a topology label whose one value must hold all its pods */
@@ -353,9 +359,12 @@ struct fleet_pod {
     const char *workload;    /* its `first_slice`, or else the one `named` */
     const char *owner_uid;   /* of what its Workload would be for, remembered likewise */
     const char *deployment;  /* the name of the one that made it, or NULL */
+    const char *ray_cluster; /* likewise */
     const char *pod_set;
     const char *node;
-    fleet_labels labels;
+    fleet_pod_labels labels;             /* until it has ended */
+    const struct fleet_pod_rules *rules; /* while it has a node; or NULL */
+    receipt_texts volume_claims;         /* until it has one */
     fleet_requests requests;
     bool ended; /* it has succeeded or failed, and holds no devices */
     bool succeeded;
@@ -394,7 +403,7 @@ struct fleet_pod {
 
 struct fleet_budget {
     struct fleet_object object;
-    fleet_selector selector;
+    fleet_pod_selector selector;
     bool spent;
 };
 

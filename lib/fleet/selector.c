@@ -1,5 +1,6 @@
 #include "fleet/selector.h"
 
+#include "base/hash.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -44,21 +45,9 @@ static bool holds(const struct fleet_requirement *requirement, const fleet_label
     const char *value = fleet_label_value(labels, requirement->key);
     bool listed = text_index(value, requirement->values.items, requirement->values.count) >= 0;
 
-    switch (requirement->test) {
-    case FLEET_IN:
-        return listed;
-    case FLEET_NOT_IN:
-        return !listed;
-    case FLEET_EXISTS:
-        return value;
-    case FLEET_DOES_NOT_EXIST:
-        return !value;
-    case FLEET_GT:
-    case FLEET_LT:
-        return compares(requirement, value);
-    default:
-        return false;
-    }
+    return requirement->test == FLEET_GT || requirement->test == FLEET_LT
+               ? compares(requirement, value)
+               : fleet_passes(requirement->test, value, listed);
 }
 
 static bool all_hold(const fleet_selector *selector, const fleet_labels *labels,
@@ -74,6 +63,17 @@ static bool all_hold(const fleet_selector *selector, const fleet_labels *labels,
 bool fleet_selects(const fleet_selector *selector, const fleet_labels *labels)
 {
     return all_hold(selector, labels, NULL);
+}
+
+uint64_t fleet_hash_selector(uint64_t hash, const fleet_selector *selector)
+{
+    LIST_EACH(requirement, selector) {
+        hash = hash_number(hash_text(hash, requirement->key), requirement->test);
+        LIST_EACH(value, &requirement->values)
+            hash = hash_text(hash, *value);
+        hash = hash_text(hash, NULL);
+    }
+    return hash_text(hash, NULL);
 }
 
 bool fleet_allows(const struct fleet_constraints *constraints, const fleet_labels *labels,

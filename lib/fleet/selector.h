@@ -4,6 +4,7 @@
 #include "base/list.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 
 struct fleet_label {
     const char *key, *value;
@@ -20,6 +21,16 @@ enum fleet_operator {
     FLEET_NEVER
 };
 
+/* Whether a label, which is there or not and has one of the listed values or not, passes a test
+ * that compares no numbers. */
+static inline bool fleet_passes(enum fleet_operator test, bool present, bool listed)
+{
+    return test == FLEET_IN       ? listed
+           : test == FLEET_NOT_IN ? !listed
+           : test == FLEET_EXISTS ? present
+                                  : test == FLEET_DOES_NOT_EXIST && !present;
+}
+
 /* A node's name is kept among its labels under this key, which no real label can have. */
 #define FLEET_NODE_NAME_KEY "/metadata.name"
 #define FLEET_HOSTNAME_KEY "kubernetes.io/hostname"
@@ -30,6 +41,7 @@ struct fleet_requirement {
     LIST(const char *) values;
 };
 typedef LIST(struct fleet_requirement) fleet_selector; /* all must hold */
+typedef LIST(fleet_selector) fleet_node_terms;
 
 /* Only taints that keep pods off. */
 struct fleet_taint {
@@ -50,7 +62,7 @@ typedef LIST(struct fleet_toleration) fleet_tolerations;
 /* Where a pod may run. */
 struct fleet_constraints {
     fleet_selector node_selector;
-    LIST(fleet_selector) affinity; /* one must hold, if there are any */
+    fleet_node_terms affinity; /* one must hold, if there are any */
     fleet_tolerations tolerations;
     bool too_large; /* past a limit, so the affinity is dropped and no node is allowed */
 };
@@ -58,6 +70,7 @@ struct fleet_constraints {
 const char *fleet_label_value(const fleet_labels *labels, const char *key); /* or NULL */
 bool fleet_labels_include(const fleet_labels *labels, const fleet_labels *wanted);
 bool fleet_selects(const fleet_selector *selector, const fleet_labels *labels);
+uint64_t fleet_hash_selector(uint64_t hash, const fleet_selector *selector);
 
 /* Whether the node selector and affinity allow these labels. With `only_keys`, requirements on
  * other keys are passed over, which is how Kueue matches a pod to a flavor. */

@@ -10,23 +10,12 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-static uint64_t hash_selector(uint64_t hash, const fleet_selector *selector)
-{
-    LIST_EACH(requirement, selector) {
-        hash = hash_number(hash_text(hash, requirement->key), requirement->test);
-        LIST_EACH(value, &requirement->values)
-            hash = hash_text(hash, *value);
-        hash = hash_text(hash, NULL);
-    }
-    return hash_text(hash, NULL);
-}
-
 static uint64_t hash_constraints(uint64_t hash, const struct fleet_constraints *constraints)
 {
-    hash = hash_selector(hash, &constraints->node_selector);
+    hash = fleet_hash_selector(hash, &constraints->node_selector);
     hash = hash_number(hash_number(hash, constraints->too_large), constraints->affinity.count);
     LIST_EACH(selector, &constraints->affinity)
-        hash = hash_selector(hash, selector);
+        hash = fleet_hash_selector(hash, selector);
     LIST_EACH(toleration, &constraints->tolerations) {
         hash = hash_text(hash_text(hash, toleration->key), toleration->value);
         hash = hash_number(hash_text(hash, toleration->effect), toleration->any_value);

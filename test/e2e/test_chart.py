@@ -60,6 +60,9 @@ def test_the_controller_has_exactly_the_rights_it_needs(lab: Lab) -> None:
         "topologies": READ,
         "namespaces": READ,
         "nodes": READ | {"patch"},  # as the lab has canaries
+        "persistentvolumeclaims": READ,
+        "persistentvolumes": READ,
+        "storageclasses": READ,
         "resourceclaims": READ,
         "resourceclaimtemplates": READ,
         "resourceslices": READ,

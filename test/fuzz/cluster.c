@@ -164,6 +164,7 @@ FUZZ_TREE(cluster)
     json_auto_t *objects = split_items(text, size, size, false);
 
     fleet->own_ns = "reclaimd-system";
+    memset(fleet->listed, true, sizeof(fleet->listed));
     JSON_EACH(object, objects)
         fuzz_pass_creation(object);
 

@@ -36,8 +36,10 @@ class Pods(Job):
         self.api.delete("Pod", None, self.namespace, labels=f"{WORK_LABEL}={self.name}")
 
 
-def unmanaged_pod(cohort: Cohort, tenant: Tenant, name: str, gpus: int, *, node: str) -> Pods:
-    """It is in no queue, so it takes GPUs and no quota."""
+def unmanaged_pod(
+    cohort: Cohort, tenant: Tenant, name: str, gpus: int, *, node: str, spec: Object | None = None
+) -> Pods:
+    """It is in no queue, so it takes GPUs and no quota. `spec` is added to the pod's."""
     resources = {"limits": {GPU: gpus}}
     container = {"name": "main", "image": "unused", "command": list(IDLE), "resources": resources}
     spec = {
@@ -45,6 +47,7 @@ def unmanaged_pod(cohort: Cohort, tenant: Tenant, name: str, gpus: int, *, node:
         "terminationGracePeriodSeconds": 2,
         "nodeSelector": {"kubernetes.io/hostname": node},
         "containers": [container],
+        **(spec or {}),
     }
     pod = manifest("v1", "Pod", name, tenant.namespace, labels={WORK_LABEL: name}, spec=spec)
     submitted_at = time.time()

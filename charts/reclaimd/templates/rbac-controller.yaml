@@ -30,7 +30,10 @@ rules:
     verbs: [patch]
   # Where a claim could run, which queues select a namespace, and whom to recall last.
   - apiGroups: [""]
-    resources: [nodes, namespaces]
+    resources: [nodes, namespaces, persistentvolumeclaims, persistentvolumes]
+    verbs: [get, list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses]
     verbs: [get, list, watch]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]

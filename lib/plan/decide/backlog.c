@@ -18,7 +18,8 @@ static bool stands_for_the_rest(const struct cohort *cohort, const struct job *j
         (job->borrower && job->borrower->turn))
         return false;
     return !job->tenant->queue ||
-           !(job->fit->misfit.reason || job->fit->would_borrow || job_may_mix_flavors(job) ||
+           !(job->fit->misfit.reason || job->fit->would_borrow ||
+             job->fit->no_claim.reason == REASON_NO_VOLUME || job_may_mix_flavors(job) ||
              needs_all(cohort, job->tenant) || cohort->scope->state->drills.count);
 }
 

@@ -4,6 +4,7 @@
 #include "plan/nodes/slow_domains.h"
 #include "plan/quota/bookings.h"
 #include "plan/snapshot/quota_tree.h"
+#include "plan/snapshot/volumes.h"
 
 static bool wants_service(const struct cohort *cohort, const struct job *job)
 {
@@ -12,7 +13,10 @@ static bool wants_service(const struct cohort *cohort, const struct job *job)
     if (job->unplaced_since && (job->terms->yields || job->recall))
         return false; /* nobody is recalled for the later pods of work that may have to go itself */
     if (job->state == JOB_ADMITTED)
-        return !job->placed_at && job->presence == STAYING;
+        return !job->placed_at && job->presence == STAYING &&
+               (job->unplaced_since || !volumes_awaited(cohort, job).reason);
+    if (job->state == JOB_AT_GATE && volumes_awaited(cohort, job).reason)
+        return false;
     if (job->terms->yields && (bookings_outlasted(cohort, job) || domains_spoiled_by(cohort, job)))
         return false; /* the gate would refuse it, whoever left */
     return (job->fit->is_claim || job->fit->displaces) &&

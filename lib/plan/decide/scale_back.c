@@ -33,7 +33,7 @@ static bool may_wait(const struct cohort *cohort, const struct job *growth, enum
 static const struct fleet_pod *pod_of_ray(const struct job *job)
 {
     LIST_EACH(pod, &job->pods)
-        if (fleet_label_value(&(*pod)->labels, "ray.io/cluster"))
+        if ((*pod)->ray_cluster)
             return *pod;
     return NULL;
 }
@@ -81,9 +81,9 @@ void scale_back(const struct cohort *cohort, const struct job *growth, struct wh
     if (!is_batch && !(of_ray && (complete || REACHED(cohort, *refused_at + CREATION_MS))))
         return;
 
-    struct plan_write *write = plan_write_named(
-        cohort->plan, PLAN_SCALE_BACK, PLAN_FOR_NOTICE, NULL, workload->object.ns,
-        is_batch ? workload->job.name : fleet_label_value(&of_ray->labels, "ray.io/cluster"));
+    struct plan_write *write =
+        plan_write_named(cohort->plan, PLAN_SCALE_BACK, PLAN_FOR_NOTICE, NULL, workload->object.ns,
+                         is_batch ? workload->job.name : of_ray->ray_cluster);
     write->job.kind =
         is_batch ? fleet_job_kind("batch/v1", "Job") : fleet_job_kind("ray.io/v1", "RayCluster");
     write->job.uid = is_batch ? workload->job.uid : of_ray->owner_uid;

@@ -48,9 +48,7 @@ static struct node_map *imagine(const struct claimants *claimants, const struct 
             if ((*job)->presence == STUCK)
                 node_map_vacate(map, *job, +1);
     }
-    LIST_EACH(space, &map->all)
-        if (space->node)
-            memcpy(space->idle, space->free, map->resources.count * sizeof(*space->idle));
+    node_map_settle(map);
     return map;
 }
 
@@ -59,6 +57,15 @@ static bool would_fit(struct node_map *map, const struct job *claim)
     pod_requests requests = pod_requests_of(map, claim);
 
     return node_map_place(map, &requests);
+}
+
+static bool would_fit_bare(struct node_map *map, const struct job *claim)
+{
+    map->bare = true;
+
+    bool fits = would_fit(map, claim);
+    map->bare = false;
+    return fits;
 }
 
 static bool any_stuck(const struct cohort *cohort)
@@ -229,5 +236,13 @@ struct why no_nodes_diagnose(const struct claimants *claimants, const struct job
         return why_blaming(
             REASON_NO_NODES, OWNER_TENANT,
             "its own account's pods, which are in no queue, have the GPUs that it needs");
-    return host ? blame_host(cohort, claim, host) : blame_placement(claimants, claim);
+    if (host)
+        return blame_host(cohort, claim, host);
+    /* Its tenant may have written those, so this shows nobody to be at fault. */
+    if (would_fit_bare(imagine(claimants, claim, CLEARED), claim))
+        return why_worded(REASON_NO_NODES,
+                          "nodes could hold its pods, but for its volumes, its host ports, or "
+                          "affinity and spread between pods",
+                          NULL);
+    return blame_placement(claimants, claim);
 }

@@ -18,7 +18,10 @@ void node_map_vacate_pod(struct node_map *map, const struct fleet_pod *pod, int 
 {
     struct node_space *space = pod->host ? &map->all.items[pod->host->index] : NULL;
 
-    if (!pod_is_live(pod) || !space || !space->node)
+    if (!pod_is_live(pod) || !space)
+        return;
+    neighbourhood_note_pod(map->neighbourhood, pod, -sign);
+    if (!space->node)
         return;
     keep_free(map, space);
     node_count_pod(map, space->free, pod, sign);
@@ -30,8 +33,17 @@ void node_map_vacate(struct node_map *map, const struct job *job, int sign)
         node_map_vacate_pod(map, *pod, sign);
 }
 
+void node_map_settle(struct node_map *map)
+{
+    neighbourhood_settle(map->neighbourhood);
+    LIST_EACH(space, &map->all)
+        if (space->node)
+            memcpy(space->idle, space->free, map->resources.count * sizeof(*space->idle));
+}
+
 void node_map_reset(struct node_map *map)
 {
+    neighbourhood_reset(map->neighbourhood);
     LIST_EACH(space, &map->all) {
         space->taken = false;
         if (space->node)
@@ -53,10 +65,19 @@ int64_t node_holds(const struct node_map *map, const quantity_milli *free,
     return pods;
 }
 
+bool node_accepts(const struct node_map *map, const struct node_space *space,
+                  const struct pod_request *request)
+{
+    return node_holds(map, space->free, request) &&
+           (!request->rules || neighbour_rules_allow(request->rules, node_index(map, space)));
+}
+
 void node_take(struct node_map *map, struct node_space *space, const struct pod_request *request,
                int64_t pods)
 {
+    TRIAL_KEEP(map->cohort->trial, space->taken);
     space->taken = true;
+    neighbourhood_note(map->neighbourhood, node_index(map, space), request->pod, pods);
     keep_free(map, space);
     for (size_t i = 0; i < map->resources.count; i++)
         space->free[i] -= request->needs[i] * pods;
@@ -94,17 +115,43 @@ static void fill_domain(struct node_map *map, const node_list *domain,
         }
 }
 
+/* Each pod changes where the next may go, and can open a node that was passed over. */
+static bool fill_pod_by_pod(struct node_map *map, const node_list *domain,
+                            const struct pod_request *request)
+{
+    size_t mark = trial_begin(map->cohort->trial);
+    int64_t left = request->count;
+
+    for (int64_t before = 0; left && left != before;) {
+        before = left;
+        LIST_EACH(space, domain)
+            for (; left && node_accepts(map, *space, request); left--)
+                node_take(map, *space, request, 1);
+    }
+    left ? trial_roll_back(map->cohort->trial, mark) : trial_commit(map->cohort->trial);
+    return !left;
+}
+
+static bool place_in_domain(struct node_map *map, const node_list *domain,
+                            const struct pod_request *request)
+{
+    if (!domain_holds(map, domain, request))
+        return false;
+    if (request->rules)
+        return fill_pod_by_pod(map, domain, request);
+    fill_domain(map, domain, request);
+    return true;
+}
+
 bool node_map_place(struct node_map *map, const pod_requests *requests)
 {
     LIST_EACH(request, requests) {
-        const node_list *found = NULL;
+        bool placed = false;
 
-        for (size_t i = 0; i < request->domains.count && !found; i++)
-            if (domain_holds(map, &request->domains.items[i], request))
-                found = &request->domains.items[i];
-        if (!found)
+        for (size_t i = 0; i < request->domains.count && !placed; i++)
+            placed = place_in_domain(map, &request->domains.items[i], request);
+        if (!placed)
             return false;
-        fill_domain(map, found, request);
     }
     return true;
 }
@@ -150,6 +197,7 @@ struct node_map *node_map_new(const struct cohort *cohort, const job_list *jobs,
                     ARENA_ADD(cohort->arena, &map->resources, request->resource);
     if (!jobs->count)
         return map;
+    map->neighbourhood = neighbourhood_new(cohort, jobs);
     map->all.count = HASH_COUNT(cohort->fleet->hosts);
     map->all.items = ARENA_NEW(cohort->arena, struct node_space, map->all.count);
     MAP_EACH(host, cohort->fleet->hosts)

@@ -1,10 +1,11 @@
 /* What is free on each node, and whether some pods fit there.
  *
- * It follows the scheduler on resources, selectors, affinity and taints, and Kueue on topology.
- * Other constraints, such as volumes or affinity between pods, show up as a stall. */
+ * It follows the scheduler on resources, selectors, affinity, taints, volumes and the rules between
+ * pods, and Kueue on topology. Anything else shows up as a stall. */
 #pragma once
 
 #include "fleet/health.h"
+#include "plan/nodes/neighbours.h"
 #include "plan/rules/eviction_rules.h"
 
 struct node_space {
@@ -22,6 +23,8 @@ struct pod_request {
     quantity_milli *needs; /* of one pod, by resource */
     int64_t count;
     domain_list domains;
+    struct neighbour pod;                /* all zeroes if no rule could select it */
+    const struct neighbour_rules *rules; /* or NULL */
 };
 typedef LIST(struct pod_request) pod_requests;
 
@@ -31,6 +34,8 @@ struct node_map {
     LIST(struct node_space) all;  /* by host index */
     bool any_cut_off;
     bool mended; /* nodes that are not ready, or have failed, take pods too */
+    bool bare;   /* requests leave out volumes, and the rules between pods */
+    struct neighbourhood *neighbourhood;
 
     /* Kept by pod_requests.c: the domains for pods that have nothing but a flavor and a level to
      * say where they go; and each list of domains that any request has, once. */
@@ -66,6 +71,9 @@ static inline size_t node_index(const struct node_map *map, const struct node_sp
 /* Begins a new placement, with every pod that is there now. */
 void node_map_reset(struct node_map *map);
 
+/* Makes the placement so far the one with which each new one begins. */
+void node_map_settle(struct node_map *map);
+
 /* Begins one without the work that could leave for this claim. */
 void node_map_empty_for(struct node_map *map, const struct job *claim);
 
@@ -76,7 +84,11 @@ void node_map_vacate_pod(struct node_map *map, const struct fleet_pod *pod, int 
 /* Takes the first places that hold the pods. False if there are none, with some perhaps taken. */
 bool node_map_place(struct node_map *map, const pod_requests *requests);
 
-/* How many of the request's pods fit into `free`. */
+/* Whether the node has room for one more of the request's pods, and the pods around allow it. */
+bool node_accepts(const struct node_map *map, const struct node_space *space,
+                  const struct pod_request *request);
+
+/* How many of the request's pods fit into `free`, going by resources alone. */
 int64_t node_holds(const struct node_map *map, const quantity_milli *free,
                    const struct pod_request *request);
 void node_take(struct node_map *map, struct node_space *space, const struct pod_request *request,

@@ -7,6 +7,7 @@
 /* A pod that is leaving, or could be recalled. */
 struct occupant {
     const struct victim *victim;
+    const struct fleet_pod *pod;
     quantity_milli *uses; /* by resource */
 };
 
@@ -33,6 +34,7 @@ struct search {
         LIST(struct occupant) occupants; /* cheapest first */
         struct offer offer;
     } * hosts;
+    LIST(const struct occupant *) barring; /* those that keep the request from some node */
     unsigned epoch;
     bool *must_leave; /* by job index */
     quantity_milli *scratch;
@@ -71,21 +73,42 @@ static bool scratch_holds_one(const struct search *search)
     return node_holds(search->map, search->scratch, search->request) > 0;
 }
 
-/* Takes the cheapest work that is gone by `time` until the pod fits. */
+static bool lists(const victim_list *victims, const struct victim *victim)
+{
+    LIST_EACH(each, victims)
+        if (*each == victim)
+            return true;
+    return false;
+}
+
+/* Work that keeps the pod from the node by a rule must leave whatever room there is, and may be on
+ * another node. */
+static void take_barring(const struct search *search, size_t host, victim_list *victims)
+{
+    LIST_EACH(occupant, &search->barring)
+        if (may_take(search, (*occupant)->victim->job) &&
+            neighbour_rules_barred_by(search->request->rules, (*occupant)->pod, host) &&
+            !lists(victims, (*occupant)->victim))
+            ARENA_ADD(search->cohort->arena, victims, (*occupant)->victim);
+}
+
+/* Beyond the first `barring` victims, takes the cheapest work that is gone by `time` until the pod
+ * fits. */
 static bool make_room(const struct search *search, const struct node_space *space,
-                      struct host *host, instant_ms time)
+                      struct host *host, size_t barring, instant_ms time)
 {
     victim_list *victims = &host->offer.victims;
 
     memcpy(search->scratch, space->free, search->map->resources.count * sizeof(quantity_milli));
-    victims->count = 0;
+    victims->count = barring;
+    LIST_EACH(victim, victims)
+        count_victim(search, host, *victim, +1);
     LIST_EACH(occupant, &host->occupants) {
         const struct victim *victim = occupant->victim;
 
         if (scratch_holds_one(search))
             break;
-        if (victim->gone_at > time || !may_take(search, victim->job) ||
-            (victims->count && *LIST_LAST(victims) == victim))
+        if (victim->gone_at > time || !may_take(search, victim->job) || lists(victims, victim))
             continue;
         count_victim(search, host, victim, +1);
         ARENA_ADD(search->cohort->arena, victims, victim);
@@ -112,7 +135,10 @@ static const struct offer *offer_of(const struct search *search, const struct no
     if (offer->epoch == search->epoch)
         return offer;
     *offer = (struct offer){.epoch = search->epoch};
-    while (!(offer->possible = make_room(search, space, host, time)))
+    take_barring(search, node_index(search->map, space), &offer->victims);
+
+    size_t barring = offer->victims.count;
+    while (!(offer->possible = make_room(search, space, host, barring, time)))
         if ((time = next_departure(host, time)) == TIME_NEVER)
             return offer;
 
@@ -121,7 +147,7 @@ static const struct offer *offer_of(const struct search *search, const struct no
         const struct victim *victim = offer->victims.items[i];
 
         count_victim(search, host, victim, -1);
-        if (scratch_holds_one(search)) {
+        if (i >= barring && scratch_holds_one(search)) {
             offer->victims.items[i] = offer->victims.items[--offer->victims.count];
         } else {
             count_victim(search, host, victim, +1);
@@ -129,6 +155,22 @@ static const struct offer *offer_of(const struct search *search, const struct no
         }
     }
     return offer;
+}
+
+/* Other pods may still be in the way, or one that it needs beside it may be among the victims. */
+static bool would_serve(const struct search *search, const struct node_space *space,
+                        const struct offer *offer)
+{
+    if (!search->request->rules)
+        return true;
+
+    size_t mark = trial_begin(search->cohort->trial);
+    LIST_EACH(victim, &offer->victims)
+        node_map_vacate(search->map, (*victim)->job, +1);
+
+    bool accepts = node_accepts(search->map, space, search->request);
+    trial_roll_back(search->cohort->trial, mark);
+    return accepts;
 }
 
 static void evict(struct search *search, const struct victim *victim)
@@ -159,7 +201,8 @@ static bool find_cheapest(const struct search *search, const node_list *domain,
     for (size_t i = cursor->index; cursor->valid && i < domain->count; i++) {
         const struct offer *offer = offer_of(search, domain->items[i]);
 
-        if (offer->possible && compare_prices(&offer->price, &cursor->price) <= 0) {
+        if (offer->possible && compare_prices(&offer->price, &cursor->price) <= 0 &&
+            would_serve(search, domain->items[i], offer)) {
             *cursor = (struct cursor){true, i, offer->price};
             return true;
         }
@@ -169,9 +212,11 @@ static bool find_cheapest(const struct search *search, const node_list *domain,
         const struct offer *offer = offer_of(search, domain->items[i]);
 
         if (offer->possible &&
-            (!cursor->valid || compare_prices(&offer->price, &cursor->price) < 0))
+            (!cursor->valid || compare_prices(&offer->price, &cursor->price) < 0) &&
+            would_serve(search, domain->items[i], offer))
             *cursor = (struct cursor){true, i, offer->price};
-        if (offer->possible && !offer->victims.count)
+        if (cursor->valid && offer->possible && !offer->victims.count &&
+            would_serve(search, domain->items[i], offer))
             break;
     }
     return cursor->valid;
@@ -193,10 +238,25 @@ static bool place_in(struct search *search, const node_list *domain, struct pric
             evict(search, *victim);
             cursor.valid &= (*victim)->job->pods.count == 1; /* or other nodes are now cheaper */
         }
+        if (search->request->rules && offer->victims.count) {
+            cursor.valid = false;
+            search->epoch += search->barring.count > 0;
+        }
         node_take(search->map, space, search->request, 1);
         offer->epoch = 0;
     }
     return true;
+}
+
+static void find_barring(struct search *search)
+{
+    const struct neighbour_rules *rules = search->request->rules;
+
+    search->barring.count = 0;
+    for (size_t i = 0; rules && i < search->map->all.count; i++)
+        LIST_EACH(occupant, &search->hosts[i].occupants)
+            if (neighbour_rules_barred_by(rules, occupant->pod, NEIGHBOUR_ANY_HOST))
+                ARENA_ADD(search->cohort->arena, &search->barring, occupant);
 }
 
 static bool place_request(struct search *search, const struct pod_request *request)
@@ -205,6 +265,7 @@ static bool place_request(struct search *search, const struct pod_request *reque
     struct price lowest = {0};
 
     search->request = request;
+    find_barring(search);
     for (size_t i = 0; request->domains.count > 1 && i < request->domains.count; i++) {
         size_t mark = trial_begin(search->cohort->trial);
         struct price price = {0};
@@ -240,7 +301,7 @@ static void add_occupants(struct search *search, const struct victim *victim)
             continue;
         quantity_milli *uses = ARENA_NEW(arena, quantity_milli, search->map->resources.count);
         node_count_pod(search->map, uses, *pod, +1);
-        ARENA_ADD(arena, &search->hosts[(*pod)->host->index].occupants, {victim, uses});
+        ARENA_ADD(arena, &search->hosts[(*pod)->host->index].occupants, {victim, *pod, uses});
     }
 }
 

@@ -37,7 +37,7 @@ static struct shape *shape_of(struct risks *risks, const struct pod_request *req
             return *known;
 
     struct shape *shape = ARENA_NEW(arena, struct shape, 1);
-    struct pod_request any_number = {request->needs, INT32_MAX, request->domains};
+    struct pod_request any_number = {request->needs, INT32_MAX, .domains = request->domains};
     *shape = (struct shape){request, ARENA_NEW(arena, int64_t, request->domains.count),
                             .slack = INT64_MAX};
     LIST_EACH(domain, &request->domains)

@@ -3,6 +3,7 @@
 
 #include "fleet/names.h"
 #include "fleet/shapes.h"
+#include "fleet/volumes.h"
 #include "plan/snapshot/later_pods.h"
 #include "plan/snapshot/topology.h"
 
@@ -12,6 +13,7 @@
 struct search {
     const struct cohort *cohort;
     struct node_map *map;
+    const char *ns;
     const struct fleet_pod_set *set;
     LIST(const struct fleet_flavor *) flavors;
     const struct fleet_flavor *main; /* that of its devices */
@@ -32,18 +34,30 @@ static bool tolerates(const struct search *search, const struct fleet_node *node
     return true;
 }
 
-static bool may_use(const struct search *search, const struct fleet_node *node)
+/* Kueue adds its flavors' labels to a pod's node selector. */
+static bool selects(const struct search *search, const struct fleet_node *node)
 {
-    const struct fleet_constraints *constraints = &search->set->constraints;
-    const struct fleet_topology *topology = topology_of(search->cohort, search->main);
-
     LIST_EACH(flavor, &search->flavors)
         if (!fleet_labels_include(&node->labels, &(*flavor)->node_labels))
             return false;
+    return fleet_allows(&search->set->constraints, &node->labels, NULL);
+}
+
+static bool is_in_spread(const void *search, const struct fleet_node *node,
+                         const struct fleet_spread *spread)
+{
+    return (!spread->honours_affinity || selects(search, node)) &&
+           (!spread->honours_taints || tolerates(search, node));
+}
+
+static bool may_use(const struct search *search, const struct fleet_node *node)
+{
+    const struct fleet_topology *topology = topology_of(search->cohort, search->main);
+
     for (size_t i = 0; topology && i < topology->levels.count; i++)
         if (!fleet_label_value(&node->labels, topology->levels.items[i]))
             return false;
-    return fleet_allows(constraints, &node->labels, NULL) && tolerates(search, node);
+    return selects(search, node) && tolerates(search, node);
 }
 
 struct member {
@@ -59,10 +73,22 @@ static int compare_members(const void *first, const void *second)
                ?: strcmp(a->space->node->object.name, b->space->node->object.name);
 }
 
+typedef LIST(struct member) member_list;
+
+static void add_domains(struct arena *arena, member_list members, domain_list *domains)
+{
+    LIST_SORT(&members, compare_members);
+    LIST_EACH(member, &members) {
+        if (member == members.items || !text_equal(member->domain, member[-1].domain))
+            ARENA_ADD(arena, domains, {0});
+        ARENA_ADD(arena, &domains->items[domains->count - 1], member->space);
+    }
+}
+
 static domain_list find_domains(const struct search *search, const char *level)
 {
     const struct cohort *cohort = search->cohort;
-    LIST(struct member) members = {0};
+    member_list members = {0};
     domain_list domains = {0};
 
     LIST_EACH(space, &search->map->all) {
@@ -75,12 +101,7 @@ static domain_list find_domains(const struct search *search, const char *level)
         if (domain)
             ARENA_ADD(cohort->arena, &members, {domain, space});
     }
-    LIST_SORT(&members, compare_members);
-    LIST_EACH(member, &members) {
-        if (member == members.items || !text_equal(member->domain, member[-1].domain))
-            ARENA_ADD(cohort->arena, &domains, {0});
-        ARENA_ADD(cohort->arena, &domains.items[domains.count - 1], member->space);
-    }
+    add_domains(cohort->arena, members, &domains);
     return domains;
 }
 
@@ -120,6 +141,31 @@ static domain_list find_domains_once(const struct search *search, const char *le
     return ARENA_ADD(search->cohort->arena, &map->known_domains,
                      {flavor, level, share(search, find_domains(search, level))})
         ->domains;
+}
+
+/* The nodes of `domains` that these claims' volumes reach, divided further by `label` if there is
+ * one. */
+static domain_list refine(const struct search *search, domain_list domains,
+                          const receipt_texts *claims, const char *label)
+{
+    const struct cohort *cohort = search->cohort;
+    fleet_reaches reaches = fleet_volume_reaches(cohort->fleet, cohort->arena, search->ns, claims);
+    domain_list refined = {0};
+
+    if (search->map->bare || (!reaches.count && !label))
+        return domains;
+    LIST_EACH(domain, &domains) {
+        member_list members = {0};
+
+        LIST_EACH(space, domain) {
+            const char *value = label ? fleet_label_value(&(*space)->node->labels, label) : "";
+
+            if (value && fleet_all_reach(&reaches, (*space)->node))
+                ARENA_ADD(cohort->arena, &members, {value, *space});
+        }
+        add_domains(cohort->arena, members, &refined);
+    }
+    return share(search, refined);
 }
 
 static void add_flavor(struct search *search, const char *name)
@@ -165,7 +211,7 @@ static int64_t pods_to_place(const struct job *job, const struct fleet_pod_set *
                 continue;
             succeeded += pod->succeeded && !pod->interrupted &&
                          pod->placed_at > job->workload->admitted_at - REACTION_MS;
-            waiting += pod_is_live(pod) && !pod->node && !pod->object.deleted_by;
+            waiting += pod_awaits_node(pod);
         }
 
     int64_t wanted = GREATER(set->assigned, set->min_count) - placed;
@@ -201,7 +247,8 @@ static void add_in_layers(const struct search *search, struct pod_request reques
         pods % widest->size == 0 && widest->size % together == 0 &&
         pods / widest->size <= MOST_SLICES) {
         slices = pods / widest->size;
-        request.domains = find_domains_once(search, widest->level);
+        request.domains =
+            refine(search, find_domains_once(search, widest->level), &set->volume_claims, NULL);
     }
     for (size_t i = 0; i < search->map->resources.count; i++)
         request.needs[i] *= together;
@@ -210,14 +257,52 @@ static void add_in_layers(const struct search *search, struct pod_request reques
         ARENA_ADD(search->cohort->arena, requests, request);
 }
 
+/* Pods can have volumes that their template does not name, as a StatefulSet's do. Each that is so
+ * kept to some nodes gets a request of its own, out of `rest`. */
+static void add_pods_with_volumes(const struct search *search, const struct job *job,
+                                  struct pod_request *rest, pod_requests *requests)
+{
+    size_t most = requests->count + MOST_SLICES;
+
+    LIST_EACH(pod, &job->pods) {
+        struct pod_request own = *rest;
+
+        if (rest->count <= 0 || requests->count >= most || !pod_awaits_node(*pod) ||
+            !pod_is_of_set(job, *pod, search->set))
+            continue;
+        own.count = 1;
+        own.domains = refine(search, rest->domains, &(*pod)->volume_claims, NULL);
+        if (domains_equal(&own.domains, &rest->domains))
+            continue;
+        ARENA_ADD(search->cohort->arena, requests, own);
+        rest->count--;
+    }
+}
+
+/* Under Kueue's topology each pod is given its node, so there is nothing to spread it over. */
+static void add_rules(const struct search *search, const struct job *job,
+                      struct pod_request *request)
+{
+    const struct spread_scope scope = {is_in_spread, search};
+
+    if (!search->map->neighbourhood || search->map->bare)
+        return;
+    request->pod = neighbour_of(job, search->set);
+    request->rules = neighbour_rules_of(search->map->neighbourhood, job, search->set,
+                                        search->main->topology ? NULL : &scope);
+}
+
 static void add_requests(const struct search *search, const struct job *job, pod_requests *requests)
 {
     const struct cohort *cohort = search->cohort;
     const struct fleet_pod_set *set = search->set;
     struct pod_request request = {
-        ARENA_NEW(cohort->arena, quantity_milli, search->map->resources.count), 0,
+        ARENA_NEW(cohort->arena, quantity_milli, search->map->resources.count), .count = 0,
         find_domains_once(search, set->domains.count ? NULL : set->required_level)};
 
+    add_rules(search, job, &request);
+    request.domains =
+        refine(search, request.domains, &set->volume_claims, neighbour_rules_huddle(request.rules));
     request.needs[0] = QUANTITY_UNIT;
     for (size_t i = 1; i < search->map->resources.count; i++)
         request.needs[i] = fleet_requested(&set->requests, search->map->resources.items[i]);
@@ -231,9 +316,12 @@ static void add_requests(const struct search *search, const struct job *job, pod
             continue;
         left -= count;
         ARENA_ADD(cohort->arena, requests,
-                  {request.needs, count, narrow(cohort, &request.domains, &domain->labels)});
+                  {request.needs, count, narrow(cohort, &request.domains, &domain->labels),
+                   request.pod, request.rules});
     }
     request.count = job->unplaced_since ? left : pods_to_place(job, set);
+    if (!set->domains.count && !set->layers.count && request.domains.count == 1)
+        add_pods_with_volumes(search, job, &request, requests);
     if (!set->domains.count && request.count > 0)
         add_in_layers(search, request, requests);
 }
@@ -243,7 +331,8 @@ pod_requests pod_requests_of(struct node_map *map, const struct job *job)
     pod_requests requests = {0};
 
     LIST_EACH(set, &job->workload->pod_sets) {
-        struct search search = {.cohort = map->cohort, .map = map, .set = set};
+        struct search search = {
+            .cohort = map->cohort, .map = map, .ns = job->workload->object.ns, .set = set};
 
         if (job->state == JOB_ADMITTED || job->state == JOB_AT_GATE)
             LIST_EACH(amount, &set->usage)

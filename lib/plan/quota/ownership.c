@@ -7,6 +7,7 @@
 #include "plan/quota/displacing.h"
 #include "plan/quota/fill_order.h"
 #include "plan/snapshot/quota_tree.h"
+#include "plan/snapshot/volumes.h"
 
 /* One job, and what its tenant has left when its turn comes. */
 struct turn {
@@ -39,7 +40,7 @@ static struct demand choose(const struct turn *turn, enum demand_rule rule)
     return demand_choose(turn->cohort, turn->job, turn->unfilled, rule);
 }
 
-/* What would keep Kueue from admitting it however much quota were free. */
+/* What would keep it from starting however much quota were free. */
 static struct why obstacle(const struct cohort *cohort, const struct job *job)
 {
     const struct fleet_workload *workload = job->workload;
@@ -67,7 +68,7 @@ static struct why obstacle(const struct cohort *cohort, const struct job *job)
             REASON_INVALID_REQUESTS,
             SAY(cohort, "Kueue says: %s", kueue_message_restate(cohort->arena, workload->pending)),
             NULL);
-    return (struct why){0};
+    return volumes_awaited(cohort, job);
 }
 
 static bool can_await_own_flavor(const struct job *job)

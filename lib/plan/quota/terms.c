@@ -82,8 +82,8 @@ static const char *lasting_reason(const struct fit *fit)
         return why_of(REASON_DISPLACING).message;
     if (fit->misfit.reason)
         return "its flavor or topology did not fit its class";
-    if (fit->no_claim.reason == REASON_INVALID_REQUESTS)
-        return why_of(REASON_INVALID_REQUESTS).message;
+    if (fit->no_claim.reason == REASON_INVALID_REQUESTS || fit->no_claim.reason == REASON_NO_VOLUME)
+        return why_of(fit->no_claim.reason).message;
     return fit->no_claim.message ?: "it was deactivated, or ran on borrowed quota";
 }
 

@@ -1,8 +1,10 @@
 /* A StartReceipt's three clocks, and its verdict. */
+#include "plan/decide/stalls.h"
 #include "plan/quota/fill_order.h"
 #include "plan/receipts/start.h"
 #include "plan/snapshot/job.h"
 #include "plan/snapshot/quota_tree.h"
+#include "plan/snapshot/volumes.h"
 #include "receipt/billing.h"
 
 #define MOST_ESTIMATES 20
@@ -73,10 +75,13 @@ static void record_lapse(struct start *start)
         !job->workload)
         return;
 
-    /* An obstacle that goes before the launch is due, and has cost it no victim, did no harm. */
+    /* An obstacle that goes before the launch is due, and has not left it unserved for long, did no
+     * harm. */
     if (job->state == JOB_ADMITTED
             ? start->wait.since && job->class &&
                   (claim_of(job)->standing == CLAIM_STALLED ||
+                   (volumes_awaited(start->cohort, job).reason &&
+                    REACHED(start->cohort, start->wait.since + STALL_MS)) ||
                    REACHED(start->cohort,
                            draft->promised_start - job->class->promise.start_allowance))
             : !job->fit->is_claim && !job->workload->backing_off)

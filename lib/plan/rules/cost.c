@@ -20,7 +20,7 @@ static bool is_shielded(const struct cohort *cohort, const struct job *job)
         if (!budget->spent || !text_equal(object->ns, job_namespace(job)))
             continue;
         LIST_EACH(pod, &job->pods)
-            if (pod_is_live(*pod) && fleet_selects(&budget->selector, &(*pod)->labels))
+            if (pod_is_live(*pod) && fleet_selects_pod(&budget->selector, &(*pod)->labels))
                 return true;
     }
     return false;

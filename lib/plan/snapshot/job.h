@@ -175,6 +175,11 @@ static inline bool pod_is_live(const struct fleet_pod *pod)
     return !pod->ended;
 }
 
+static inline bool pod_awaits_node(const struct fleet_pod *pod)
+{
+    return pod_is_live(pod) && !pod->node && !pod->object.deleted_by;
+}
+
 static inline bool pod_is_of_set(const struct job *job, const struct fleet_pod *pod,
                                  const struct fleet_pod_set *set)
 {
