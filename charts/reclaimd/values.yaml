@@ -136,8 +136,13 @@ archive:
     region: ""
     # path or virtual. Empty means path with an endpoint, and virtual on AWS.
     addressing: ""
+    # Set one of credentialsSecret, roleArn and podIdentity.
     # Has AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or an AWS file named credentials.
     credentialsSecret: ""
+    # An IAM role that trusts the ServiceAccount reclaimd-archive, by web identity (IRSA).
+    roleArn: ""
+    # That ServiceAccount has an EKS Pod Identity association.
+    podIdentity: false
     # Has ca.crt, if the endpoint's certificate is from an authority of your own.
     caConfigMap: ""
   # Store nothing, and delete finished receipts all the same.

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "http/url.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -61,32 +62,68 @@ const char *archive_aws_setting(const char *variable, const char *key, struct ar
     return from_environment(variable, arena) ?: from_profile(config, key, arena);
 }
 
-/* All three come from one reading, so that a rotation cannot mix two sets. */
-static void load_file(struct archive_aws_credentials *credentials, const char *variable,
-                      const char *name, struct arena *arena)
+const char *archive_aws_region(struct arena *arena)
 {
-    if (credentials->key_id || credentials->secret)
+    return from_environment("AWS_REGION", arena)
+               ?: archive_aws_setting("AWS_DEFAULT_REGION", "region", arena);
+}
+
+const char *archive_aws_own_endpoint(const char *variable, struct arena *arena)
+{
+    return from_environment(variable, arena)
+               ?: archive_aws_setting("AWS_ENDPOINT_URL", "endpoint_url", arena);
+}
+
+const char *archive_aws_endpoint(const char *own, const char *service, const char *region,
+                                 struct arena *arena, struct error *error)
+{
+    const char *endpoint =
+        own
+            ?: arena_printf(arena, "https://%s.%s.amazonaws.com%s", service, region,
+                            text_starts_with(region, "cn-") ? ".cn" : "");
+
+    if (text_ends_with(endpoint, "/"))
+        endpoint = arena_printf(arena, "%.*s", (int)strlen(endpoint) - 1, endpoint);
+
+    AUTO_FREE char *authority = http_url_authority(endpoint);
+    if ((text_starts_with(endpoint, "https://") || text_starts_with(endpoint, "http://")) &&
+        authority && !strpbrk(strstr(endpoint, "://") + strlen("://"), "/@?#"))
+        return endpoint;
+    error_set(error, "the endpoint must be https://HOST[:PORT] or http://HOST[:PORT]");
+    return NULL;
+}
+
+/* All three come from one reading, so that a rotation cannot mix two sets. */
+static void load_file(struct archive_aws_keys *keys, const char *variable, const char *name,
+                      struct arena *arena)
+{
+    if (keys->key_id || keys->secret)
         return;
 
     AUTO_FREE char *file = read_aws_file(variable, name, arena);
-    credentials->key_id = from_profile(file, "aws_access_key_id", arena);
-    credentials->secret = from_profile(file, "aws_secret_access_key", arena);
-    credentials->token = from_profile(file, "aws_session_token", arena);
+    keys->key_id = from_profile(file, "aws_access_key_id", arena);
+    keys->secret = from_profile(file, "aws_secret_access_key", arena);
+    keys->token = from_profile(file, "aws_session_token", arena);
 }
 
-bool archive_aws_credentials_load(struct archive_aws_credentials *credentials, struct arena *arena,
-                                  struct error *error)
+struct archive_aws_keys archive_aws_stated_keys(struct arena *arena)
 {
-    credentials->key_id = from_environment("AWS_ACCESS_KEY_ID", arena);
-    credentials->secret = from_environment("AWS_SECRET_ACCESS_KEY", arena);
-    credentials->token = from_environment("AWS_SESSION_TOKEN", arena);
-    load_file(credentials, "AWS_SHARED_CREDENTIALS_FILE", "credentials", arena);
-    load_file(credentials, "AWS_CONFIG_FILE", "config", arena);
-    if (!credentials->key_id || !credentials->secret)
-        return error_set(error,
-                         "there are no credentials; set both AWS_ACCESS_KEY_ID and "
-                         "AWS_SECRET_ACCESS_KEY, or AWS_SHARED_CREDENTIALS_FILE and AWS_PROFILE");
-    if (strpbrk(credentials->key_id, "\r\n") || strpbrk(credentials->token ?: "", "\r\n"))
-        return error_set(error, "the AWS credentials have a line break inside");
-    return true;
+    struct archive_aws_keys keys = {from_environment("AWS_ACCESS_KEY_ID", arena),
+                                    from_environment("AWS_SECRET_ACCESS_KEY", arena),
+                                    from_environment("AWS_SESSION_TOKEN", arena)};
+
+    load_file(&keys, "AWS_SHARED_CREDENTIALS_FILE", "credentials", arena);
+    load_file(&keys, "AWS_CONFIG_FILE", "config", arena);
+    return keys;
+}
+
+bool archive_aws_keys_check(const struct archive_aws_keys *keys, struct error *error)
+{
+    if (!keys->key_id || !keys->secret)
+        return error_set(error, "there are no credentials; set both AWS_ACCESS_KEY_ID and "
+                                "AWS_SECRET_ACCESS_KEY, or AWS_SHARED_CREDENTIALS_FILE and "
+                                "AWS_PROFILE. On EKS, give the ServiceAccount a role, and then "
+                                "start the pod again");
+    return !(strpbrk(keys->key_id, "\r\n") || strpbrk(keys->token ?: "", "\r\n")) ||
+           error_set(error, "the AWS credentials have a line break inside");
 }

@@ -3,7 +3,6 @@
 #include "archive/aws.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "http/url.h"
 
 #include <event2/http.h>
 #include <stdlib.h>
@@ -58,21 +57,12 @@ static bool build_url(const char *options[OPTIONS], const char *name, struct arc
                       struct error *error)
 {
     struct arena *arena = &bucket->arena;
-    const char *endpoint = options[ENDPOINT] ?: archive_aws_setting("AWS_ENDPOINT_URL_S3", NULL, arena) ?: archive_aws_setting("AWS_ENDPOINT_URL", "endpoint_url", arena);
-    const char *addressing = options[ADDRESSING]
-                                 ?: endpoint || strchr(name, '.') ? "path"
-                                                                  : "virtual";
+    const char *own = options[ENDPOINT] ?: archive_aws_own_endpoint("AWS_ENDPOINT_URL_S3", arena);
+    const char *addressing = options[ADDRESSING] ?: own || strchr(name, '.') ? "path" : "virtual";
+    const char *endpoint = archive_aws_endpoint(own, "s3", bucket->region, arena, error);
 
     if (!endpoint)
-        endpoint = arena_printf(arena, "https://s3.%s.amazonaws.com%s", bucket->region,
-                                text_starts_with(bucket->region, "cn-") ? ".cn" : "");
-    if (text_ends_with(endpoint, "/"))
-        endpoint = arena_printf(arena, "%.*s", (int)strlen(endpoint) - 1, endpoint);
-
-    AUTO_FREE char *authority = http_url_authority(endpoint);
-    if (!(text_starts_with(endpoint, "https://") || text_starts_with(endpoint, "http://")) ||
-        !authority || strpbrk(strstr(endpoint, "://") + strlen("://"), "/@?#"))
-        return error_set(error, "the endpoint must be https://HOST[:PORT] or http://HOST[:PORT]");
+        return false;
 
     const char *host = strstr(endpoint, "://") + strlen("://");
     if (text_equal(addressing, "path"))
@@ -105,7 +95,7 @@ bool archive_bucket_parse(const char *location, struct archive_bucket *bucket, s
         return error_set(error, "a bucket's name has only letters, digits, '.', '_' and '-'");
     if (!read_options(query, options, arena, error) || !read_prefix(path, bucket, error))
         return false;
-    bucket->region = options[REGION] ?: archive_aws_setting("AWS_REGION", NULL, arena) ?: archive_aws_setting("AWS_DEFAULT_REGION", "region", arena) ?: "us-east-1";
+    bucket->region = options[REGION] ?: archive_aws_region(arena) ?: "us-east-1";
     if (!is_plain(bucket->region))
         return error_set(error, "\"%s\" is no region", bucket->region);
     return build_url(options, name, bucket, error) && read_authorities(bucket, error);

@@ -1,70 +1,25 @@
 /* A store in an S3 bucket. A name fixes its content, so every request is safe to repeat. */
-#include "archive/aws.h"
 #include "archive/backend.h"
 #include "archive/bucket.h"
+#include "archive/credentials.h"
 #include "archive/seen.h"
+#include "archive/service.h"
 #include "base/text.h"
-#include "http/http.h"
 #include "http/url.h"
 
-#include <event2/event.h>
 #include <inttypes.h>
 #include <openssl/evp.h>
 #include <string.h>
-#include <unistd.h>
 
-#define TRIES 3
-#define PAUSE_MS 200
 #define TIMEOUT_MS (2 * MINUTE_MS)
 #define MD5_BYTES 16
 
 struct s3 {
     struct archive_store store;
     struct archive_bucket bucket;
-    struct event_base *loop;
-    struct http_client *client; /* keeps its connection from one segment to the next */
+    struct archive_service service;
+    struct archive_credentials credentials;
 };
-
-static void response_clear(struct http_response *response)
-{
-    free(TAKE(response->body));
-}
-
-static char *unescape(const char *text, const char *end)
-{
-    static const char *const entities[][2] = {{"&amp;", "&"},   {"&lt;", "<"},   {"&gt;", ">"},
-                                              {"&quot;", "\""}, {"&#34;", "\""}, {"&apos;", "'"},
-                                              {"&#39;", "'"},   {"&#43;", "+"}};
-    char *plain = mem_alloc((size_t)(end - text) + 1, 1);
-
-    for (char *out = plain; text < end; out++) {
-        size_t i = *text == '&' ? 0 : COUNT_OF(entities);
-
-        while (i < COUNT_OF(entities) && !text_starts_with(text, entities[i][0]))
-            i++;
-        *out = *(i < COUNT_OF(entities) ? entities[i][1] : text);
-        text += i < COUNT_OF(entities) ? strlen(entities[i][0]) : 1;
-    }
-    return plain;
-}
-
-/* The text of the next such element, for the caller to free, or NULL. S3's answers are flat, and
- * escape every '<' in a value. */
-static char *next_element(const char **xml, const char *name)
-{
-    AUTO_FREE char *tag = mem_printf("<%s>", name);
-    const char *start = strstr(*xml, tag), *end = start ? strchr(start + 1, '<') : NULL;
-
-    if (!end)
-        return NULL;
-    *xml = end;
-    return unescape(start + strlen(tag), end);
-}
-
-static char *element(const char *xml, const char *name)
-{
-    return next_element(&xml, name);
-}
 
 static bool explain(const struct s3 *self, const struct http_response *response,
                     struct error *error)
@@ -72,8 +27,8 @@ static bool explain(const struct s3 *self, const struct http_response *response,
     if (response->failure != HTTP_ANSWERED)
         return error_set(error, "%s", response->error.text);
 
-    AUTO_FREE char *code = element(response->body, "Code");
-    AUTO_FREE char *message = element(response->body, "Message");
+    AUTO_FREE char *code = archive_xml_element(response->body, "Code");
+    AUTO_FREE char *message = archive_xml_element(response->body, "Message");
     bool moved = response->status / 100 == 3;
     return error_set(error, "%s answered %d %s: %.300s%s", self->bucket.url, response->status,
                      code ?: "with no S3 error", message ?: "is it an S3 endpoint?",
@@ -91,26 +46,14 @@ static char *md5_header(const char *data, size_t size)
     return mem_printf("Content-MD5: %s", text);
 }
 
-static bool is_passing(const struct http_response *response)
+static bool send_signed(struct s3 *self, const char *url, const char *data, size_t size,
+                        struct http_response *response)
 {
-    return response->failure == HTTP_FAILED_NETWORK || response->status >= 500 ||
-           response->status == 429;
-}
-
-/* A PUT if there is `data`, else a GET. True if the answer is 200. */
-static bool exchange(struct s3 *self, const char *url, const char *data, size_t size,
-                     struct http_response *response, struct error *error)
-{
-    CLEANUP(arena_clear) struct arena arena = {0};
-    struct archive_aws_credentials credentials;
-
-    if (!archive_aws_credentials_load(&credentials, &arena, error))
-        return false;
-
+    const struct archive_aws_keys *keys = &self->credentials.keys;
     AUTO_FREE char *scope = mem_printf("aws:amz:%s:s3", self->bucket.region);
     AUTO_FREE char *sha = mem_printf("x-amz-content-sha256: %s", digest_of(data ?: "", size).text);
     AUTO_FREE char *token =
-        credentials.token ? mem_printf("x-amz-security-token: %s", credentials.token) : NULL;
+        keys->token ? mem_printf("x-amz-security-token: %s", keys->token) : NULL;
     AUTO_FREE char *md5 = md5_header(data, size);
     const char *optional[] = {token, md5, data ? "Content-Type: application/x-ndjson" : NULL};
     const char *headers[COUNT_OF(optional) + 2] = {sha};
@@ -120,27 +63,38 @@ static bool exchange(struct s3 *self, const char *url, const char *data, size_t 
                                    .body = data,
                                    .body_size = size,
                                    .route.ca_pem = self->bucket.ca_pem,
-                                   .sigv4 = {scope, credentials.key_id, credentials.secret},
+                                   .sigv4 = {scope, keys->key_id, keys->secret},
                                    .timeout = TIMEOUT_MS,
                                    .max_bytes = ARCHIVE_SEGMENT_MAX_BYTES};
 
     for (size_t i = 0, count = 1; i < COUNT_OF(optional); i++)
         if (optional[i])
             headers[count++] = optional[i];
-    for (unsigned tried = 0; !tried || (tried < TRIES && is_passing(response)); tried++) {
-        usleep(tried * tried * PAUSE_MS * 1000);
-        response_clear(response);
-        http_fetch(self->loop, self->client, &request, response);
-    }
-    return (response->failure == HTTP_ANSWERED && response->status == 200) ||
-           explain(self, response, error);
+    return archive_service_call(&self->service, &request, response);
+}
+
+/* A PUT if there is `data`, else a GET. True if the answer is 200. */
+static bool exchange(struct s3 *self, const char *url, const char *data, size_t size,
+                     struct http_response *response, struct error *error)
+{
+    struct archive_credentials *credentials = &self->credentials;
+
+    if (!archive_credentials_update(credentials, error))
+        return false;
+    if (send_signed(self, url, data, size, response))
+        return true;
+    /* A session that has expired gets 400, and one that was revoked 403. */
+    if (!credentials->renew_at || (response->status != 400 && response->status != 403))
+        return explain(self, response, error);
+    return archive_credentials_renew(credentials, error) &&
+           (send_signed(self, url, data, size, response) || explain(self, response, error));
 }
 
 static void add_keys(const struct s3 *self, const char *xml, archive_names *names)
 {
     struct archive_name name;
 
-    for (char *key; (key = next_element(&xml, "Key")); free(key))
+    for (char *key; (key = archive_xml_next(&xml, "Key")); free(key))
         if (text_starts_with(key, self->bucket.prefix) &&
             archive_name_parse(key + strlen(self->bucket.prefix), &name))
             LIST_ADD(names, name);
@@ -151,7 +105,7 @@ static void add_keys(const struct s3 *self, const char *xml, archive_names *name
 static bool list_page(struct s3 *self, const char *after, char **token, struct archive_seen *tokens,
                       archive_names *names, struct error *error)
 {
-    CLEANUP(response_clear) struct http_response response = {0};
+    CLEANUP(archive_response_clear) struct http_response response = {0};
     AUTO_FREE char *url = mem_strdup(self->bucket.url);
     AUTO_FREE char *old_token = TAKE(*token);
 
@@ -167,10 +121,10 @@ static bool list_page(struct s3 *self, const char *after, char **token, struct a
         return error_set(error, "%s answered with no whole listing", self->bucket.url);
     add_keys(self, response.body, names);
 
-    AUTO_FREE char *truncated = element(response.body, "IsTruncated");
+    AUTO_FREE char *truncated = archive_xml_element(response.body, "IsTruncated");
     if (!text_equal(truncated, "true"))
         return true;
-    *token = element(response.body, "NextContinuationToken");
+    *token = archive_xml_element(response.body, "NextContinuationToken");
     return (*token && **token && archive_seen_add(tokens, *token)) ||
            error_set(error, "%s cut its listing short, and gave no way on", self->bucket.url);
 }
@@ -199,7 +153,7 @@ static char *url_of(const struct s3 *self, const char *name)
 static enum archive_got get(struct archive_store *store, const char *name, char **data,
                             size_t *size, struct error *error)
 {
-    CLEANUP(response_clear) struct http_response response = {0};
+    CLEANUP(archive_response_clear) struct http_response response = {0};
     struct s3 *self = (struct s3 *)store;
     AUTO_FREE char *url = url_of(self, name);
 
@@ -209,14 +163,15 @@ static enum archive_got get(struct archive_store *store, const char *name, char 
         return ARCHIVE_GOT;
     }
 
-    AUTO_FREE char *code = response.status == 404 ? element(response.body, "Code") : NULL;
+    AUTO_FREE char *code =
+        response.status == 404 ? archive_xml_element(response.body, "Code") : NULL;
     return text_equal(code, "NoSuchKey") ? ARCHIVE_NOT_THERE : ARCHIVE_GET_FAILED;
 }
 
 static bool put(struct archive_store *store, const char *name, const char *data, size_t size,
                 struct error *error)
 {
-    CLEANUP(response_clear) struct http_response response = {0};
+    CLEANUP(archive_response_clear) struct http_response response = {0};
     struct s3 *self = (struct s3 *)store;
     AUTO_FREE char *url = url_of(self, name);
 
@@ -227,8 +182,8 @@ static void clear(struct archive_store *store)
 {
     struct s3 *self = (struct s3 *)store;
 
-    http_client_free(self->client);
-    event_base_free(self->loop);
+    archive_credentials_clear(&self->credentials);
+    archive_service_close(&self->service);
     arena_clear(&self->bucket.arena);
 }
 
@@ -247,7 +202,8 @@ struct archive_store *archive_s3_open(const char *url, struct error *error)
     struct s3 *self = mem_alloc(1, sizeof(*self));
     self->store = (struct archive_store){mem_strndup(url, length), list, get, put, clear};
     self->bucket = bucket;
-    self->loop = mem_check(event_base_new());
-    self->client = http_client_new(self->loop);
+    self->credentials =
+        (struct archive_credentials){.bucket = &self->bucket, .service = &self->service};
+    archive_service_open(&self->service);
     return &self->store;
 }

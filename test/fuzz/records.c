@@ -100,6 +100,26 @@ FUZZ(s3)
     verify(url, &(struct archive_keyring){0});
 }
 
+/* A token, and then the replies of STS, or with "@@ agent" of the Pod Identity agent, and of S3. */
+FUZZ(aws_role)
+{
+    struct fuzz_part rest = {.data = text, .size = size}, token;
+
+    if (!fuzz_next_part(&rest, &token))
+        return;
+
+    const char *path = fuzz_write("token", token.data, token.size);
+    AUTO_FREE char *profile =
+        mem_printf("[default]\nrole_arn=r\nweb_identity_token_file=%s\n", path);
+    if (strcmp(token.name, "agent") != 0)
+        fuzz_write(".aws/config", profile, strlen(profile));
+    setenv("AWS_ENDPOINT_URL", "https://127.0.0.1:1", true);
+    setenv("AWS_CONTAINER_CREDENTIALS_FULL_URI", "http://127.0.0.1:1/v1/credentials", true);
+    setenv("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE", path, true);
+    fuzz_serve(rest.data, rest.size);
+    verify("s3://bucket", &(struct archive_keyring){0});
+}
+
 /* The archiver's pass over a cluster, an object a line. */
 FUZZ_TREE(archiver)
 {

@@ -120,6 +120,23 @@ def archives() -> list[bytes]:
     return [parts(("keys", keys), (str(number), segment)) for number, segment in segments]
 
 
+def roles() -> list[bytes]:
+    keys = {"AccessKeyId": "a", "SecretAccessKey": "b&amp;", "Expiration": "2027-01-15T08:00:00Z"}
+    xml = "".join(f"<{key}>{value}</{key}>" for key, value in keys.items())
+    answers = {
+        "sts": f"{xml}<SessionToken>c</SessionToken>".encode(),
+        "agent": json.dumps(keys | {"Token": "c"}).encode(),
+    }
+    refusals = (b"<Code>Throttling</Code><Message>m</Message>", b'{"code": "c", "message": "m"}')
+    listing = ("200", b"<ListBucketResult></ListBucketResult>")
+    return [
+        parts((source, b"token\n"), ("200", answer), ("400", refusal), again, listing)
+        for source, answer in answers.items()
+        for refusal in refusals
+        for again in (("200", answer), ("403", refusal))
+    ]
+
+
 def buckets() -> list[bytes]:
     segment = files("test/fixtures/0.1.0/archive/segments/*")[0]
     key = f"<Contents><Key>p/{1:010}-{sha256(segment).hexdigest()}.jsonl</Key></Contents>"
@@ -253,6 +270,7 @@ TARGETS: dict[str, tuple[Callable[[], Iterable[bytes]], str]] = {
     ),
     "archive": (archives, "lib/archive/*.c"),
     "archiver": (archiver_runs, "lib/archive*/*.c"),
+    "aws_role": (roles, "lib/archive/*.c"),
     "s3": (buckets, "lib/archive/*.c"),
     "slurm": (lambda: files("test/fuzz/seeds/slurm-*.jsonl"), "lib/slurm/*.c"),
     "slurm_replies": (slurm_replies, "lib/slurm/*.c"),

@@ -3,8 +3,8 @@
 {{- if ne 1 (len (compact (list $archive.claimName $archive.s3.url $archive.discard))) }}
 {{- fail "archive.enabled needs exactly one of archive.claimName, archive.s3.url and archive.discard" }}
 {{- end }}
-{{- if and $archive.s3.url (not $archive.s3.credentialsSecret) }}
-{{- fail "archive.s3.url needs archive.s3.credentialsSecret" }}
+{{- if and $archive.s3.url (ne 1 (len (compact (list $archive.s3.credentialsSecret $archive.s3.roleArn $archive.s3.podIdentity)))) }}
+{{- fail "archive.s3.url needs exactly one of archive.s3.credentialsSecret, archive.s3.roleArn and archive.s3.podIdentity" }}
 {{- end }}
 {{- if and $archive.discard (eq $archive.keep "forever") }}
 {{- fail "archive.discard would do nothing with archive.keep set to forever" }}
@@ -78,6 +78,7 @@ spec:
             - name: POD_IP
               valueFrom: {fieldRef: {fieldPath: status.podIP}}
             {{- if $archive.s3.url }}
+            {{- if $archive.s3.credentialsSecret }}
             {{- range $name := list "AWS_ACCESS_KEY_ID" "AWS_SECRET_ACCESS_KEY" "AWS_SESSION_TOKEN" }}
             - name: {{ $name }}
               valueFrom:
@@ -85,6 +86,12 @@ spec:
             {{- end }}
             - name: AWS_SHARED_CREDENTIALS_FILE
               value: /etc/reclaimd/aws/credentials
+            {{- else if $archive.s3.roleArn }}
+            - name: AWS_ROLE_ARN
+              value: {{ $archive.s3.roleArn | quote }}
+            - name: AWS_WEB_IDENTITY_TOKEN_FILE
+              value: /etc/reclaimd/aws/token
+            {{- end }}
             {{- if $archive.s3.caConfigMap }}
             - name: AWS_CA_BUNDLE
               value: /etc/reclaimd/ca/ca.crt
@@ -120,7 +127,9 @@ spec:
             {{- if $archive.claimName }}
             - {name: archive, mountPath: /var/lib/reclaimd/archive}
             {{- else }}
+            {{- if not $archive.s3.podIdentity }}
             - {name: aws, mountPath: /etc/reclaimd/aws, readOnly: true}
+            {{- end }}
             {{- if $archive.s3.caConfigMap }}
             - {name: ca, mountPath: /etc/reclaimd/ca, readOnly: true}
             {{- end }}
@@ -132,8 +141,16 @@ spec:
         - name: archive
           persistentVolumeClaim: {claimName: {{ $archive.claimName | quote }}}
         {{- else }}
+        {{- if $archive.s3.credentialsSecret }}
         - name: aws
           secret: {secretName: {{ $archive.s3.credentialsSecret | quote }}, defaultMode: 288}
+        {{- else if $archive.s3.roleArn }}
+        - name: aws
+          projected:
+            defaultMode: 288
+            sources:
+              - serviceAccountToken: {audience: sts.amazonaws.com, path: token}
+        {{- end }}
         {{- with $archive.s3.caConfigMap }}
         - name: ca
           configMap: {name: {{ . | quote }}}

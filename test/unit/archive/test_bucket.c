@@ -56,10 +56,10 @@ TEST_EACH(a_malformed_location_is_refused_with_its_cause, COUNT_OF(mistakes))
 
 static const char *credentials_of(struct rig *rig)
 {
-    struct archive_aws_credentials found;
+    struct archive_aws_keys found = archive_aws_stated_keys(&rig->arena);
     struct error error;
 
-    if (!archive_aws_credentials_load(&found, &rig->arena, &error))
+    if (!archive_aws_keys_check(&found, &error))
         return SAY(rig, "%s", error.text);
     return SAY(rig, "%s %s %s", found.key_id, found.secret, found.token ?: "-");
 }
