@@ -12,10 +12,12 @@ SOURCE_ARCHIVE := $(DIST)/reclaimd-$(VERSION).tar.gz
 CHART_ARCHIVE := $(DIST)/reclaimd-$(VERSION).tgz
 PLUGIN_ARCHIVE := $(DIST)/kubectl-reclaim-$(VERSION)-linux-$(ARCH).tar.gz
 IMAGE_ARCHIVE := $(DIST)/reclaimd-$(VERSION)-linux-$(ARCH).oci.tar
+# The folder from which the image takes CRIU, or `none`.
+CRIU ?= $(BUILD)/criu
 BINARIES := $(PROGRAMS:%=$(BUILD)/bin/%)
 
 # Packing takes seconds, so each target does it anew rather than track all that goes in.
-PACKAGE = VERSION=$(VERSION) ARCH=$(ARCH) deploy/package/$1
+PACKAGE = VERSION=$(VERSION) ARCH=$(ARCH) CRIU=$(CRIU) deploy/package/$1
 PACKAGE_SCRIPTS := $(wildcard deploy/package/*)
 
 .PHONY: install uninstall dist chart image image-root
@@ -37,6 +39,11 @@ dist: all chart ## pack the source, the chart and the plugin for krew
 	@$(call PACKAGE,plugin) $(PLUGIN_ARCHIVE) $(DIST)/reclaim.yaml $(BUILD)/bin/kubectl-reclaim
 	@cd $(DIST) && sha256sum $(notdir $(SOURCE_ARCHIVE) $(CHART_ARCHIVE) $(PLUGIN_ARCHIVE)) \
 		reclaim.yaml >SHA256SUMS
+
+$(BUILD)/criu:
+	@deploy/package/criu $@ $(ARCH)
+
+image image-root: $(filter-out none,$(CRIU))
 
 image: all ## build an OCI image into build/dist, with no container engine
 	@$(call PACKAGE,image) $(IMAGE_ARCHIVE) $(BINARIES)

@@ -105,7 +105,8 @@ def test_the_image_is_what_the_containerfile_describes(image: Path) -> None:
 def test_it_has_the_programs_no_other_and_the_public_authorities(root: Path) -> None:
     files = [path for path in root.rglob("*") if path.is_file()]
     runnable = [path.name for path in files if path.stat().st_mode & 0o111]
-    assert sorted(name for name in runnable if not name.startswith("ld-linux")) == PROGRAMS
+    own = [name for name in runnable if not name.startswith("ld-linux")]
+    assert sorted(own) == sorted([*PROGRAMS, "criu", "loader"])
     assert {path.stat().st_mode & 0o7777 for path in root.rglob("*")} == {0o644, 0o755}
 
     trust = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
