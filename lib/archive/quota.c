@@ -3,6 +3,7 @@
 #include "archive/record.h"
 #include "base/text.h"
 #include "policy/parse.h"
+#include "receipt/quota_log.h"
 
 #include <string.h>
 
@@ -101,6 +102,16 @@ static void add_policy(json_t *roots, const json_t *state, const json_t *weights
                 json_object_set_new(queue, "account", jsonx_text(tenant->account));
 }
 
+/* A log outlasts its cohort's policy and queues. */
+static void add_log(json_t *roots, const json_t *config_map)
+{
+    const json_t *text = json_object_get(jsonx_at(config_map, "data"), QUOTA_LOG_KEY);
+    json_auto_t *log = json_loads(json_string_value(text) ?: "", 0, NULL);
+
+    if (jsonx_string(log, "cohort"))
+        json_object_set(entry_of(roots, jsonx_string(log, "cohort")), "log", log);
+}
+
 static int by_name(const void *a, const void *b)
 {
     return strcmp(jsonx_string(*(json_t *const *)a, "name"),
@@ -143,7 +154,9 @@ json_t *archive_quota_cohorts(const json_t *queues, const json_t *cohorts, const
                               json_pack("{s:s, s:o}", "name", jsonx_string(queue, "metadata.name"),
                                         "nominal", nominal));
     }
-    JSON_EACH(state, states)
+    JSON_EACH(state, states) {
         add_policy(roots, state, weights);
+        add_log(roots, state);
+    }
     return sorted_values(roots);
 }

@@ -15,6 +15,8 @@
  * Under fairSharing a queue also has `weights`: that of each Cohort between the root and it, and
  * then its own, as in [{cohort: research, weight: "2"}, {weight: "1"}].
  *
+ * A cohort also has a `log` once the controller has kept one: see receipt/quota_log.h.
+ *
  * An AMOUNT is {flavor, resource, quantity}, as in a receipt's `usage`. */
 #pragma once
 
@@ -26,5 +28,5 @@
 json_t *archive_quota_record(const char *source, instant_ms time, json_t *cohorts);
 
 /* A new reference: `cohorts`, sorted by name, from arrays of the cluster's ClusterQueues, its
- * Cohorts, and the ConfigMaps in which reclaimd keeps the policies in force. */
+ * Cohorts, and the ConfigMaps in which reclaimd keeps the policies in force and the quota logs. */
 json_t *archive_quota_cohorts(const json_t *queues, const json_t *cohorts, const json_t *states);

@@ -2,6 +2,7 @@
 #include "archive/quota.h"
 
 #include "archiver/pass.h"
+#include "receipt/quota_log.h"
 
 #define KUEUE "kueue.x-k8s.io/v1beta2"
 
@@ -31,7 +32,8 @@ bool archiver_record_quota(struct archiver *archiver)
 
     if (!gather(archiver, &queue_kind, NULL, queues) ||
         !gather(archiver, &cohort_kind, NULL, cohorts) ||
-        !gather(archiver, &state_kind, "reclaimd.io/state=true", states))
+        !gather(archiver, &state_kind, "reclaimd.io/state=true", states) ||
+        !gather(archiver, &state_kind, QUOTA_LOG_LABEL, states))
         return false;
 
     json_auto_t *quota = archive_quota_cohorts(queues, cohorts, states);

@@ -21,7 +21,7 @@ static void offer(struct cli_session *session, offers *list, const struct policy
     if (policy->mode == POLICY_OBSERVE)
         caveat = "These terms are only observed, and not enforced.";
     if (wanted && text_equal(session->options.cohort ?: policy->cohort, policy->cohort))
-        ARENA_ADD(&session->arena, list, {policy, args->class_name, caveat, NULL});
+        ARENA_ADD(&session->arena, list, {policy, args->class_name, NULL, caveat, NULL});
 }
 
 static bool offer_file(struct cli_session *session, const char *path, struct cli_manifest *manifest,

@@ -18,6 +18,18 @@ void policy_catalog_clear(struct policy_catalog *catalog);
 const struct policy_class *policy_catalog_find(const struct policy_catalog *catalog,
                                                const struct policy_field *field);
 
+/* parse.c: reads the top level's own values. */
+void policy_settings_read(const struct policy_field *root, struct policy *policy);
+
+/* quota_prices.c. The policy's resources must be read already. */
+policy_quota_prices policy_quota_prices_read(const struct policy_field *field,
+                                             const struct policy *policy);
+
+/* For an item of any list of prices. False if its names were refused or, with a problem, are
+ * already in `seen`. */
+bool policy_price_is_new(const struct policy_field *item, json_t *seen, const char *resource,
+                         const char *flavor);
+
 /* class.c: reads one class, of a policy or of a receipt. */
 
 /* As much of it as could be read, without its currency. Never NULL. */

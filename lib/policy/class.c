@@ -56,11 +56,7 @@ static void read_price(const struct policy_field *field, json_t *seen, struct po
     if (borrowed.node && !policy_bursts(class))
         policy_field_refuse(&borrowed, "only a class with both promise and yield has two prices; "
                                        "remove it, and state the one price as perHour");
-    if (!price->resource || (flavor.node && !price->flavor))
-        return;
-    AUTO_FREE char *subject =
-        mem_printf("%s on %s", price->resource, price->flavor ? price->flavor : "any flavor");
-    policy_field_unique(field, seen, "price for", subject);
+    policy_price_is_new(field, seen, price->resource, price->flavor);
 }
 
 static void read_prices(const struct policy_field *field, struct policy_class *class)

@@ -19,7 +19,7 @@ static bool refuse_other_object(const struct policy_field *root)
     return true;
 }
 
-static void read_settings(const struct policy_field *root, struct policy *policy)
+void policy_settings_read(const struct policy_field *root, struct policy *policy)
 {
     struct policy_field preexisting = policy_field_get(root, "preexisting");
     struct policy_field fair_sharing = policy_field_get(root, "fairSharing");
@@ -33,6 +33,7 @@ static void read_settings(const struct policy_field *root, struct policy *policy
     if (!policy->resources.count)
         ARENA_ADD(&policy->arena, &policy->resources, POLICY_DEFAULT_RESOURCE);
     policy->currency = policy_value_name(POLICY_FIELD(root, "currency"), POLICY_NAME_LABEL);
+    policy->quota_prices = policy_quota_prices_read(POLICY_FIELD(root, "quotaPrices"), policy);
     policy->recalls_preexisting = policy_field_open(&preexisting, POLICY_SHAPE_PREEXISTING);
     policy_value_duration(POLICY_FIELD(&preexisting, "notice"), &policy->preexisting_notice);
     policy->on_exposure =
@@ -48,7 +49,7 @@ static void read_policy(const struct policy_field *root, struct policy *policy)
 {
     if (refuse_other_object(root) || !policy_field_open(root, POLICY_SHAPE_ROOT))
         return;
-    read_settings(root, policy);
+    policy_settings_read(root, policy);
 
     CLEANUP(policy_catalog_clear)
     struct policy_catalog catalog = policy_catalog_read(POLICY_FIELD(root, "classes"), policy);

@@ -59,6 +59,11 @@ int64_t policy_borrowed_price_micro(const struct policy_class *class, const char
     return price_for(class, resource, flavor)->borrowed_per_hour_micro;
 }
 
+bool policy_counts(const struct policy *policy, const char *resource)
+{
+    return text_index(resource, policy->resources.items, policy->resources.count) >= 0;
+}
+
 bool policy_class_lists_flavor(const struct policy_class *class, const char *flavor)
 {
     return !class->flavors.count ||

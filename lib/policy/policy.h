@@ -56,6 +56,15 @@ struct policy_price {
     int64_t borrowed_per_hour_micro; /* the same, unless the class states another */
 };
 
+/* For an hour of one unit of nominal quota. */
+struct policy_quota_price {
+    const char *resource;
+    const char *flavor;        /* NULL for any */
+    int64_t per_hour_micro;    /* whether or not it is used */
+    int64_t lent_credit_micro; /* while another account uses it */
+};
+typedef LIST(struct policy_quota_price) policy_quota_prices;
+
 /* A class is also the terms that a receipt records, so it stands on its own. */
 struct policy_class {
     const char *name;
@@ -84,7 +93,8 @@ struct policy_tenant {
     const char *account;
     LIST(const struct policy_class *) classes; /* the first is the default; may be empty */
     LIST(struct policy_booking) bookings;
-    bool displaces; /* its own withinClusterQueue, or else the policy's */
+    bool displaces;                   /* its own withinClusterQueue, or else the policy's */
+    policy_quota_prices quota_prices; /* likewise */
 };
 
 /* Gives a class to the Slurm jobs that have all that it states. */
@@ -100,6 +110,7 @@ struct policy {
     enum policy_mode mode;
     policy_names resources; /* never empty */
     const char *currency;
+    policy_quota_prices quota_prices;
     const struct policy_class *default_class; /* or NULL */
     bool recalls_preexisting;
     duration_ms preexisting_notice;
@@ -132,6 +143,13 @@ int64_t policy_price_micro(const struct policy_class *class, const char *resourc
 /* The same, while it is borrowed. */
 int64_t policy_borrowed_price_micro(const struct policy_class *class, const char *resource,
                                     const char *flavor);
+
+/* That for the flavor, else that for any flavor, else all zeroes. */
+struct policy_quota_price policy_quota_price_of(const policy_quota_prices *prices,
+                                                const char *resource, const char *flavor);
+
+/* Whether it is among the policy's `resources`. */
+bool policy_counts(const struct policy *policy, const char *resource);
 
 /* Whether the class lists the flavor, or lists none. */
 bool policy_class_lists_flavor(const struct policy_class *class, const char *flavor);

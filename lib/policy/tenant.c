@@ -48,12 +48,15 @@ static void read_tenant(const struct policy_field *field, const struct policy_ca
 {
     struct policy_field queue = policy_field_get(field, "clusterQueue");
     struct policy_field within = policy_field_get(field, "withinClusterQueue");
+    struct policy_field prices = policy_field_get(field, "quotaPrices");
 
     tenant->cluster_queue = policy_value_name(&queue, POLICY_NAME_OBJECT);
     policy_field_unique(&queue, seen, "tenant", tenant->cluster_queue);
     tenant->account = policy_value_name(POLICY_FIELD(field, "account"), POLICY_NAME_FREE);
     if (within.node)
         tenant->displaces = policy_value_choice(&within, &policy_choice_within);
+    tenant->quota_prices = prices.node ? policy_quota_prices_read(&prices, catalog->policy)
+                                       : catalog->policy->quota_prices;
     read_classes(POLICY_FIELD(field, "classes"), catalog, tenant);
     read_bookings(POLICY_FIELD(field, "bookings"), tenant);
 }

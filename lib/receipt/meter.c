@@ -80,6 +80,13 @@ struct meter_sum meter_between(const struct receipt_run *run, instant_ms from, i
                               known ? GREATER(after.charge - before.charge, 0) : MONEY_UNKNOWN};
 }
 
+quantity_milli meter_mean(const struct receipt_reading *reading, const struct receipt_reading *next)
+{
+    int64_t seconds = next ? money_seconds(reading->time, next->time) : 0;
+
+    return seconds ? (next->unit_seconds - reading->unit_seconds) / seconds : reading->quantity;
+}
+
 void meter_append(receipt_readings *readings, instant_ms time, quantity_milli quantity,
                   money_micro per_hour, struct arena *arena)
 {

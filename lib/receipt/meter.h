@@ -23,6 +23,11 @@ instant_ms meter_until(const struct receipt_run *run);
 /* What accrued from one time to the other. Adjacent spans add up exactly. */
 struct meter_sum meter_between(const struct receipt_run *run, instant_ms from, instant_ms to);
 
+/* What was held on average from one reading to the next, or from the last on if that is NULL.
+ * Readings between the two may have been dropped. */
+quantity_milli meter_mean(const struct receipt_reading *reading,
+                          const struct receipt_reading *next);
+
 /* Says what is held from `time` on, which is no earlier than the last reading, if that is news.
  * `per_hour` is MONEY_UNKNOWN for a run that has no price. The list must not be shared. */
 void meter_append(receipt_readings *readings, instant_ms time, quantity_milli quantity,

@@ -22,7 +22,7 @@
     ENUM(receipt_modes, "spec.mode", subject.mode)
 
 #define RECORD struct receipt_amount
-static const struct receipt_schema amount = SCHEMA(
+const struct receipt_schema receipt_amount_schema = SCHEMA(
     PLAIN(TEXT, "flavor", flavor),
     PLAIN(TEXT, "resource", resource),
     PLAIN(QUANTITY, "quantity", quantity),
@@ -82,7 +82,7 @@ static const struct receipt_schema run = SCHEMA(
     PLAIN(TIME, "lastSavedAt", last_saved_at),
     ENUM(receipt_ownerships, "ownership", ownership),
     PLAIN(TIME, "promotedAt", promoted_at),
-    ITEMS(amount, "usage", usage),
+    ITEMS(receipt_amount_schema, "usage", usage),
     PLAIN(TEXT, "class", class_name),
     PLAIN(TEXT, "currency", currency),
     PLAIN(TEXT, "perHour", per_hour),
@@ -153,7 +153,7 @@ const struct receipt_schema receipt_start_schema = SCHEMA(
     PLAIN(COUNT, "status.quota.attempt", quota.attempt),
     PLAIN(COUNT, "status.quota.refusals", quota.refusals),
     ENUM(receipt_ownerships, "status.quota.ownership", quota.ownership),
-    ITEMS(amount, "status.quota.usage", quota.usage),
+    ITEMS(receipt_amount_schema, "status.quota.usage", quota.usage),
     PLAIN(COUNT, "status.quota.graceSeconds", quota.grace_seconds),
     PLAIN(COUNT, "status.quota.limitSeconds", quota.limit_seconds),
     PLAIN(TEXT, "status.quota.sharing.strategy", quota.sharing.strategy),
@@ -195,7 +195,7 @@ const struct receipt_schema receipt_reclaim_schema = SCHEMA(
     SUBJECT,
     PLAIN(COUNT, "spec.number", number),
     PLAIN(COUNT, "spec.attempt", attempt),
-    ITEMS(amount, "spec.usage", usage),
+    ITEMS(receipt_amount_schema, "spec.usage", usage),
     PLAIN(SPAN, "spec.noticeMilliseconds", notice_ms),
     PLAIN(SPAN, "spec.graceSeconds", grace_seconds),
     PLAIN(TEXT, "spec.recipe", recipe),

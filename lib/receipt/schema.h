@@ -35,6 +35,8 @@ struct receipt_schema {
 /* Neither has `open`, which is a label. */
 extern const struct receipt_schema receipt_start_schema, receipt_reclaim_schema;
 
+extern const struct receipt_schema receipt_amount_schema;
+
 /* What any FIELD_LIST is, whatever its items. */
 struct __attribute__((may_alias)) receipt_list {
     char *items;

@@ -24,6 +24,7 @@ struct posting {
     int64_t seconds, micro;
     quantity_milli unit_seconds; /* of a charge, by its run's meter */
     quantity_milli metered;      /* the units that the meter counts, or 0 if all were held */
+    const receipt_amounts *usage;
 };
 
 static bool read_money(const struct tally_entry *entry, const char *what, const char *text,
@@ -71,6 +72,7 @@ static void post(struct tally_entry *entry, const struct posting *posting)
         [LEDGER_MODE] = receipt_name(&receipt_modes, subject->mode),
         [LEDGER_CURRENCY] = posting->currency,
         [LEDGER_UNIT] = size.slices && !size.whole ? "slice" : report->unit,
+        [LEDGER_FLAVOR] = tally_flavor_of(entry, posting->usage),
     }};
     struct ledger_sum sum = {posting->seconds,
                              posting->metered ? LESSER(units, posting->metered) *
@@ -115,13 +117,13 @@ static void post_charge(struct tally_entry *entry, const struct receipt_run *run
         !accrued_before(entry, run, charge.from, &before) ||
         !accrued_before(entry, run, charge.to, &after))
         return;
-    post(entry,
-         &(struct posting){
-             rate.discount_percent ? LEDGER_SAVER_CHARGE : LEDGER_CHARGE, run->class_name,
-             run->currency, money_spell(billing_discounted(price, rate), entry->arena),
-             GREATER(start, charge.from), LESSER(end, charge.to), charge.size,
-             after.seconds - before.seconds, (int64_t)(after.charge - before.charge),
-             after.unit_seconds - before.unit_seconds, run->metered_at ? meter_units(run) : 0});
+    post(entry, &(struct posting){
+                    rate.discount_percent ? LEDGER_SAVER_CHARGE : LEDGER_CHARGE, run->class_name,
+                    run->currency, money_spell(billing_discounted(price, rate), entry->arena),
+                    GREATER(start, charge.from), LESSER(end, charge.to), charge.size,
+                    after.seconds - before.seconds, (int64_t)(after.charge - before.charge),
+                    after.unit_seconds - before.unit_seconds,
+                    run->metered_at ? meter_units(run) : 0, &run->usage});
 }
 
 void tally_bill_run(struct tally_entry *entry, const struct receipt_run *run,
@@ -146,7 +148,8 @@ void tally_bill_lateness(struct tally_entry *entry, const struct start_receipt *
                              .from = start->promised_start,
                              .to = start->billing.late_until ?: start->promised_start,
                              .size = size,
-                             .seconds = sane_seconds(start->billing.late_seconds)};
+                             .seconds = sane_seconds(start->billing.late_seconds),
+                             .usage = &start->quota.usage};
 
     if (start->billing.credit && tally_happened(entry, credit.to) &&
         read_money(entry, "its credit", start->billing.credit, &credit.micro))
@@ -162,7 +165,8 @@ void tally_bill_restart(struct tally_entry *entry, const struct reclaim_receipt 
                               .from = recall->evicted_at - seconds * SECOND_MS,
                               .to = recall->evicted_at,
                               .size = size,
-                              .seconds = seconds};
+                              .seconds = seconds,
+                              .usage = &recall->usage};
 
     if (recall->billing.cost && read_money(entry, "its cost", recall->billing.cost, &posting.micro))
         post(entry, &posting);
@@ -170,6 +174,21 @@ void tally_bill_restart(struct tally_entry *entry, const struct reclaim_receipt 
     if (recall->billing.credit &&
         read_money(entry, "its credit", recall->billing.credit, &posting.micro))
         post(entry, &posting);
+}
+
+void tally_bill_quota(struct report *report, const struct ledger_key *key, enum ledger_item item,
+                      const char *per_hour, struct ledger_sum sum)
+{
+    ledger_add(&report->ledger, key, item, sum);
+    if (!report->options.items)
+        return;
+
+    json_auto_t *line = ledger_describe(key, item, sum);
+    json_object_update_new(
+        line, json_pack("{s:o*,s:o*,s:o}", "from", jsonx_instant(report->series.from), "to",
+                        jsonx_instant(report->series.to), "perHour",
+                        json_string(decimal_format((int64_t)money_read(per_hour)).text)));
+    report_invoice_item(report->options.items, line);
 }
 
 /* They differ once a job has had more runs than its receipt keeps. */

@@ -83,7 +83,8 @@ report_headlines report_list_headlines(const json_t *summary, struct arena *aren
     const json_t *total = jsonx_at(summary, "total");
     report_headlines list = {0};
 
-    if (!json_array_size(jsonx_at(summary, "classes")))
+    if (!json_array_size(jsonx_at(summary, "classes")) &&
+        !json_array_size(jsonx_at(summary, "bills.totals")))
         return list;
     ARENA_ADD(arena, &list, utilization(summary, arena));
     ARENA_ADD(arena, &list, promises(jsonx_at(total, "promises"), arena));

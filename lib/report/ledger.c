@@ -92,8 +92,8 @@ static json_t *money(__int128 micro)
 
 static json_t *describe_key(const struct ledger_key *key)
 {
-    static const char *const names[] = {"account", "clusterQueue", "class",
-                                        "mode",    "currency",     "unit"};
+    static const char *const names[] = {"account",  "clusterQueue", "class", "mode",
+                                        "currency", "unit",         "flavor"};
     json_t *object = json_object();
 
     for (size_t i = 0; i < LEDGER_FIELDS; i++)
@@ -103,8 +103,8 @@ static json_t *describe_key(const struct ledger_key *key)
 
 json_t *ledger_describe(const struct ledger_key *key, enum ledger_item item, struct ledger_sum sum)
 {
-    static const char *const names[] = {"Charge", "SaverCharge", "LateCredit", "RestartCredit",
-                                        "RestartCost"};
+    static const char *const names[] = {"Charge",      "SaverCharge", "LateCredit", "RestartCredit",
+                                        "QuotaCharge", "LentCredit",  "RestartCost"};
     json_t *line = describe_key(key);
 
     json_object_update_new(line, json_pack("{s:s,s:o,s:o,s:o}", "item", names[item], "seconds",
@@ -136,7 +136,8 @@ json_t *ledger_lines(const struct ledger *ledger)
     roll_up(ledger, ~0U, &sorted);
     ROW_EACH(row, &sorted)
         for (enum ledger_item item = 0; item < LEDGER_RESTART_COST; item++)
-            if (row->sums[item].seconds || row->sums[item].micro)
+            if (row->sums[item].seconds || row->sums[item].micro ||
+                (item == LEDGER_LENT_CREDIT && row->sums[item].unit_seconds))
                 json_array_append_new(lines, ledger_describe(&row->key, item, row->sums[item]));
     return lines;
 }
@@ -147,24 +148,27 @@ static json_t *describe_total(const struct ledger_row *row)
                             *saver = &row->sums[LEDGER_SAVER_CHARGE];
     __int128 charge = full->micro + saver->micro, late = row->sums[LEDGER_LATE_CREDIT].micro,
              restart = row->sums[LEDGER_RESTART_CREDIT].micro,
-             cost = row->sums[LEDGER_RESTART_COST].micro;
+             cost = row->sums[LEDGER_RESTART_COST].micro,
+             quota = row->sums[LEDGER_QUOTA_CHARGE].micro,
+             lent = row->sums[LEDGER_LENT_CREDIT].micro;
     json_t *total = describe_key(&row->key);
 
-    json_object_update_new(total,
-                           json_pack("{s:f,s:o,s:o,s:o,s:o,s:o,s:o}", "billedHours",
-                                     (double)(full->seconds + saver->seconds) / 3600, "charge",
-                                     money(charge), "lateCredit", money(late), "restartCredit",
-                                     money(restart), "credit", money(late + restart), "due",
-                                     money(charge - late - restart), "restartCost", money(cost)));
+    json_object_update_new(
+        total, json_pack("{s:f,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o}", "billedHours",
+                         (double)(full->seconds + saver->seconds) / 3600, "charge", money(charge),
+                         "lateCredit", money(late), "restartCredit", money(restart), "credit",
+                         money(late + restart + lent), "due",
+                         money(charge + quota - late - restart - lent), "restartCost", money(cost),
+                         "quotaCharge", money(quota), "lentCredit", money(lent)));
     return total;
 }
 
-json_t *ledger_totals(const struct ledger *ledger, enum ledger_field by)
+json_t *ledger_totals(const struct ledger *ledger, unsigned by)
 {
     CLEANUP(ledger_clear) struct ledger sorted = {0};
     json_t *totals = json_array();
 
-    roll_up(ledger, 1U << by | 1U << LEDGER_MODE | 1U << LEDGER_CURRENCY, &sorted);
+    roll_up(ledger, by | 1U << LEDGER_MODE | 1U << LEDGER_CURRENCY, &sorted);
     ROW_EACH(row, &sorted)
         json_array_append_new(totals, describe_total(row));
     return totals;

@@ -14,6 +14,7 @@ enum ledger_field {
     LEDGER_MODE,
     LEDGER_CURRENCY,
     LEDGER_UNIT,
+    LEDGER_FLAVOR,
     LEDGER_FIELDS,
 };
 
@@ -27,13 +28,15 @@ enum ledger_item {
     LEDGER_SAVER_CHARGE, /* for the time at a saver's discount, which is in no other */
     LEDGER_LATE_CREDIT,
     LEDGER_RESTART_CREDIT,
+    LEDGER_QUOTA_CHARGE,
+    LEDGER_LENT_CREDIT,
     LEDGER_RESTART_COST, /* what lost work had cost; no part of a bill */
     LEDGER_ITEMS,
 };
 
 static inline bool ledger_is_charge(enum ledger_item item)
 {
-    return item == LEDGER_CHARGE || item == LEDGER_SAVER_CHARGE;
+    return item == LEDGER_CHARGE || item == LEDGER_SAVER_CHARGE || item == LEDGER_QUOTA_CHARGE;
 }
 
 struct ledger_sum {
@@ -62,6 +65,6 @@ json_t *ledger_describe(const struct ledger_key *key, enum ledger_item item, str
 /* That for each key and each item of a bill, in order. */
 json_t *ledger_lines(const struct ledger *ledger);
 
-/* Totals in order, for each mode and currency and for each value of `by`, unless that is
- * LEDGER_FIELDS. */
-json_t *ledger_totals(const struct ledger *ledger, enum ledger_field by);
+/* Totals in order, for each mode and currency and for each value of the fields whose bits are in
+ * `by`. */
+json_t *ledger_totals(const struct ledger *ledger, unsigned by);

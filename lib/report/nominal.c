@@ -1,8 +1,15 @@
 /* Nominal quota over time, from the records of archive/quota.h. */
+#include "archive/quota.h"
 #include "base/compare.h"
 #include "base/text.h"
+#include "receipt/json.h"
+#include "receipt/money.h"
 #include "receipt/schema_table.h"
+#include "report/estate.h"
 #include "report/tally.h"
+
+/* An archiver that runs has restated its quota by then. */
+#define VOUCHED_MS (ARCHIVE_QUOTA_RESTATED_MS + HOUR_MS)
 
 struct owner { /* a cohort or a queue */
     const char *name, *account;
@@ -17,18 +24,11 @@ struct record {
 };
 
 /* clang-format off */
-#define RECORD struct receipt_amount
-static const struct receipt_schema amount_schema = SCHEMA(
-    PLAIN(TEXT, "flavor", flavor),
-    PLAIN(TEXT, "resource", resource),
-    PLAIN(QUANTITY, "quantity", quantity));
-#undef RECORD
-
 #define RECORD struct owner
 static const struct receipt_schema owner_schema = SCHEMA(
     PLAIN(TEXT, "name", name),
     PLAIN(TEXT, "account", account),
-    ITEMS(amount_schema, "nominal", nominal),
+    ITEMS(receipt_amount_schema, "nominal", nominal),
     ITEMS(owner_schema, "queues", queues));
 #undef RECORD
 
@@ -71,6 +71,81 @@ static void add_queue(struct report *report, struct tally_quota *quota, const ch
                             quota->source ? jsonx_text(quota->source) : json_true());
 }
 
+static struct quota_log_change change_of(const struct owner *owner, const char *name,
+                                         const char *parent, struct estate_era *era)
+{
+    struct quota_log_change change = {era->seen_at, arena_strdup(&era->arena, name), MODE_OBSERVE,
+                                      parent, .account = arena_strdup(&era->arena, owner->account)};
+
+    LIST_EACH(amount, &owner->nominal)
+        ARENA_ADD(&era->arena, &change.quota,
+                  {arena_strdup(&era->arena, amount->flavor),
+                   arena_strdup(&era->arena, amount->resource), .quantity = amount->quantity});
+    return change;
+}
+
+/* A record without a log has no prices, and takes all its Cohorts' quota for the root's. */
+static void add_unlogged(struct report *report, const struct owner *cohort, struct estate_era era)
+{
+    const char *root = arena_printf(&era.arena, QUOTA_LOG_COHORT "%s", cohort->name ?: "");
+
+    era.log.whole_from = era.seen_at;
+    ARENA_ADD(&era.arena, &era.log.changes, change_of(cohort, root, NULL, &era));
+    LIST_EACH(queue, &cohort->queues)
+        if (queue->name)
+            ARENA_ADD(&era.arena, &era.log.changes, change_of(queue, queue->name, root, &era));
+    estate_add_era(report, cohort->name ?: "", era);
+}
+
+static bool check_log(const struct quota_log *log, struct error *error)
+{
+    quantity_milli limit;
+    int64_t price;
+
+    if (!log->began_at || !log->whole_from)
+        return error_set(error, "it lacks beganAt or wholeFrom");
+    LIST_EACH(change, &log->changes) {
+        if (!change->owner || !change->time ||
+            (change > log->changes.items && change->time < change[-1].time))
+            return error_set(error, "a change has no owner or time, or is out of order");
+        LIST_EACH(amount, &change->quota)
+            if (!quantity_parse(amount->lending_limit ?: "0", &limit, error) ||
+                !decimal_parse(amount->per_hour ?: "0", &price, error) ||
+                !decimal_parse(amount->lent_credit ?: "0", &price, error))
+                return false;
+    }
+    return true;
+}
+
+static void add_log(const struct tally_entry *entry, const char *cohort, const json_t *json,
+                    struct estate_era era)
+{
+    struct error error;
+
+    if (receipt_read(&quota_log_schema, &era.log, json, &era.arena, &error) &&
+        check_log(&era.log, &error)) {
+        estate_add_era(entry->report, cohort, era);
+        return;
+    }
+    tally_problem(entry, "the quota log of cohort %s is left out: %s", cohort, error.text);
+    arena_clear(&era.arena);
+}
+
+/* For every tenant of the cohort, since each one's lending depends on the others' quota. */
+static void add_owners(const struct tally_entry *entry, const struct owner *cohort,
+                       const json_t *json, struct estate_era era)
+{
+    const struct report_options *options = &entry->report->options;
+    const char *name = cohort->name ?: "";
+
+    if (options->ns || !text_equal(options->cohort ?: name, name))
+        return;
+    if (jsonx_at(json, "log"))
+        add_log(entry, name, jsonx_at(json, "log"), era);
+    else if (jsonx_at(json, "resources"))
+        add_unlogged(entry->report, cohort, era);
+}
+
 static void add_record(struct report *report, const json_t *json, bool present)
 {
     CLEANUP(arena_clear) struct arena arena = {0};
@@ -82,13 +157,20 @@ static void add_record(struct report *report, const json_t *json, bool present)
         !tally_read(&entry, &record_schema, &record) || !record.time)
         return;
 
+    /* `export` saves the present one with an empty source. */
+    present |= text_equal(record.source, "");
+
     struct tally_quota quota = {
         .source = present ? NULL : arena_strdup(&report->arena, record.source ?: ""),
         .time = record.time};
     LIST_EACH(cohort, &record.cohorts) {
-        size_t index = (size_t)(cohort - record.cohorts.items);
+        const json_t *stated =
+            json_array_get(jsonx_at(json, "spec.cohorts"), (size_t)(cohort - record.cohorts.items));
 
-        if (!jsonx_at(json_array_get(jsonx_at(json, "spec.cohorts"), index), "resources"))
+        add_owners(&entry, cohort, stated,
+                   (struct estate_era){.seen_at = record.time,
+                                       .known_until = record.time + (present ? 0 : VOUCHED_MS)});
+        if (!jsonx_at(stated, "resources"))
             continue; /* it has no policy, and so no receipts */
         if (tally_selects(report, cohort->name, NULL, NULL))
             add_amounts(report, &quota.nominal, cohort);
@@ -144,6 +226,13 @@ static bool is_sliced(const struct report *report, const char *flavor)
     json_int_t signs = signs_of(report, flavor);
 
     return signs & FLAVOR_SOLD_SLICED || signs == FLAVOR_RAN_SLICED;
+}
+
+const char *tally_unit_of(const struct report *report, const char *flavor, const char *resource)
+{
+    if (!tally_counts_resource(report, resource))
+        return resource;
+    return is_sliced(report, flavor ?: "") ? "slice" : report->unit;
 }
 
 static void note_mixed_flavors(struct report *report)

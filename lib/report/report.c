@@ -1,4 +1,7 @@
 #include "base/compare.h"
+#include "base/text.h"
+#include "receipt/json.h"
+#include "report/estate.h"
 #include "report/tally.h"
 
 static const char *name_unit(struct report *report)
@@ -40,6 +43,7 @@ void report_free(struct report *report)
     LIST_EACH(miss, &report->misses)
         json_decref(miss->told);
     free(report->misses.items);
+    estate_clear_all(report);
     series_clear(&report->series);
     ledger_clear(&report->ledger);
     json_decref(report->sources);
@@ -61,8 +65,24 @@ static void add_start(struct tally_entry entry)
         return;
     entry.subject = &start.subject;
     tally_start(&entry, &start);
+    estate_add_use(&entry, &start);
     entry.report->starts += entry.counted;
     entry.report->oddities[ODD_OBSERVED] += entry.counted && start.subject.mode == MODE_OBSERVE;
+}
+
+/* What a tenant has lent depends on what the others used. */
+static void add_neighbour(struct tally_entry entry)
+{
+    struct start_receipt start = {.open = archive_is_open(entry.json)};
+    const struct report_options *options = &entry.report->options;
+    const char *cohort = jsonx_string(entry.json, "spec.cohort") ?: "";
+
+    if (options->ns || !text_equal(options->cohort ?: cohort, cohort))
+        return;
+    if (receipt_read(&receipt_start_schema, &start, entry.json, entry.arena, NULL))
+        estate_add_use(&entry, &start);
+    else
+        estate_of(entry.report, cohort)->lacks_use = true;
 }
 
 static void add_recall(struct tally_entry entry)
@@ -84,8 +104,11 @@ void report_add_saved_receipt(struct report *report, const json_t *receipt, inst
         .report = report, .json = receipt, .arena = &arena, .saved_at = saved_at};
     enum archive_kind kind = archive_kind_of(receipt);
 
-    if (!report_selects(report, receipt))
+    if (!report_selects(report, receipt)) {
+        if (kind == ARCHIVE_START_RECEIPT)
+            add_neighbour(entry);
         return;
+    }
     tally_meet_tenant(report, jsonx_string(receipt, "spec.clusterQueue"),
                       jsonx_string(receipt, "spec.account"));
     if (kind == ARCHIVE_START_RECEIPT)

@@ -26,6 +26,12 @@ bool tally_counts_resource(const struct report *report, const char *resource)
     return is_gpu(resource);
 }
 
+static bool is_shown(const struct report *report, const char *resource)
+{
+    return tally_counts_resource(report, resource) ||
+           (resource && is_slice(resource) && !report->options.resources.count);
+}
+
 struct tally_size tally_size_of(const struct report *report, const receipt_amounts *usage,
                                 bool all_sliced)
 {
@@ -39,13 +45,32 @@ struct tally_size tally_size_of(const struct report *report, const receipt_amoun
                 ? &size.slices
                 : &size.whole;
 
-        if (!counts && (!is_slice(resource) || report->options.resources.count))
+        if (!is_shown(report, resource))
             continue;
         *sum = LESSER(*sum + amount->quantity, QUANTITY_MAX);
         if (amount->replicas > 0)
             size.shares = LESSER(size.shares + amount->quantity / amount->replicas, QUANTITY_MAX);
     }
     return size;
+}
+
+const char *tally_flavor_of(const struct tally_entry *entry, const receipt_amounts *usage)
+{
+    const char *joined = NULL;
+    bool any_shown = false;
+
+    LIST_EACH(amount, usage)
+        any_shown |= is_shown(entry->report, amount->resource);
+    for (const char *last = "", *next;; last = next) {
+        next = NULL;
+        LIST_EACH(amount, usage)
+            if (amount->flavor && (!any_shown || is_shown(entry->report, amount->resource)) &&
+                strcmp(amount->flavor, last) > 0 && (!next || strcmp(amount->flavor, next) < 0))
+                next = amount->flavor;
+        if (!next)
+            return joined;
+        joined = joined ? arena_printf(entry->arena, "%s+%s", joined, next) : next;
+    }
 }
 
 bool tally_selects(const struct report *report, const char *cohort, const char *queue,

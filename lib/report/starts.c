@@ -111,15 +111,6 @@ static void add_span(struct report *report, const struct receipt_run *run, struc
     series_fill(&report->series, report->use_tracks[ownership], from, to, units);
 }
 
-/* Readings between two may have been dropped, so the totals say what was held on average. */
-static double units_held(const struct receipt_reading *reading, const struct receipt_reading *next)
-{
-    int64_t seconds = next ? money_seconds(reading->time, next->time) : 0;
-
-    return seconds ? (double)(next->unit_seconds - reading->unit_seconds) / (double)seconds
-                   : (double)reading->quantity;
-}
-
 static void add_use(struct report *report, const struct receipt_run *run, struct tally_size size,
                     instant_ms from, instant_ms to)
 {
@@ -133,7 +124,7 @@ static void add_use(struct report *report, const struct receipt_run *run, struct
 
         add_span(report, run, size, GREATER(reading->time, from),
                  next ? LESSER(next->time, to) : to,
-                 LESSER(units_held(reading, next) / whole, 1.0));
+                 LESSER((double)meter_mean(reading, next) / whole, 1.0));
     }
     report->oddities[ODD_UNCOUNTED_RUN] += !size.whole && !size.slices;
     report->oddities[ODD_UNPRICED_RUN] += !run->per_hour;
@@ -161,8 +152,7 @@ static instant_ms open_until(struct tally_entry *entry, const struct receipt_run
     return entry->saved_at;
 }
 
-/* What a run does not record of itself is taken from the receipt. */
-static struct receipt_run completed(const struct start_receipt *start, struct receipt_run run)
+struct receipt_run tally_complete_run(const struct start_receipt *start, struct receipt_run run)
 {
     run.class_name = run.class_name ?: start->subject.class_name;
     if (!run.usage.count)
@@ -204,7 +194,7 @@ void tally_start(struct tally_entry *entry, const struct start_receipt *start)
     add_to_funnel(entry, start);
     LIST_EACH(run, &start->runs)
         if (meter_from(run))
-            add_run(entry, start, completed(start, *run));
+            add_run(entry, start, tally_complete_run(start, *run));
     tally_borrowing(entry, start, *borrowed - before);
     tally_bill_lateness(entry, start,
                         tally_size_of(entry->report, &start->quota.usage, is_sliced(start)));

@@ -1,5 +1,6 @@
 /* Puts together all that a report has added up. */
 #include "base/compare.h"
+#include "report/estate.h"
 #include "report/tally.h"
 
 static int compare_classes(const void *a, const void *b)
@@ -21,10 +22,11 @@ static json_t *describe_classes(struct report *report)
 static void cover_period(struct report *report)
 {
     struct series *series = &report->series;
-    instant_ms from = report->options.from ? report->from : series->from;
+    instant_ms first = LESSER(series->from ?: TIME_NEVER, estate_priced_from(report));
+    instant_ms from = report->options.from ? report->from : first;
     instant_ms to = report->options.to || !series->to ? report->to : series->to;
 
-    if (from && from < to)
+    if (from < to)
         series_cover(series, from, to);
 }
 
@@ -96,7 +98,8 @@ static void note_oddities(struct report *report)
     for (size_t i = 0; i < ODDITIES; i++)
         if (report->oddities[i])
             report_add_note(report, "%s: %zu.", notes[i], report->oddities[i]);
-    if (!report->starts && !report->recalls && (report->options.tenant || report->options.cohort))
+    if (!report->starts && !report->recalls && !report->ledger.rows &&
+        (report->options.tenant || report->options.cohort))
         report_add_note(report, "No receipt of this period is of that %s. Check its spelling.",
                         report->options.tenant ? "tenant" : "cohort");
     if (report->more_problems)
@@ -104,11 +107,22 @@ static void note_oddities(struct report *report)
                               json_sprintf("and %zu more", report->more_problems));
 }
 
+/* Quota is of no class. */
+static json_t *total_classes(const struct ledger *ledger)
+{
+    json_t *totals = ledger_totals(ledger, 1U << LEDGER_CLASS);
+
+    JSON_EACH(total, totals)
+        json_object_update_missing_new(total, json_pack("{s:s}", "class", TALLY_NO_CLASS));
+    return totals;
+}
+
 static json_t *describe_bills(const struct ledger *ledger)
 {
-    return json_pack("{s:o,s:o,s:o,s:o}", "totals", ledger_totals(ledger, LEDGER_FIELDS),
-                     "accounts", ledger_totals(ledger, LEDGER_ACCOUNT), "classes",
-                     ledger_totals(ledger, LEDGER_CLASS), "lines", ledger_lines(ledger));
+    return json_pack("{s:o,s:o,s:o,s:o,s:o}", "totals", ledger_totals(ledger, 0), "accounts",
+                     ledger_totals(ledger, 1U << LEDGER_ACCOUNT), "classes", total_classes(ledger),
+                     "flavors", ledger_totals(ledger, 1U << LEDGER_ACCOUNT | 1U << LEDGER_FLAVOR),
+                     "lines", ledger_lines(ledger));
 }
 
 json_t *report_finish(struct report *report)
@@ -118,6 +132,7 @@ json_t *report_finish(struct report *report)
     cover_period(report);
     LIST_SORT(&report->classes, compare_classes);
 
+    json_t *tenants = estate_settle_all(report);
     json_t *summary = json_pack(
         "{s:s,s:s,s:o,s:o?,s:o?, s:o*,s:o*,s:o*,s:o, s:b,s:O,s:O,s:{s:I,s:I,s:I}, s:o,s:o,s:o,s:o}",
         "apiVersion", ARCHIVE_API_VERSION, "kind", "Report", "madeAt", jsonx_instant(options->now),
@@ -131,7 +146,8 @@ json_t *report_finish(struct report *report)
         tally_list_misses(report));
 
     describe_time(report, mem_check(summary));
-    json_object_update_new(summary, json_pack("{s:o*}", "shares", tally_list_shares(report)));
+    json_object_update_new(
+        summary, json_pack("{s:o*,s:o}", "shares", tally_list_shares(report), "tenants", tenants));
     note_oddities(report);
     return summary;
 }

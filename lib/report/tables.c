@@ -114,17 +114,39 @@ static const struct report_table restarts = {
             COLUMN(CENTS, "Cost", "restartCost"),
             COLUMN(CENTS, "Credited", "restartCredit"))};
 
+#define BILL_COLUMNS \
+    COLUMN(TEXT, "Account", "account"), \
+    COLUMN(TEXT, "Mode", "mode"), \
+    COLUMN(TEXT, "Currency", "currency"), \
+    COLUMN(AMOUNT, "Job-hours", "billedHours"), \
+    COLUMN(CENTS, "Charge", "charge"), \
+    {"Quota charge", "quotaCharge", REPORT_CENTS, .is_rare = true}, \
+    COLUMN(CENTS, "Late credit", "lateCredit"), \
+    COLUMN(CENTS, "Restart credit", "restartCredit"), \
+    {"Lent credit", "lentCredit", REPORT_CENTS, .is_rare = true}, \
+    COLUMN(CENTS, "Due", "due")
+
 static const struct report_table bills = {
     "bills", "Billed time and credits",
-    "Rounded to two places here. The CSV has the exact amounts, by queue and class.",
+    "Rounded to two places here. The CSV has the exact amounts, by queue, class and flavor.",
+    COLUMNS(BILL_COLUMNS)};
+
+static const struct report_table flavors = {
+    "flavors", "Bills by flavor", "The same amounts, for each flavor.",
+    COLUMNS(BILL_COLUMNS, COLUMN(TEXT, "Flavor", "flavor"))};
+
+static const struct report_table tenants = {
+    "tenants", "Hours by tenant",
+    "A tenant borrows what it uses beyond its account's quota. That is lent by the owners whose "
+    "quota is idle, each in proportion.",
     COLUMNS(COLUMN(TEXT, "Account", "account"),
-            COLUMN(TEXT, "Mode", "mode"),
-            COLUMN(TEXT, "Currency", "currency"),
-            COLUMN(AMOUNT, "Job-hours", "billedHours"),
-            COLUMN(CENTS, "Charge", "charge"),
-            COLUMN(CENTS, "Late credit", "lateCredit"),
-            COLUMN(CENTS, "Restart credit", "restartCredit"),
-            COLUMN(CENTS, "Due", "due"))};
+            COLUMN(TEXT, "Queue", "clusterQueue"),
+            COLUMN(TEXT, "Unit", "unit"),
+            COLUMN(AMOUNT, "Owned", "owned"),
+            COLUMN(AMOUNT, "Used", "used"),
+            COLUMN(AMOUNT, "Lent", "lent"),
+            COLUMN(AMOUNT, "Borrowed", "borrowed"),
+            COLUMN(TEXT, "Flavor", "flavor"))};
 
 static const struct by_class funnel = {
     REPORT_FUNNEL, {"funnel.pending"},
@@ -202,16 +224,31 @@ static void print_restarts(FILE *out, const json_t *summary, report_table_printe
     print(out, &restarts, rows, NULL);
 }
 
-/* Several currencies have no one total. */
-static void print_bills(FILE *out, const json_t *summary, report_table_printer *print)
+static bool any_has(const json_t *rows, const char *path, const char *nothing)
 {
-    const json_t *rows = jsonx_at(summary, "bills.accounts"),
-                 *totals = jsonx_at(summary, "bills.totals");
+    JSON_EACH(row, rows)
+        if (!text_equal(jsonx_string(row, path), nothing))
+            return true;
+    return false;
+}
+
+/* Several currencies have no one total. */
+static void print_bills(FILE *out, const json_t *summary, struct report_table table,
+                        const json_t *rows, report_table_printer *print)
+{
+    CLEANUP(arena_clear) struct arena arena = {0};
+    LIST(struct report_column) columns = {0};
+    const json_t *totals = jsonx_at(summary, "bills.totals");
     json_auto_t *total = json_array_size(totals) == 1 && json_array_size(rows) > 1
                              ? with_label(json_array_get(totals, 0), "account", "Total")
                              : NULL;
 
-    print(out, &bills, rows, total);
+    for (const struct report_column *column = table.columns; column->heading; column++)
+        if (!column->is_rare || any_has(totals, column->path, "0.00"))
+            ARENA_ADD(&arena, &columns, *column);
+    ARENA_ADD(&arena, &columns, {0});
+    table.columns = columns.items;
+    print(out, &table, rows, total);
 }
 
 static void print_funnel(FILE *out, const json_t *summary, report_table_printer *print)
@@ -229,13 +266,17 @@ void report_tables(FILE *out, const json_t *summary, unsigned parts, report_tabl
 {
     print_part(out, summary, parts & REPORT_PROMISES, print);
     print_part(out, summary, parts & REPORT_USE, print);
-    if (parts & REPORT_USE)
+    if (parts & REPORT_USE) {
+        print(out, &tenants, jsonx_at(summary, "tenants"), NULL);
         print(out, &shares, jsonx_at(summary, "shares"), NULL);
+    }
     if (parts & REPORT_RECALLS)
         print_restarts(out, summary, print);
     print_part(out, summary, parts & REPORT_RECALLS, print);
     if (parts & REPORT_BILLS)
-        print_bills(out, summary, print);
+        print_bills(out, summary, bills, jsonx_at(summary, "bills.accounts"), print);
+    if (parts & REPORT_BILLS && any_has(jsonx_at(summary, "bills.flavors"), "flavor", NULL))
+        print_bills(out, summary, flavors, jsonx_at(summary, "bills.flavors"), print);
     if (parts & REPORT_FUNNEL)
         print_funnel(out, summary, print);
 }

@@ -93,6 +93,7 @@ struct report {
     LIST(struct tally_miss) misses;
     duration_ms least_late; /* of the misses that can still be listed */
     LIST(struct tally_quota) quotas;
+    struct estate *estates; /* by cohort */
     json_t *sources;        /* by queue: the source of an archived quota record that names it */
     json_t *present_queues; /* a set */
     json_t *flavors;        /* by name: each tally_flavor_sign that was seen, or-ed */
@@ -147,6 +148,9 @@ struct tally_size {
 struct tally_size tally_size_of(const struct report *report, const receipt_amounts *usage,
                                 bool all_sliced);
 
+/* The flavor of what is counted in it, or else of all of it. Several are joined with "+". */
+const char *tally_flavor_of(const struct tally_entry *entry, const receipt_amounts *usage);
+
 static inline bool tally_sells_slices(const struct policy_class *terms)
 {
     return terms && terms->sharing == POLICY_SHARING_TIME_SLICED;
@@ -158,6 +162,9 @@ bool tally_read(const struct tally_entry *entry, const struct receipt_schema *sc
 void tally_problem(const struct tally_entry *entry, const char *format, ...) PRINTF(2, 3);
 
 /* starts.c and recalls.c */
+
+/* What a run does not record of itself is taken from the receipt. */
+struct receipt_run tally_complete_run(const struct start_receipt *start, struct receipt_run run);
 void tally_start(struct tally_entry *entry, const struct start_receipt *start);
 void tally_recall(struct tally_entry *entry, const struct reclaim_receipt *recall);
 
@@ -168,6 +175,8 @@ void tally_bill_lateness(struct tally_entry *entry, const struct start_receipt *
                          struct tally_size size);
 void tally_bill_restart(struct tally_entry *entry, const struct reclaim_receipt *recall,
                         struct tally_size size);
+void tally_bill_quota(struct report *report, const struct ledger_key *key, enum ledger_item item,
+                      const char *per_hour, struct ledger_sum sum);
 void tally_check_total(struct tally_entry *entry, const struct start_receipt *start);
 
 /* misses.c; the list is a new reference */
@@ -178,6 +187,9 @@ json_t *tally_list_misses(struct report *report);
  * Before that it holds the earliest quota that is known. TIME_UNSET if none is. */
 instant_ms tally_nominal(struct report *report, size_t *track);
 void tally_mark_flavor(struct report *report, const char *flavor, enum tally_flavor_sign sign);
+
+/* What an invoice calls one unit of that quota. */
+const char *tally_unit_of(const struct report *report, const char *flavor, const char *resource);
 
 /* shares.c; the list is a new reference, or NULL if there is none to show */
 void tally_borrowing(struct tally_entry *entry, const struct start_receipt *start, double unit_ms);

@@ -274,6 +274,11 @@ static void print_preamble(FILE *out, const struct report_terms *terms)
     fprintf(out, "# Terms of `%s`\n\n", terms->policy->cohort);
     if (terms->caveat)
         fprintf(out, "**%s**\n\n", terms->caveat);
+    if (terms->queue && terms->policy->classes.count)
+        fprintf(out, "These are the terms of ClusterQueue `%s`, whose default class is `%s`.\n\n",
+                terms->queue, terms->policy->classes.items[0]->name);
+    else if (terms->queue)
+        fprintf(out, "ClusterQueue `%s` has no class.\n\n", terms->queue);
     fputs("A job picks its class with the annotation `reclaimd.io/class` on its pod template, and "
           "keeps the terms under which it was admitted.\n",
           out);
@@ -289,9 +294,49 @@ static void print_preamble(FILE *out, const struct report_terms *terms)
                 SPELL(COUNT, terms->summary, "receipts.observed"));
 }
 
+static bool has_own_prices(const struct policy *policy, const struct policy_tenant *tenant)
+{
+    return tenant->quota_prices.items != policy->quota_prices.items;
+}
+
+static void print_quota(FILE *out, const struct policy *policy)
+{
+    const char *space = policy->currency ? " " : "", *currency = policy->currency ?: "";
+    bool differs = false, credits = false;
+
+    if (!policy->quota_prices.count)
+        return;
+    fputs("\n## Quota\n\n", out);
+    LIST_EACH(price, &policy->quota_prices) {
+        fprintf(out, "- **%s%s%s** an hour for each `%s`",
+                decimal_format(price->per_hour_micro).text, space, currency, price->resource);
+        if (price->flavor)
+            fprintf(out, " of `%s`", price->flavor);
+        else if (policy->quota_prices.count > 1)
+            fputs(" of a flavor not named here", out);
+        fputs(" that you own, used or not", out);
+        if (price->lent_credit_micro)
+            fprintf(out, ", less **%s%s%s** while it is lent",
+                    decimal_format(price->lent_credit_micro).text, space, currency);
+        fputs(".\n", out);
+        credits |= price->lent_credit_micro != 0;
+    }
+    fputs("- Work that runs on it is also charged as its class says.\n", out);
+    if (credits)
+        fputs("- What other accounts borrow counts as lent by all whose quota is idle, each in "
+              "proportion.\n",
+              out);
+    LIST_EACH(tenant, &policy->tenants)
+        differs |= has_own_prices(policy, tenant);
+    if (differs)
+        fputs("- Other prices may be agreed for your queue.\n", out);
+}
+
 void report_terms(FILE *out, const struct report_terms *terms)
 {
     print_preamble(out, terms);
+    if (!terms->only_class)
+        print_quota(out, terms->policy);
     LIST_EACH(each, &terms->policy->classes) {
         const struct policy_class *class = *each;
 

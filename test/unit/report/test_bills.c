@@ -36,10 +36,10 @@ TEST(the_worked_example_of_the_docs_gives_its_bills)
 #define DAY "2027-03-01T00:00:00.000Z,2027-03-02T00:00:00.000Z,"
     ck_assert_str_eq(
         csv, "from,to,account,cluster_queue,class,mode,item,seconds,unit,unit_seconds,currency,"
-             "amount\n" DAY "acme,owner,c,enforce,Charge,1800,GPU,14400,USD,12.80\n" DAY
-             "acme,owner,c,enforce,LateCredit,600,GPU,4800,USD,-8.533333\n" DAY
-             "borrower,borrower,c,enforce,Charge,12300,GPU,98400,USD,51.933333\n" DAY
-             "borrower,borrower,c,enforce,RestartCredit,2100,GPU,16800,USD,-8.866666\n");
+             "amount,flavor\n" DAY "acme,owner,c,enforce,Charge,1800,GPU,14400,USD,12.80,h100\n" DAY
+             "acme,owner,c,enforce,LateCredit,600,GPU,4800,USD,-8.533333,h100\n" DAY
+             "borrower,borrower,c,enforce,Charge,12300,GPU,98400,USD,51.933333,h100\n" DAY
+             "borrower,borrower,c,enforce,RestartCredit,2100,GPU,16800,USD,-8.866666,h100\n");
 }
 
 /* Periods that end before, at and after its promotion. */

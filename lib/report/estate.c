@@ -1,0 +1,235 @@
+#include "report/estate.h"
+
+#include "base/compare.h"
+#include "base/text.h"
+#include "receipt/meter.h"
+#include "report/tally.h"
+
+struct estate *estate_of(struct report *report, const char *cohort)
+{
+    struct estate *estate;
+
+    HASH_FIND_STR(report->estates, cohort, estate);
+    if (!estate) {
+        estate = ARENA_NEW(&report->arena, struct estate, 1);
+        estate->cohort = arena_strdup(&report->arena, cohort);
+        HASH_ADD_KEYPTR(hh, report->estates, estate->cohort, strlen(cohort), estate);
+    }
+    return estate;
+}
+
+struct estate_owner *estate_owner(struct report *report, struct estate *estate, const char *name)
+{
+    struct estate_owner *owner;
+
+    HASH_FIND_STR(estate->by_name, name, owner);
+    if (!owner) {
+        owner = ARENA_NEW(&report->arena, struct estate_owner, 1);
+        owner->name = arena_strdup(&report->arena, name);
+        owner->index = (uint32_t)estate->owners.count;
+        HASH_ADD_KEYPTR(hh, estate->by_name, owner->name, strlen(name), owner);
+        ARENA_ADD(&report->arena, &estate->owners, owner);
+    }
+    return owner;
+}
+
+static struct estate_pool *pool_of(struct report *report, struct estate *estate, const char *flavor,
+                                   const char *resource)
+{
+    LIST_EACH(pool, &estate->pools)
+        if (text_equal(pool->flavor, flavor) && text_equal(pool->resource, resource))
+            return pool;
+    return ARENA_ADD(&report->arena, &estate->pools,
+                     {.flavor = arena_strdup(&report->arena, flavor),
+                      .resource = arena_strdup(&report->arena, resource)});
+}
+
+void estate_clear_all(struct report *report)
+{
+    for (struct estate *estate = report->estates; estate; estate = estate->hh.next) {
+        LIST_EACH(era, &estate->eras)
+            arena_clear(&era->arena);
+        LIST_EACH(pool, &estate->pools)
+            free(pool->steps.items);
+        HASH_CLEAR(hh, estate->by_name);
+    }
+    HASH_CLEAR(hh, report->estates);
+}
+
+void estate_add_era(struct report *report, const char *cohort, struct estate_era era)
+{
+    struct estate *estate = estate_of(report, cohort);
+
+    LIST_EACH(known, &estate->eras) {
+        if (known->log.began_at != era.log.began_at || known->log.whole_from != era.log.whole_from)
+            continue;
+
+        /* A log only grows, and two machines' clocks may differ. */
+        bool is_longer = era.log.changes.count > known->log.changes.count;
+        era.seen_at = known->seen_at = GREATER(era.seen_at, known->seen_at);
+        era.known_until = known->known_until = GREATER(era.known_until, known->known_until);
+        arena_clear(is_longer ? &known->arena : &era.arena);
+        *known = is_longer ? era : *known;
+        return;
+    }
+    ARENA_ADD(&report->arena, &estate->eras, era);
+}
+
+/* Lending is rounded within each UTC day, so the period's first day counts whole. */
+static void add_span(struct report *report, struct estate_pool *pool, uint32_t owner,
+                     instant_ms from, instant_ms to, quantity_milli quantity)
+{
+    const instant_ms last = LESSER(report->to, (instant_ms)UINT32_MAX * SECOND_MS);
+    int64_t by = (int64_t)LESSER(quantity, (quantity_milli)INT64_MAX);
+
+    from = GREATER(from, report->from - report->from % (24 * HOUR_MS)) / SECOND_MS;
+    to = LESSER(to, last) / SECOND_MS;
+    if (from >= to || by <= 0)
+        return;
+    LIST_ADD(&pool->steps, {(uint32_t)from, owner, by});
+    LIST_ADD(&pool->steps, {(uint32_t)to, owner, -by});
+}
+
+/* A meter does not tell a run's flavors apart, so each has its share by the run's quota. */
+static void add_run(struct report *report, struct estate *estate, uint32_t owner,
+                    const struct receipt_run *run, instant_ms until)
+{
+    quantity_milli all = GREATER(meter_units(run), 1);
+
+    LIST_EACH(amount, &run->usage) {
+        struct estate_pool *pool = pool_of(report, estate, amount->flavor, amount->resource);
+
+        if (!run->metered_at)
+            add_span(report, pool, owner, run->started_at, until, amount->quantity);
+        LIST_EACH(reading, &run->readings) {
+            const struct receipt_reading *next =
+                reading == LIST_LAST(&run->readings) ? NULL : reading + 1;
+
+            add_span(report, pool, owner, reading->time, next ? LESSER(next->time, until) : until,
+                     LESSER(meter_mean(reading, next), all) * LESSER(amount->quantity, all) / all);
+        }
+    }
+}
+
+void estate_add_use(const struct tally_entry *entry, const struct start_receipt *start)
+{
+    const struct receipt_subject *subject = &start->subject;
+    struct report *report = entry->report;
+
+    if (report->options.ns || !subject->cluster_queue || !start->runs.count)
+        return;
+
+    struct estate *estate = estate_of(report, subject->cohort ?: "");
+    struct estate_owner *owner = estate_owner(report, estate, subject->cluster_queue);
+    owner->account = owner->account ?: arena_strdup(&report->arena, subject->account);
+    LIST_EACH(each, &start->runs) {
+        struct receipt_run run = tally_complete_run(start, *each);
+
+        if (!meter_from(&run) || (!meter_until(&run) && !start->open))
+            continue;
+        estate->lacks_use |= !meter_until(&run) && meter_from(&run) < report->to &&
+                             entry->saved_at < report->to && report->options.to;
+        add_run(report, estate, owner->index, &run, meter_until(&run) ?: entry->saved_at);
+    }
+}
+
+static int compare_eras(const void *left, const void *right)
+{
+    const struct estate_era *a = left, *b = right;
+
+    ORDER_BY(a->log.whole_from, b->log.whole_from);
+    ORDER_BY(a->log.began_at, b->log.began_at);
+    return 0;
+}
+
+/* Once there is a log, a record without one adds nothing. */
+static void order_eras(struct estate *estate)
+{
+    bool logged = false;
+    size_t kept = 0;
+
+    LIST_SORT(&estate->eras, compare_eras);
+    LIST_EACH(era, &estate->eras) {
+        logged |= era->log.began_at != TIME_UNSET;
+        if (logged && !era->log.began_at)
+            arena_clear(&era->arena);
+        else
+            estate->eras.items[kept++] = *era;
+    }
+    estate->eras.count = kept;
+}
+
+static void complain(struct report *report, const struct estate *estate, const char *what,
+                     instant_ms time, const char *remedy)
+{
+    AUTO_FREE char *problem =
+        mem_printf("The quota of cohort %s %s %s, so its charges and credits are not whole. %s",
+                   estate->cohort, what, time_format(time).text, remedy);
+
+    report_add_problem(report, problem);
+}
+
+static instant_ms known_until(const struct estate_era *era)
+{
+    return quota_log_is_closed(&era->log) ? TIME_NEVER : era->known_until;
+}
+
+/* Of an era that has prices. */
+static void review_era(struct report *report, const struct estate *estate,
+                       const struct estate_era *era)
+{
+    const struct estate_era *before = era > estate->eras.items ? era - 1 : NULL,
+                            *after = era < LIST_LAST(&estate->eras) ? era + 1 : NULL;
+    const struct quota_log *log = &era->log;
+    instant_ms until = LESSER(after ? after->log.whole_from : TIME_NEVER, report->series.to);
+    bool is_continued = before && before->log.began_at;
+
+    if (log->whole_from > report->series.from && log->began_at < report->series.to) {
+        if (!is_continued && log->whole_from > log->began_at)
+            complain(report, estate, "is no longer recorded before", log->whole_from,
+                     "Give --archive, or a later --from.");
+        else if (!is_continued)
+            report_add_note(report, "The quota of cohort %s is billed from %s, when its log began.",
+                            estate->cohort, time_format(log->whole_from).text);
+    }
+    if (after && after->log.began_at != log->began_at &&
+        era->seen_at > after->log.began_at + MINUTE_MS && after->log.began_at < report->series.to)
+        complain(report, estate, "has a second log from", after->log.began_at,
+                 "If two clusters have a cohort of that name, report on each by itself.");
+    else if (until > GREATER(known_until(era), report->series.from))
+        complain(report, estate, "is not recorded after", era->seen_at,
+                 "Read the cluster too, or end the period by then.");
+}
+
+instant_ms estate_review(struct report *report, struct estate *estate)
+{
+    bool priced = false;
+
+    order_eras(estate);
+    LIST_EACH(era, &estate->eras) {
+        LIST_EACH(change, &era->log.changes)
+            LIST_EACH(amount, &change->quota)
+                pool_of(report, estate, amount->flavor, amount->resource);
+        if (!quota_log_has_prices(&era->log))
+            continue;
+        priced = true;
+        review_era(report, estate, era);
+    }
+    /* It goes unnamed, since the report is for another tenant. */
+    if (priced && estate->lacks_use && report->options.tenant)
+        report_add_problem(report,
+                           "Some receipts of the cohort are unreadable or out of date, so "
+                           "what was lent is not known. A report on all tenants names them.");
+    return priced ? known_until(LIST_LAST(&estate->eras)) : TIME_NEVER;
+}
+
+instant_ms estate_priced_from(const struct report *report)
+{
+    instant_ms first = TIME_NEVER;
+
+    for (const struct estate *estate = report->estates; estate; estate = estate->hh.next)
+        LIST_EACH(era, &estate->eras)
+            if (quota_log_has_prices(&era->log))
+                first = LESSER(first, era->log.whole_from);
+    return first;
+}

@@ -1,0 +1,320 @@
+/* What quota costs and earns, and the view by tenant. */
+#include "archive/quota.h"
+#include "base/decimal.h"
+#include "base/text.h"
+#include "receipt/quota_log.h"
+#include "report/invoice.h"
+#include "report/tables.h"
+#include "rig.h"
+
+#define DAY_MS (24 * HOUR_MS)
+#define WHOLE_DAY ((struct report_options){.from = T0, .to = T0 + DAY_MS})
+#define GPU "nvidia.com/gpu"
+
+struct owner {
+    const char *name;
+    int gpus;
+    const char *account, *parent, *limit, *per_hour;
+};
+
+/* Replaces `*log` with one in which these own the fleet from that time on. */
+static void own_within(char **log, instant_ms time, const struct owner *owners, size_t count,
+                       size_t most_bytes)
+{
+    CLEANUP(arena_clear) struct arena arena = {0};
+    AUTO_FREE char *old = *log;
+    quota_log_changes changes = {0};
+
+    for (const struct owner *owner = owners; owner < owners + count; owner++) {
+        bool is_root = text_equal(owner->name, "cohort/fleet");
+        struct quota_log_change *change =
+            ARENA_ADD(&arena, &changes,
+                      {0, owner->name, MODE_ENFORCE, is_root ? NULL : owner->parent ?: "cohort/fleet",
+                       owner->account, .currency = "USD"});
+
+        ARENA_ADD(&arena, &change->quota,
+                  {"h100", GPU, owner->gpus * QUANTITY_UNIT, owner->limit,
+                   is_root ? NULL : owner->per_hour ?: "2.10", is_root ? NULL : "0.90"});
+    }
+    *log = quota_log_advance(old, "fleet", &changes, time, most_bytes);
+}
+
+#define OWN(log, time, ...)                              \
+    own_within(log, time, (struct owner[]){__VA_ARGS__}, \
+               COUNT_OF(((struct owner[]){__VA_ARGS__})), SIZE_MAX)
+
+static void record(json_t *records, const char *log, instant_ms time)
+{
+    json_auto_t *none = json_array();
+    json_auto_t *config_maps = json_pack("[{s:{s:s}}]", "data", QUOTA_LOG_KEY, log);
+    json_auto_t *cohorts = archive_quota_cohorts(none, none, config_maps);
+
+    json_array_append_new(records, archive_quota_record("kubernetes", time, cohorts));
+}
+
+static json_t *run(json_t *records, const char *queue, int gpus, instant_ms from, instant_ms to)
+{
+    AUTO_FREE char *spec = mem_printf("{'cohort':'fleet','clusterQueue':'%s'}", queue);
+    AUTO_FREE char *status = mem_printf("{'runs':[{'startedAt':'%s','endedAt':'%s','usage':#%d}]}",
+                                        time_format(from).text, time_format(to).text, gpus);
+
+    return rig_add(records, "StartReceipt", spec, status);
+}
+
+static const json_t *row_of(const json_t *summary, const char *queue)
+{
+    JSON_EACH(row, jsonx_at(summary, "tenants"))
+        if (text_equal(jsonx_string(row, "clusterQueue"), queue))
+            return row;
+    return NULL;
+}
+
+static int64_t sum_of(const json_t *summary, const char *queue, const char *item)
+{
+    int64_t sum = 0, micro;
+
+    JSON_EACH(line, jsonx_at(summary, "bills.lines")) {
+        const char *amount = jsonx_string(line, "amount");
+
+        ck_assert(decimal_parse(amount + (*amount == '-'), &micro, NULL));
+        if (text_equal(jsonx_string(line, "clusterQueue"), queue) &&
+            text_equal(jsonx_string(line, "item"), item))
+            sum += micro;
+    }
+    return sum;
+}
+
+TEST(each_flavor_has_its_own_rows_and_a_run_on_two_names_both)
+{
+    json_auto_t *records = json_array();
+
+#define ON(flavor) "{'flavor':'" flavor "','resource':'" GPU "','quantity':'1'}"
+#define HOUR_ON(usage, price)                                                             \
+    "{'runs':[{'startedAt':@08:00:00,'endedAt':@09:00:00,'usage':[" usage "],'currency':" \
+    "'USD','perHour':'" price "','billedSeconds':3600,'charge':'" price "'}]}"
+    rig_add(records, "StartReceipt", "{}", HOUR_ON(ON("h100"), "3.20"));
+    rig_add(records, "StartReceipt", "{}", HOUR_ON(ON("a100"), "1.80"));
+    rig_add(records, "StartReceipt", "{}", HOUR_ON(ON("h100") "," ON("a100"), "5.00"));
+
+    json_auto_t *summary = rig_report(records, WHOLE_DAY);
+    AUTO_FREE char *csv = PRINTED(report_invoice(out, summary));
+    AUTO_FREE char *text = PRINTED(report_text(out, summary, REPORT_ALL_PARTS));
+
+    ck_assert_ptr_nonnull(strstr(csv, "currency,amount,flavor\n"));
+    ck_assert_ptr_nonnull(strstr(csv, "Charge,3600,GPU,3600,USD,1.80,a100\n"));
+    ck_assert_ptr_nonnull(strstr(csv, "Charge,3600,GPU,7200,USD,5.00,a100+h100\n"));
+    ck_assert_ptr_nonnull(strstr(csv, "Charge,3600,GPU,3600,USD,3.20,h100\n"));
+    ck_assert_ptr_nonnull(strstr(text, "a100+h100"));
+    ck_assert_ptr_null(strstr(text, "QUOTA CHARGE"));
+    assert_at(summary, "bills.accounts.0.due", "'10.00'");
+    assert_at(summary, "tenants.0.used", "2.0");
+    assert_at(summary, "tenants.0.owned", "null");
+    assert_at(summary, "tenants.1.flavor", "'h100'");
+}
+
+/* The example of docs/receipts.md. */
+TEST(quota_is_charged_used_or_not_and_credited_in_proportion_to_what_was_idle)
+{
+    json_auto_t *records = json_array();
+    AUTO_FREE char *log = NULL;
+
+    OWN(&log, T0 - DAY_MS, {"a", .gpus = 16}, {"b", .gpus = 16}, {"c", .gpus = 0});
+    record(records, log, T0 + DAY_MS);
+    run(records, "b", 8, T0, T0 + DAY_MS);
+    run(records, "c", 8, T0 + HOUR_MS, T0 + 4 * HOUR_MS);
+
+    json_auto_t *summary = rig_report(records, WHOLE_DAY);
+    AUTO_FREE char *csv = PRINTED(report_invoice(out, summary));
+
+    ck_assert_ptr_nonnull(
+        strstr(csv, "a,a,,enforce,QuotaCharge,86400,GPU,1382400,USD,806.40,h100\n"));
+    ck_assert_ptr_nonnull(strstr(csv, "a,a,,enforce,LentCredit,0,GPU,57600,USD,-14.40,h100\n"));
+    ck_assert_ptr_nonnull(strstr(csv, "b,b,,enforce,LentCredit,0,GPU,28800,USD,-7.20,h100\n"));
+    assert_at(summary, "bills.accounts.0.due", "'792.00'");
+    assert_at(summary, "complete", "true");
+    assert_at(row_of(summary, "b"), "owned", "384.0");
+    assert_at(row_of(summary, "b"), "used", "192.0");
+    assert_at(row_of(summary, "b"), "lent", "8.0");
+    assert_at(row_of(summary, "c"), "borrowed", "24.0");
+}
+
+TEST(an_edit_of_quota_or_price_counts_from_its_second_and_nothing_after_the_policy)
+{
+    json_auto_t *records = json_array();
+    AUTO_FREE char *log = NULL;
+
+    OWN(&log, T0 + HOUR_MS, {"a", .gpus = 8});
+    record(records, log, T0 + HOUR_MS);
+    OWN(&log, T0 + 2 * HOUR_MS + 7 * SECOND_MS, {"a", .gpus = 8}, {"b", .gpus = 1});
+    OWN(&log, T0 + 3 * HOUR_MS, {"a", .gpus = 16});
+    OWN(&log, T0 + 4 * HOUR_MS, {"a", 16, .per_hour = "1"});
+    own_within(&log, T0 + 5 * HOUR_MS, NULL, 0, SIZE_MAX);
+    record(records, log, T0 + 6 * HOUR_MS);
+
+    json_auto_t *summary =
+        rig_report(records, (struct report_options){.from = T0, .to = T0 + 9 * DAY_MS});
+    ck_assert_int_eq(sum_of(summary, "a", "QuotaCharge"), (16 + 16) * 2100000 + 16000000);
+    ck_assert_int_eq(sum_of(summary, "b", "QuotaCharge"), INT64_C(2100000) * 3593 / 3600);
+    assert_at(summary, "complete", "true");
+}
+
+TEST(an_account_earns_nothing_by_borrowing_from_itself)
+{
+    json_auto_t *records = json_array();
+    AUTO_FREE char *log = NULL;
+
+    OWN(&log, T0, {"a", 8, .account = "acme"}, {"b", 0, .account = "acme"}, {"c", .gpus = 8});
+    record(records, log, T0 + DAY_MS);
+    run(records, "b", 10, T0, T0 + HOUR_MS);
+
+    json_auto_t *summary = rig_report(records, WHOLE_DAY);
+    assert_at(row_of(summary, "a"), "lent", "0.0");
+    assert_at(row_of(summary, "b"), "borrowed", "2.0");
+    ck_assert_int_eq(sum_of(summary, "c", "LentCredit"), 2 * 900000);
+}
+
+TEST(the_roots_quota_is_lent_first_and_no_owner_lends_beyond_its_limit)
+{
+    json_auto_t *records = json_array();
+    AUTO_FREE char *log = NULL;
+
+    OWN(&log, T0, {"cohort/fleet", .gpus = 4}, {"a", 16, .limit = "2"}, {"b", .gpus = 6});
+    record(records, log, T0 + DAY_MS);
+    run(records, "c", 8, T0, T0 + HOUR_MS);
+
+    json_auto_t *summary = rig_report(records, WHOLE_DAY);
+    assert_at(row_of(summary, "cohort/fleet"), "lent", "4.0");
+    assert_at(row_of(summary, "a"), "lent", "1.0");
+    assert_at(row_of(summary, "b"), "lent", "3.0");
+    assert_at(row_of(summary, "c"), "borrowed", "8.0");
+    ck_assert_int_eq(sum_of(summary, "cohort/fleet", "QuotaCharge"), 0);
+}
+
+TEST(a_cohorts_quota_is_billed_to_its_account_and_its_queues_do_not_borrow_it)
+{
+    json_auto_t *records = json_array();
+    AUTO_FREE char *log = NULL;
+
+    OWN(&log, T0, {"cohort/acme", 16, .account = "acme"},
+        {"a", 0, "acme", .parent = "cohort/acme"});
+    record(records, log, T0 + DAY_MS);
+    run(records, "a", 8, T0, T0 + HOUR_MS);
+    run(records, "c", 4, T0, T0 + HOUR_MS);
+
+    struct report_options options = WHOLE_DAY;
+    options.tenant = "acme";
+
+    json_auto_t *summary = rig_report(records, options);
+    assert_at(row_of(summary, "a"), "borrowed", "0.0");
+    assert_at(summary, "bills.accounts.0.account", "'acme'");
+    assert_at(summary, "bills.accounts.0.due", "'802.80'");
+    assert_at(summary, "bills.accounts.1", NULL);
+    ck_assert_ptr_null(row_of(summary, "c"));
+}
+
+TEST(another_tenants_unreadable_receipt_makes_a_credit_doubtful_and_goes_unnamed)
+{
+    json_auto_t *records = json_array();
+    AUTO_FREE char *log = NULL;
+
+    OWN(&log, T0, {"a", .gpus = 8});
+    record(records, log, T0 + DAY_MS);
+    jsonx_set(run(records, "secret", 8, T0, T0 + HOUR_MS), "status.runs", json_integer(1));
+
+    json_auto_t *summary =
+        rig_report(records, (struct report_options){T0, T0 + DAY_MS, .tenant = "a"});
+    AUTO_FREE char *all = json_dumps(summary, 0);
+    assert_at(summary, "complete", "false");
+    ck_assert_ptr_null(strstr(all, "secret"));
+}
+
+TEST(a_log_that_was_trimmed_needs_its_archived_copies_and_then_gives_the_same_bill)
+{
+    json_auto_t *archived = json_array(), *present = json_array();
+    AUTO_FREE char *log = NULL;
+
+    for (int hour = 0; hour < 24; hour++) {
+        own_within(&log, T0 + hour * HOUR_MS,
+                   (struct owner[]){{"a", .gpus = hour + 1}, {"b", .gpus = 1}}, 2, 1500);
+        ck_assert_uint_le(strlen(log), 1500);
+        record(archived, log, T0 + hour * HOUR_MS + MINUTE_MS);
+    }
+    record(present, log, T0 + DAY_MS);
+
+    json_auto_t *whole = rig_report(archived, WHOLE_DAY), *partial = rig_report(present, WHOLE_DAY);
+    assert_at(whole, "complete", "true");
+    ck_assert_int_eq(sum_of(whole, "a", "QuotaCharge"), INT64_C(2100000) * 24 * 25 / 2);
+    ck_assert_int_eq(sum_of(whole, "b", "QuotaCharge"), INT64_C(2100000) * 24);
+    assert_at(partial, "complete", "false");
+}
+
+TEST_EACH(quota_that_no_record_vouches_for_or_that_two_logs_claim_is_a_problem, 2)
+{
+    json_auto_t *records = json_array();
+    AUTO_FREE char *log = NULL, *rival = NULL;
+
+    OWN(&log, T0, {"a", .gpus = 8});
+    OWN(&rival, T0 + HOUR_MS, {"b", .gpus = 8});
+    record(records, log, T0 + (round ? 3 * DAY_MS : 0));
+    if (round)
+        record(records, rival, T0 + 3 * DAY_MS);
+
+    json_auto_t *summary = rig_report(records, (struct report_options){T0, .to = T0 + 3 * DAY_MS});
+    ck_assert_ptr_nonnull(strstr(json_string_value(jsonx_first(summary, "problems")),
+                                 round ? "second log" : "not recorded after"));
+}
+
+TEST(a_record_without_a_log_gives_the_view_and_no_bill)
+{
+    json_auto_t *records = json_array();
+    json_auto_t *cohorts = rig_json("[{'name':'fleet','resources':['" GPU "'],"
+                                    "'queues':[{'name':'a','nominal':#8}]}]");
+
+    json_array_append_new(records, archive_quota_record("kubernetes", T0 + 2 * HOUR_MS, cohorts));
+    run(records, "b", 4, T0, T0 + HOUR_MS);
+
+    json_auto_t *summary = rig_report(records, WHOLE_DAY);
+    assert_at(row_of(summary, "a"), "owned", "192.0");
+    assert_at(row_of(summary, "a"), "lent", "4.0");
+    assert_at(summary, "bills.lines", "[]");
+}
+
+TEST_EACH(adjacent_periods_add_up_exactly_and_all_that_is_borrowed_is_lent, 12)
+{
+    static const char *const queues[] = {"a", "b", "c", "d", "e"};
+    static const char *const items[] = {"QuotaCharge", "LentCredit"};
+    unsigned seed = (unsigned)round;
+    json_auto_t *records = json_array();
+    AUTO_FREE char *log = NULL;
+
+#define BELOW(limit) (rand_r(&seed) % (limit))
+    for (instant_ms time = T0; time < T0 + 3 * DAY_MS; time += BELOW(DAY_MS) + 1)
+        OWN(&log, time, {"a", 200 + BELOW(9), .per_hour = "0.123457"},
+            {"b", BELOW(9), .account = "x"}, {"cohort/org", BELOW(9), .limit = "5"},
+            {"c", BELOW(9), .parent = "cohort/org"}, {"d", BELOW(9), "x", .parent = "cohort/org"},
+            {"e", BELOW(9), "x", .limit = "3"});
+    record(records, log, T0 + 3 * DAY_MS);
+    for (int i = 0; i < 40; i++) {
+        instant_ms start = T0 + BELOW(3 * DAY_MS);
+
+        run(records, queues[BELOW(5)], 1 + BELOW(7), start, start + BELOW(DAY_MS / 2));
+    }
+
+    instant_ms cut = T0 + 1 + BELOW(3 * DAY_MS - 1), end = T0 + 3 * DAY_MS;
+    json_auto_t *whole = rig_report(records, (struct report_options){T0, .to = end});
+    json_auto_t *first = rig_report(records, (struct report_options){T0, .to = cut});
+    json_auto_t *second = rig_report(records, (struct report_options){cut, .to = end});
+    double lent = 0, borrowed = 0;
+
+    JSON_EACH(row, jsonx_at(whole, "tenants")) {
+        const char *queue = jsonx_string(row, "clusterQueue");
+
+        lent += jsonx_number(row, "lent");
+        borrowed += jsonx_number(row, "borrowed");
+        for (size_t i = 0; i < COUNT_OF(items); i++)
+            ck_assert_int_eq(sum_of(first, queue, items[i]) + sum_of(second, queue, items[i]),
+                             sum_of(whole, queue, items[i]));
+    }
+    ck_assert_double_gt(lent, 1);
+    ck_assert_double_eq_tol(lent, borrowed, 1e-4);
+}
