@@ -1,10 +1,9 @@
 #include "cli/evidence.h"
 
-#include "archive/quota.h"
 #include "archive/reader.h"
 #include "base/compare.h"
 #include "cli/leader.h"
-#include "cli/session.h"
+#include "cli/quota_record.h"
 #include "kube/list.h"
 #include "policy/parse.h"
 
@@ -150,23 +149,6 @@ static bool read_cluster(struct reading *reading, const char *ns)
     return true;
 }
 
-static void collect(void *array, json_t *object)
-{
-    json_array_append(array, object);
-}
-
-/* A new reference, or NULL if the user may not read them. */
-static json_t *list_all(struct cli_session *session, enum fleet_kind kind)
-{
-    const struct control_kind *where = &control_kinds[kind];
-    json_auto_t *objects = json_array();
-    struct kube_listing listing = {&where->kube, where->own_namespace ? session->own_ns : NULL,
-                                   where->label_selector, collect, objects};
-
-    return kube_list_blocking(session->client, &listing, &session->error) == KUBE_OK ? TAKE(objects)
-                                                                                     : NULL;
-}
-
 static void mark_sliced_flavors(struct reading *reading, const json_t *states)
 {
     JSON_EACH(state, states) {
@@ -183,18 +165,32 @@ static void mark_sliced_flavors(struct reading *reading, const json_t *states)
     }
 }
 
-/* Without it, nominal quota is what an archive recorded, or else Unknown. */
-static void read_quota(struct reading *reading, instant_ms now)
+static void doubt_unread_quota(struct reading *reading)
 {
-    json_auto_t *queues = list_all(reading->session, FLEET_QUEUE);
-    json_auto_t *parents = queues ? list_all(reading->session, FLEET_COHORT) : NULL;
-    json_auto_t *states = parents ? list_all(reading->session, FLEET_STATE) : NULL;
+    struct cli_session *session = reading->session;
+    const char *text =
+        CLI_SAY(session, "Quota has a price, and its log cannot be read: %s", session->error.text);
+    json_auto_t *terms = cli_list_terms(session, NULL);
 
-    if (!states)
+    JSON_EACH(each, terms)
+        if (jsonx_at(each, "spec.quotaPrices")) {
+            doubt(reading, text);
+            return;
+        }
+}
+
+/* Without it, nominal quota is what an archive recorded, or else Unknown. */
+static void read_quota(struct reading *reading, const struct report_options *options)
+{
+    json_auto_t *states = json_array();
+    json_auto_t *record = cli_quota_record(reading->session, options->now, states);
+
+    if (!record && !options->ns && !reading->evidence->archives.count)
+        doubt_unread_quota(reading);
+    if (!record)
         return;
-
-    json_auto_t *cohorts = archive_quota_cohorts(queues, parents, states);
-    json_auto_t *record = archive_quota_record("", now, cohorts);
+    if (options->ns && cli_quota_is_priced(record))
+        note(reading, "A namespace owns no quota, so none is charged or credited here.");
     REPORT_EACH(report, reading)
         report_add_present_quota(*report, record);
     mark_sliced_flavors(reading, states);
@@ -251,7 +247,7 @@ bool cli_evidence_read(struct cli_session *session, const struct cli_evidence *e
     if (!evidence->no_cluster) {
         if (!read_cluster(&reading, options->ns))
             return false;
-        read_quota(&reading, options->now);
+        read_quota(&reading, options);
     }
     LIST_EACH(location, &evidence->archives) {
         if (!archive_reader_read(reader, *location, &session->error))

@@ -2,7 +2,7 @@
 
 #include "archive/reader.h"
 #include "archive/walk.h"
-#include "cli/session.h"
+#include "cli/quota_record.h"
 #include "receipt/home.h"
 
 #include <errno.h>
@@ -175,6 +175,15 @@ static void on_listed(void *context, json_t *receipt)
         archive_reader_offer(draft->reader, receipt);
 }
 
+/* Without it, an invoice from the file would lack the quota's charges. */
+static void add_priced_quota(struct cli_session *session, struct draft *draft)
+{
+    json_auto_t *record = cli_quota_record(session, draft->began_at, NULL);
+
+    if (cli_quota_is_priced(record))
+        archive_reader_offer(draft->reader, record);
+}
+
 static bool read_sources(struct cli_session *session, struct draft *draft)
 {
     const struct cli_export_options *options = draft->options;
@@ -187,6 +196,8 @@ static bool read_sources(struct cli_session *session, struct draft *draft)
         if (outcome != KUBE_OK && outcome != KUBE_NOT_FOUND)
             return false;
     }
+    if (!options->no_cluster && matches(options, NULL))
+        add_priced_quota(session, draft);
     LIST_EACH(location, &options->archives)
         if (!archive_reader_read(draft->reader, *location, &session->error))
             return false;

@@ -67,6 +67,7 @@ const struct control_kind control_kinds[FLEET_KINDS] = {
 };
 
 const struct kube_kind control_job_kind = {"batch/v1", "Job", "jobs", true};
+const struct kube_kind control_terms_kind = {OURS, "ReclaimTerms", "reclaimterms", true};
 
 const struct kube_kind *control_kube_kind(const struct fleet_job_kind *kind)
 {

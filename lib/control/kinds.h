@@ -14,7 +14,7 @@ struct control_kind {
 };
 
 extern const struct control_kind control_kinds[FLEET_KINDS];
-extern const struct kube_kind control_job_kind;
+extern const struct kube_kind control_job_kind, control_terms_kind;
 
 /* Of a row of fleet_job_kinds. */
 const struct kube_kind *control_kube_kind(const struct fleet_job_kind *kind);

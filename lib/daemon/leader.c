@@ -182,6 +182,7 @@ static void on_timer(evutil_socket_t fd UNUSED, short what UNUSED, void *context
         next = LESSER(next, replan_if_due(leader, &leader->canaries));
         next = LESSER(next, replan_if_due(leader, &leader->displaced));
         sweeper_take(leader->sweeper);
+        publisher_run(leader->publisher);
     } else if (informers_lacks_only_work(&leader->informers) &&
                time_now() - leader->blind_since < RELIST_GUARD_MS) {
         fleet_divide(leader->fleet);
@@ -214,6 +215,7 @@ struct leader *leader_new(struct control_options options, const struct daemon_op
     options.context = leader;
     leader->control = control_new(&options);
     leader->sweeper = sweeper_new(&options);
+    leader->publisher = publisher_new(&options);
     informers_start(&leader->informers, options.client,
                     (struct informer){leader->fleet, .own_ns = settings->ns, on_change, leader});
     leader->settings.lane.dirty = &leader->fleet->settings_dirty;
@@ -231,6 +233,7 @@ void leader_free(struct leader *leader)
         return;
     control_free(leader->control);
     sweeper_free(leader->sweeper);
+    publisher_free(leader->publisher);
     informers_stop(&leader->informers);
     event_free(leader->timer);
 

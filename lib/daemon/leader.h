@@ -6,6 +6,7 @@
 #include "daemon/daemon.h"
 #include "daemon/informers.h"
 #include "daemon/pace.h"
+#include "daemon/publisher.h"
 #include "daemon/relist_guard.h"
 #include "daemon/sweeper.h"
 
@@ -32,6 +33,7 @@ struct leader {
     struct leader_lane *cohorts; /* by name */
     struct leader_lane settings, canaries, displaced;
     struct sweeper *sweeper;
+    struct publisher *publisher;
     struct event *timer;
     bool woken;             /* the timer is set for a change, so nothing can set it sooner */
     struct pace pace;       /* of all plans */

@@ -201,6 +201,18 @@ static void review_era(struct report *report, const struct estate *estate,
                  "Read the cluster too, or end the period by then.");
 }
 
+/* Whether it has a price for any owner that the report covers. */
+static bool bills_any(const struct report *report, const struct estate *estate,
+                      const struct estate_era *era)
+{
+    LIST_EACH(change, &era->log.changes)
+        LIST_EACH(amount, &change->quota)
+            if ((amount->per_hour || amount->lent_credit) &&
+                tally_selects(report, estate->cohort, change->owner, change->account))
+                return true;
+    return false;
+}
+
 instant_ms estate_review(struct report *report, struct estate *estate)
 {
     bool priced = false;
@@ -210,7 +222,7 @@ instant_ms estate_review(struct report *report, struct estate *estate)
         LIST_EACH(change, &era->log.changes)
             LIST_EACH(amount, &change->quota)
                 pool_of(report, estate, amount->flavor, amount->resource);
-        if (!quota_log_has_prices(&era->log))
+        if (!bills_any(report, estate, era))
             continue;
         priced = true;
         review_era(report, estate, era);
@@ -229,7 +241,7 @@ instant_ms estate_priced_from(const struct report *report)
 
     for (const struct estate *estate = report->estates; estate; estate = estate->hh.next)
         LIST_EACH(era, &estate->eras)
-            if (quota_log_has_prices(&era->log))
+            if (bills_any(report, estate, era))
                 first = LESSER(first, era->log.whole_from);
     return first;
 }

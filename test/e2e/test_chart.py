@@ -25,7 +25,7 @@ from lab.objects import QUEUE_LABEL, RBAC, binding
 RECLAIMD = f"system:serviceaccount:{NAMESPACE}:reclaimd"
 KUEUE = "system:serviceaccount:kueue-system:kueue-controller-manager"
 READ = {"get", "list", "watch"}
-KINDS = ("startreceipts", "reclaimreceipts", "reclaimagents")
+KINDS = ("startreceipts", "reclaimreceipts", "reclaimagents", "reclaimterms")
 NOTICE = {"id": "one", "noticeAt": "2027-03-01T09:00:00Z", "evictAt": "2027-03-01T09:05:00Z"}
 REPORT = {"status": {"checkpoint": {"verdict": "Valid", "step": 7}}}
 SUSPENDED = ("jobs", "jobsets", "trainjobs", "pytorchjobs", "rayjobs", "rayclusters")
@@ -78,6 +78,7 @@ def test_the_controller_has_exactly_the_rights_it_needs(lab: Lab) -> None:
         "startreceipts": READ | {"create", "patch", "delete"},
         "reclaimreceipts": READ | {"create", "patch", "delete"},
         "reclaimagents": READ | {"patch"},
+        "reclaimterms": {"list", "watch", "create", "patch", "delete"},
     }
     at_home = {
         "configmaps": READ | {"create", "patch"},

@@ -19,7 +19,8 @@ RECORDS = {"startreceipts", "reclaimreceipts", "events", "configmaps"}
 
 
 def written_to(lab: Lab, cohort: Cohort) -> set[str]:
-    return {write.resource for write in lab.reclaimd.writes(cohort.name)}
+    """But for the tenants' terms, which are published in their own time."""
+    return {write.resource for write in lab.reclaimd.writes(cohort.name)} - {"reclaimterms"}
 
 
 def test_observe_mode_records_what_it_would_do_and_changes_no_workload_or_pod(

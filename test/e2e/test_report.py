@@ -88,7 +88,6 @@ def test_a_recall_is_reported_once_to_the_operator_and_to_each_tenant(
     assert "Nominal quota Unknown" in page
     assert owner.name not in page
     assert "forbidden" in reclaim(lab, "report", *buyer, "-A", status=2).stderr
-    assert "-f reads a file" in reclaim(lab, "terms", *buyer, status=2).stderr
 
     terms = reclaim(lab, "terms", cohort.name).stdout
     assert "starts within **10m**" in terms

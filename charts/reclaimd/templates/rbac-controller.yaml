@@ -78,6 +78,10 @@ rules:
   - apiGroups: [reclaimd.io]
     resources: [reclaimagents]
     verbs: [get, list, watch, patch]
+  # Each tenant's classes and prices, where it can read them.
+  - apiGroups: [reclaimd.io]
+    resources: [reclaimterms]
+    verbs: [list, watch, create, patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -106,7 +110,7 @@ metadata:
   labels:
     {{- include "reclaimd.labels" . | nindent 4 }}
 rules:
-  # Policies, their verdicts, and the last good copy of each.
+  # Policies, their verdicts, the last good copy of each, and the quota logs.
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, list, watch, create, patch]

@@ -9,5 +9,5 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
   - apiGroups: [reclaimd.io]
-    resources: [startreceipts, reclaimreceipts, reclaimagents]
+    resources: [startreceipts, reclaimreceipts, reclaimagents, reclaimterms]
     verbs: [get, list, watch]

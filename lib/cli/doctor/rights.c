@@ -98,6 +98,7 @@ void cli_check_controller_rights(struct cli_doctor *doctor)
     for (const struct fleet_job_kind *kind = fleet_job_kinds; kind->name; kind++)
         if (*kind->suspend)
             require(&audit, (struct right){control_kube_kind(kind), .verbs = "patch"});
+    require(&audit, (struct right){&control_terms_kind, .verbs = "list watch create patch delete"});
     require(&audit, (struct right){&kube_event_kind, .verbs = "create"});
     require(&audit, (struct right){&kube_lease_kind, "create", .in_own_namespace = true});
     require(&audit, (struct right){&kube_lease_kind, "get update", .name = "reclaimd",
