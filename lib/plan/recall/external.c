@@ -7,6 +7,9 @@
 /* A tenant can evict its own pods without end, and each receipt stays open as long as the job. */
 #define MOST_FOR_PODS 50
 
+/* How far the watch on nodes may be behind that on pods. */
+#define NODE_NEWS_MS (5 * SECOND_MS)
+
 static const struct eviction {
     const char *reason, *words;
     bool providers;
@@ -233,6 +236,25 @@ void external_settle_pods(struct recall *recall)
             began = GREATER(began, (*pod)->tenure.from);
         }
     billing_settle_pods(draft, run, began ?: draft->evicted_at, cohort->arena);
+}
+
+void external_review_pods(struct recall *recall)
+{
+    const struct cohort *cohort = recall->cohort;
+    struct reclaim_receipt *draft = &recall->draft;
+    size_t providers = 0;
+
+    if (draft->extent != EXTENT_PODS || draft->recalled_for != ACCOUNT_UNKNOWN ||
+        cohort->now > draft->evicted_at + NODE_NEWS_MS)
+        return;
+
+    pod_list pods = job_pod_history(cohort, recall->job);
+    LIST_EACH(pod, &pods)
+        providers += eviction_lists(draft, *pod) && !account_for(cohort, recall->job, *pod);
+    if (providers < draft->pods.count)
+        return;
+    draft->recalled_for = 0;
+    external_settle_pods(recall);
 }
 
 const struct receipt_run *external_replacement(const struct recall *recall)

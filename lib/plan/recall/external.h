@@ -24,6 +24,10 @@ const char *external_name_pods(struct recall *recall);
 /* Adds to a draft for pods those that went with them, and settles what they have lost. */
 void external_settle_pods(struct recall *recall);
 
+/* kubectl drain evicts just after it cordons, so the eviction may be seen first. For a moment, a
+ * draft for pods can still become the provider's doing. */
+void external_review_pods(struct recall *recall);
+
 /* The draft's run, with the time at which its evicted pods' replacements started; or NULL. */
 const struct receipt_run *external_replacement(const struct recall *recall);
 

@@ -62,6 +62,7 @@ static void step(const struct cohort *cohort, const struct job *job,
         (job->victim->cause == CAUSE_FAIR_SHARE || stored->record.cause == CAUSE_FAIR_SHARE ||
          stored->record.cause == CAUSE_PRIORITY))
         recall.draft.cause = job->victim->cause;
+    external_review_pods(&recall);
     phase_step(&recall);
     recall.draft.open = !may_close(cohort, job, &recall.draft);
     store(&recall);

@@ -60,6 +60,24 @@ STAGE_TEST_EACH(an_evicted_pod_gets_a_receipt_and_a_credit_only_if_the_provider_
     ck_assert(!only_for_pods(loan)->open && !loan->start.open);
 }
 
+/* By round: the news of the cordon is late; and the cordon itself comes later. */
+STAGE_TEST_EACH(an_eviction_that_is_seen_before_its_cordon_is_credited, 2)
+{
+    sell();
+    struct world_job *loan = SUBMIT(borrower, 1);
+    run_for(loan, 100 * S);
+    world_cordon(world, 0, round == 0);
+    world->nodes.items[0].stamp.unseen = false;
+    world_evict_pod(world, loan, loan->pods.items[0], API);
+    world_run(world, round ? 10 * S : 2 * S);
+    ck_assert_str_eq(only_for_pods(loan)->billing.credit, "0.00");
+    world_cordon(world, 0, true);
+    world_run(world, MINUTE_MS);
+
+    ck_assert_int_eq(only_for_pods(loan)->lost_seconds, 100);
+    ck_assert_str_eq(only_for_pods(loan)->billing.credit, round ? "0.00" : "100.00");
+}
+
 STAGE_TEST(work_that_an_evicted_pod_lost_is_not_credited_again_by_a_later_recall)
 {
     sell();
