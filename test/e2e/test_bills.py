@@ -33,7 +33,8 @@ from lab.witness import time_of, wait_for_reason
 
 # A GPU costs 1 a second.
 RESERVED = priced(promising("10m"), "3600")
-HASTY = priced(promising("3s", lateCreditPercent=100), "3600")
+# Long enough to get its pods on a loaded machine, and over before an obstacle counts as its own.
+HASTY = priced(promising("8s", lateCreditPercent=100), "3600")
 BURST = priced(yielding("2s", restartPaidBy="provider"), "3600")
 
 RETRIED = {"spec": {"backoffLimit": 9}}
@@ -71,11 +72,13 @@ def test_a_gang_whose_only_placed_pod_exits_has_not_started_and_its_recall_goes_
     gang = cohort.submit(owner, "gang", 8, pods=2, command=UNTIL_DONE)
     used = gang.wait_for_event("start").node
     loan.wait_for_phase("Warned")
-    let_run(gang, 2)
-
     cohort.api.patch(
         "Node", used, None, {"spec": {"taints": [{"key": "k", "effect": "NoSchedule"}]}}
     )
+    tainted_at = time.time()
+    # Neither the scheduler nor reclaimd says when it has seen a taint.
+    wait_for("the taint to be known", lambda: time.time() > tainted_at + 2)
+
     (gang.checkpoints / "done").touch()
     wait_for("Kueue to count it", lambda: dig(gang.workload(), "status.reclaimablePods"))
     let_run(gang, 2)

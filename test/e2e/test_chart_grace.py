@@ -4,6 +4,7 @@ import pytest
 from plugin import shell
 
 from lab import GPU, Api, ApiError, Cohort, Lab, Object, Tenant, dig, manifest, merged, wait_for
+from lab.node import INERT_LABEL
 from lab.objects import RBAC, binding
 
 DAY = 86400
@@ -23,7 +24,7 @@ def make_pod(tenant: Tenant, name: str, container: Object, patch: Object | None 
         "terminationGracePeriodSeconds": OWN,
         "containers": [{"name": "main", "image": "unused", **container}],
     }
-    pod = manifest("v1", "Pod", name, tenant.namespace, spec=spec)
+    pod = manifest("v1", "Pod", name, tenant.namespace, labels={INERT_LABEL: "true"}, spec=spec)
     tenant.api.create(merged(pod, patch or {}))
 
 

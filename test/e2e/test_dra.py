@@ -53,7 +53,9 @@ def test_devices_are_lent_recalled_from_the_right_node_and_billed(lab: Lab, coho
     # The quota is free, and so are enough GPUs of the other model.
     claim = cohort.submit(owner, "claim", 0, pod_spec=dra.claiming(owner, 4, "h100"))
 
-    (node,) = dig(assert_started(claim), "status.placement.nodes")
+    assert_started(claim)
+    wait_for("its devices", lambda: dig(claim.start_receipt(), "status.placement.identifiedPods"))
+    (node,) = dig(claim.start_receipt(), "status.placement.nodes")
     assert (node["name"], node["deviceSource"], len(node["devices"])) == (h100, "ResourceClaim", 4)
     assert_evicted(needed, NOTICE)
     assert_untouched(other)

@@ -35,6 +35,7 @@ def run_elastic(cohort: Cohort, tenant: Tenant, kind: str, **group: object) -> k
         dig(job, "spec.workerGroupSpecs.0").update(group)
     work = kinds.create(cohort, [job])
     wait_for_pods(work, 2)
+    wait_for_reason(work, "Running")
     return work
 
 
@@ -61,8 +62,8 @@ def receipts(work: kinds.Work) -> tuple[Object, list[Object]]:
 
 def wait_for_growth(work: kinds.Work, verdict: str) -> Object:
     def closed() -> Object | None:
-        growth = receipts(work)[1][-1]
-        return None if is_open(growth) else growth
+        growths = receipts(work)[1]  # those of one second have no order
+        return None if any(map(is_open, growths)) else growths[-1]
 
     growth = wait_for(f"the growth of {work}", closed, detail=work.describe)
     assert dig(growth, "status.verdict") == verdict, growth
@@ -180,7 +181,6 @@ def test_a_job_that_grew_unseen_runs_on_though_its_old_slice_is_gone(
 ) -> None:
     owner, _ = two_tenants(cohort)
     job = run_elastic(cohort, owner, "Job")
-    wait_for_reason(job, "Running")
     (first,) = job.workloads()
     name = first["metadata"]["name"]
     lab.reclaimd.kill()

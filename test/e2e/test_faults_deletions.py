@@ -78,6 +78,7 @@ def test_the_owner_starts_though_the_borrower_lingers_and_loses_its(
 def test_deleted_receipts_are_written_again_whole_and_notice_goes_on(stage: Stage) -> None:
     recall = Recall(stage, ENDLESS).lend().demand()
     deadline = recall.wait_warned()
+    wait_for("its start on record", lambda: dig(recall.loan.start_receipt(), "status.actualStart"))
     wait_for("it to be counted", lambda: dig(recall.loan.start_receipt(), "status.recalls"))
     before = recall.loan.start_receipt()
     reclaim_receipt(recall)

@@ -99,6 +99,8 @@ def test_uncordoning_withdraws_a_drains_notices_and_a_later_cordon_gives_none(
 
     assert "being drained" in dig(loan.wait_for_phase("Withdrawn"), "status.message")
     wait_for_no_request(cohort)
+    wait_for("its pod to be told", lambda: not loan.notices())
+    wait_for("the exposure to end", lambda: not dig(cohort.policy_status(), "inForce.exposure"))
     cordon(lab, node)
     wait_for("the cordon to be seen", lambda: dig(cohort.policy_status(), "inForce.exposure"))
     assert (len(loan.recalls()), loan.running(), loan.notices()) == (1, 1, {})

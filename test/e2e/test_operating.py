@@ -84,8 +84,9 @@ class Preemption:
         ]
         for job in newcomers:
             job.wait_running()
-        (loan,) = (job for job in self.loans if not job.running())
-        assert not self.low.running()
+        # Their node has room for all, so a newcomer need not wait for its victim's exit.
+        (loan,) = wait_for("a loan to stop", lambda: [j for j in self.loans if not j.running()])
+        wait_for(f"{self.low} to stop", lambda: not self.low.running())
         for victim, cause in [(self.low, "Priority"), (loan, "FairShare")] if with_notice else []:
             recall = victim.recalls()[-1]
             assert dig(recall, "status.cause") == cause

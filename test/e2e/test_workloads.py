@@ -170,6 +170,7 @@ def test_pods_have_the_class_and_the_checkpoint_folder_that_they_name(
 def test_pods_that_are_older_than_their_workload_belong_to_it(cohort: Cohort) -> None:
     owner, borrower = two_tenants(cohort)
     cohort.api.patch("ClusterQueue", borrower.name, None, {"spec": {"stopPolicy": "Hold"}})
+    wait_for("Kueue to stop the queue", lambda: not is_true(borrower.queue(), "Active"))
     (statefulset,) = kinds.manifests(cohort, borrower, "StatefulSet", "loan", 8)
     loan = kinds.create(cohort, [statefulset])
     (pod,) = wait_for("its pod", loan.pods)

@@ -186,6 +186,8 @@ class Cohort:
         job = job_manifest(tenant, name, gpus=gpus, **options)
         if cpus:
             dig(job, "spec.template.spec.containers.0.resources.limits")["cpu"] = cpus
+        if not gpus:  # with no flavor's selector, it could land on a node that another test drains
+            dig(job, "spec.template.spec")["nodeSelector"] = self.labels
         job = merged(job, {"spec": {"template": {"spec": pod_spec or {}}}})
         return self.create_job(merged(job, patch or {}))
 

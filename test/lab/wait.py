@@ -20,8 +20,9 @@ def wait_for(
 ) -> T:
     """Polls until the predicate returns something true, and returns that.
 
-    An AssertionError or a LookupError (a missing key, or the API's NotFound) means "not yet".
-    A timeout reports the last such answer, and whatever `detail` returns then.
+    An AssertionError, a LookupError (a missing key, or the API's NotFound) or a ValueError (too few
+    to unpack) means "not yet". A timeout reports the last such answer, and whatever `detail`
+    returns then.
     """
     __tracebackhide__ = True
     deadline = time.monotonic() + timeout
@@ -31,7 +32,7 @@ def wait_for(
             if value := predicate():
                 return value
             last = repr(value)
-        except (AssertionError, LookupError) as error:
+        except (AssertionError, LookupError, ValueError) as error:
             last = f"{type(error).__name__}: {error}"
         if time.monotonic() >= deadline:
             message = f"waited {timeout:g} s for {description}; the last answer was {last}"

@@ -119,14 +119,14 @@ class Pod:
         if not running:
             return math.inf
         over = self._grace_ends <= time.monotonic()
+        grace = self._grace  # read first: whoever sees the signal may delete the pod again
         for container in running if over else [c for c in running if not c.sidecar] or running[-1:]:
             container.send(signal.SIGTERM)
         # As with a kubelet, the grace runs from the first signal, however late that is.
         now = time.monotonic()
         if self._grace_ends == math.inf:
             usual = self._obj["spec"]["terminationGracePeriodSeconds"]
-            grace = self._grace if self._grace < math.inf else usual
-            self._grace_ends = now + max(grace, LEAST_GRACE_SECONDS)
+            self._grace_ends = now + max(grace if grace < math.inf else usual, LEAST_GRACE_SECONDS)
 
         # A pod that is gone from the API server gets no event when its test ends.
         times = [self._grace_ends, now + MARK_POLL_SECONDS if self._grace == 0 else math.inf]
