@@ -1,22 +1,30 @@
 #include "plan/decide/aside.h"
 
 #include "fleet/queue_order.h"
+#include "plan/decide/claims.h"
 #include "plan/decide/gate.h"
 #include "plan/decide/holds.h"
 #include "plan/decide/stalls.h"
 #include "plan/snapshot/quota_tree.h"
 
-/* Of one queue. Each job behind the head becomes the head in turn, so all must be held. */
-#define MOST_ASIDE 32
+/* Each job behind the head becomes the head in turn, so all must be held. Only so many are put back
+ * while the head is still blocked, so that a long line is not held anew for every borrower. */
+#define MOST_PUT_BACK 32
 
 #define OUT_OF_STEP_MS (2 * SECOND_MS)
 #define OUT_OF_QUEUE_MS 500
 
+/* The ledger already counts a claim that has room. */
+static bool has_room(const struct cohort *cohort, const struct job *job)
+{
+    return claim_of(job)->has_room ||
+           (job_demand(job)->count && quota_fits(cohort, job->tenant, job_demand(job)));
+}
+
 static bool is_kept_from_room(const struct cohort *cohort, const struct job *job)
 {
     return job->state == JOB_PENDING && (job->workload->pending.topics & KUEUE_CROWDED_OUT) &&
-           job_demand(job)->count && quota_fits(cohort, job->tenant, job_demand(job)) &&
-           !gate_check(cohort, job, GATE_ALL).refusal.reason;
+           has_room(cohort, job) && !gate_check(cohort, job, GATE_ALL).refusal.reason;
 }
 
 static bool any_is_kept_from_room(const struct cohort *cohort)
@@ -44,30 +52,22 @@ static bool must_be_held(const struct cohort *cohort, const struct job *job)
 /* The head goes last, or Kueue would admit what is behind it. */
 static void hold_lines(const struct cohort *cohort)
 {
-    struct line {
-        size_t held;
-        bool has_more;
-    } *lines = ARENA_NEW(cohort->arena, struct line, cohort->quota_nodes.count);
+    bool *has_more = ARENA_NEW(cohort->arena, bool, cohort->quota_nodes.count);
 
-    LIST_EACH(job, &cohort->need_attention)
-        if ((*job)->state == JOB_HELD && job_is_in_line(*job)) {
-            lines[(*job)->tenant->quota.index].held++;
-            lines[(*job)->tenant->quota.index].has_more |= (*job)->workload->active;
-        }
-    LIST_EACH(job, &cohort->need_attention) {
-        struct line *line = &lines[(*job)->tenant->quota.index];
+    LIST_EACH(each, &cohort->need_attention) {
+        const struct job *job = *each;
+        bool follows =
+            must_be_held(cohort, job) && job != tenant_fill(cohort, job->tenant)->blocked_head;
 
-        if (!must_be_held(cohort, *job) ||
-            *job == tenant_fill(cohort, (*job)->tenant)->blocked_head)
-            continue;
-        line->has_more = true;
-        if (++line->held < MOST_ASIDE)
-            gate_hold(cohort, *job, why_of(REASON_STANDING_ASIDE), PLAN_FOR_GATE);
+        if (follows)
+            gate_hold(cohort, job, why_of(REASON_STANDING_ASIDE), PLAN_FOR_GATE);
+        has_more[job->tenant->quota.index] |=
+            follows || (job->state == JOB_HELD && job_is_in_line(job) && job->workload->active);
     }
     LIST_EACH(tenant, &cohort->tenants) {
         const struct job *head = tenant_fill(cohort, tenant)->blocked_head;
 
-        if (head && must_be_held(cohort, head) && !lines[tenant->quota.index].has_more)
+        if (head && must_be_held(cohort, head) && !has_more[tenant->quota.index])
             gate_hold(cohort, head, why_of(REASON_STANDING_ASIDE), PLAN_FOR_GATE);
     }
 }
@@ -97,6 +97,25 @@ static bool has_left_its_queue(const struct cohort *cohort, const struct job *jo
     return REACHED(cohort, *since + OUT_OF_QUEUE_MS);
 }
 
+static size_t count_ahead(const struct cohort *cohort, const struct job *job)
+{
+    size_t count = 0;
+
+    LIST_EACH(other, &cohort->need_attention)
+        count += (*other)->tenant == job->tenant && (*other)->state == JOB_PENDING &&
+                 fleet_is_queued_before((*other)->workload, job->workload);
+    return count;
+}
+
+static bool stays_aside(const struct cohort *cohort, const struct job *job, bool needed)
+{
+    const struct job *head = tenant_fill(cohort, job->tenant)->blocked_head;
+
+    return cohort->enforcing && is_in_the_way(cohort, job->tenant) &&
+           !fleet_is_queued_before(job->workload, head->workload) &&
+           (needed || count_ahead(cohort, job) >= MOST_PUT_BACK);
+}
+
 /* A queue's holds end one at a time from its head, so that none overtakes another. */
 void aside_plan(const struct cohort *cohort)
 {
@@ -114,11 +133,9 @@ void aside_plan(const struct cohort *cohort)
                                "nothing is needed: it is queued again at once"),
                     PLAN_FOR_GATE);
     LIST_EACH(tenant, &cohort->tenants) {
-        const struct tenant_fill *fill = tenant_fill(cohort, tenant);
+        const struct job *first = tenant_fill(cohort, tenant)->first_aside;
 
-        if (fill->first_aside && has_left_its_queue(cohort, fill->first_aside) &&
-            !(needed && is_in_the_way(cohort, tenant) &&
-              !fleet_is_queued_before(fill->first_aside->workload, fill->blocked_head->workload)))
-            holds_end(cohort, fill->first_aside);
+        if (first && has_left_its_queue(cohort, first) && !stays_aside(cohort, first, needed))
+            holds_end(cohort, first);
     }
 }

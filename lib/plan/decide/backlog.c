@@ -3,11 +3,14 @@
 #include "plan/decide/fences.h"
 #include "plan/decide/turns.h"
 
-/* A fence holds all its queue's other work, and any of it may be the head that blocks a claim. */
+/* A fence holds all its queue's other work, as does standing aside, and any of it may be the head
+ * that blocks a claim. */
 static bool needs_all(const struct cohort *cohort, const struct tenant *tenant)
 {
+    const struct tenant_fill *fill = tenant_fill(cohort, tenant);
+
     return (cohort->fences && cohort->fences->tenants[tenant->quota.index].claim) ||
-           (tenant_fill(cohort, tenant)->has_claim && tenant->queue->strict_fifo);
+           ((fill->has_claim || fill->first_aside) && tenant->queue->strict_fifo);
 }
 
 /* With less quota left, one pod set may take another flavor, and so leave room for the next. */

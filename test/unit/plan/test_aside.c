@@ -51,3 +51,65 @@ STAGE_TEST_EACH(work_that_fits_does_not_overtake_its_head_while_its_hold_is_on_i
     assert_held(small, "StandingAside");
     ck_assert(!small->start.claimed_at);
 }
+
+STAGE_TEST(a_blocked_queue_stands_aside_for_a_claim_that_just_fits)
+{
+    int team = tenant(4, TEAM), owner = tenant(2, TEAM);
+
+    world->queues[team].strict_fifo = true;
+    enforce();
+    SUBMIT(team, 4);
+    struct world_job *head = SUBMIT(team, 3);
+    struct world_job *claim = world_submit(world, (struct world_spec){.queue = owner, .gpus = 2});
+
+    claim->complaint = CROWDED_OUT;
+    world_run(world, 5 * S);
+    assert_held(head, "StandingAside");
+    complain(claim, NULL);
+    ck_assert(head->active);
+    ck_assert_int_eq(claim->start.verdict, VERDICT_KEPT);
+}
+
+static int count_active(struct world_job *const *line, int count)
+{
+    int active = 0;
+
+    while (active < count && line[active]->active)
+        active++;
+    for (int i = active; i < count; i++)
+        assert_held(line[i], "StandingAside");
+    return active;
+}
+
+STAGE_TEST(a_long_line_stands_aside_whole_and_comes_back_as_its_head_moves_on)
+{
+    int team = tenant(8, TEAM), borrower = tenant(0, BORROWER);
+    struct world_job *line[40];
+    const int length = COUNT_OF(line);
+
+    world->queues[team].strict_fifo = true;
+    enforce();
+    struct world_job *first = SUBMIT(team, 4);
+    for (int i = 0; i < length; i++) {
+        line[i] = SUBMIT(team, 1, .gpus = 8);
+        line[i]->complaint = i ? "it is behind the head" : NULL;
+    }
+    struct world_job *loan = world_submit(world, (struct world_spec){.queue = borrower, .gpus = 4});
+
+    loan->complaint = CROWDED_OUT;
+    world_run(world, 5 * S);
+    ck_assert_int_eq(count_active(line, length), 0);
+    complain(loan, NULL);
+    ck_assert(loan->admitted);
+    ck_assert_int_eq(count_active(line, length), 32);
+
+    world_finish(world, first);
+    world_finish(world, loan);
+    world_run(world, 10 * S);
+    ck_assert(line[0]->admitted);
+    ck_assert_int_eq(count_active(line, length), 33);
+
+    world_set_policy(world, "mode: observe\n" CLASSES "\n" TEAM_CLASS);
+    world_run(world, 5 * S);
+    ck_assert_int_eq(count_active(line, length), length);
+}
