@@ -323,7 +323,8 @@ static void fill_with(struct filling *filling, const struct job *job)
 
     JOB_ATTACH(job, fit, fit);
     fill->has_claim |= (fit->is_claim || fit->displaces) && job->state == JOB_PENDING;
-    if (!fit->owned && job->class_bursts && (fit->displaces || job_awaits_promotion(job)))
+    if (!fit->owned && job->class_bursts &&
+        (fit->displaces || fit->takes_room || job_awaits_promotion(job)))
         defer(filling, job, fill);
     else if (fit->owned && fit->displaces)
         draws = take_quota(filling, job, &fit->beyond_all);

@@ -341,3 +341,40 @@ STAGE_TEST(a_tenant_cannot_pause_its_cohort_by_displacing_its_own_work)
     world_run(world, 30 * S);
     ck_assert(urgent->run_start && !world->paused);
 }
+
+/* It cannot stay: with both firm, its tenant would have more than it owns. */
+STAGE_TEST(a_displaced_job_borrows_what_a_recalled_loan_has_left_over)
+{
+    int team = tenant(8, TEAM), borrower = tenant(0, BORROWER);
+
+    tenant(4, PATIENT);
+    enforce_with_priority();
+    struct world_job *low = SUBMIT(team, 4), *loan = SUBMIT(borrower, 8);
+    struct world_job *urgent = SUBMIT(team, 8, .priority = 10);
+
+    world_run(world, 5 * MINUTE_MS);
+    ck_assert(urgent->run_start && low->run_start && !loan->admitted);
+    ck_assert_int_eq(low->evictions + loan->evictions, 2);
+    ck_assert_int_eq(low->start.quota.ownership, OWNERSHIP_BORROWED);
+}
+
+/* The more urgent one would displace the claim as soon as that had started, so where the other
+ * tenant's loan leaves first, the claim's own victim is spared. */
+STAGE_TEST_EACH(only_a_more_urgent_borrower_gets_the_room_that_its_tenants_claim_made, 4)
+{
+    int team = tenant(4, TEAM), borrower = tenant(0, BORROWER), is_urgent = round % 2;
+
+    tenant(6, PATIENT);
+    enforce_with_priority();
+    struct world_job *low = SUBMIT(team, 2);
+    struct world_job *loan =
+        SUBMIT(borrower, 8, .conduct = round < 2 ? WORLD_IGNORES : WORLD_SAVES);
+    struct world_job *large = SUBMIT(team, 8, .priority = 5 + is_urgent);
+    struct world_job *claim = SUBMIT(team, 4, .priority = 5);
+
+    world_run(world, 5 * MINUTE_MS);
+    ck_assert_int_eq(large->admitted, is_urgent);
+    ck_assert_int_eq(claim->admitted, !is_urgent);
+    ck_assert(low->admitted && loan->evictions == 1 && !large->evictions);
+    ck_assert_int_eq(low->evictions, round < 2);
+}
