@@ -68,11 +68,37 @@ static quantity_milli arrived(const struct cohort *cohort, const struct tenant *
     return total;
 }
 
+static instant_ms expected_from(const struct cohort *cohort, const struct policy_booking *booking)
+{
+    return booking->at - longest_class_return(cohort->policy) - 2 * REACTION_MS;
+}
+
+/* Work that could have come for several bookings counts once, for the earliest. */
+static quantity_milli taken_of(const struct cohort *cohort, const struct tenant *tenant,
+                               const struct policy_booking *booking, size_t fr)
+{
+    instant_ms from = expected_from(cohort, booking), first_from = from;
+    quantity_milli booked_before = 0;
+
+    LIST_EACH(other, &tenant->entry->bookings) {
+        bool is_earlier = other->at != booking->at ? other->at < booking->at : other < booking;
+
+        if (!is_earlier || other->at + other->wait <= from || !is_possible(cohort, tenant, other))
+            continue;
+        LIST_EACH(amount, &other->resources)
+            if (booked_fr(cohort, tenant, other, amount) == fr) {
+                booked_before += amount->quantity;
+                first_from = LESSER(first_from, expected_from(cohort, other));
+            }
+    }
+    return LESSER(arrived(cohort, tenant, fr, from),
+                  GREATER(arrived(cohort, tenant, fr, first_from) - booked_before, 0));
+}
+
 /* NULL if nothing of it is open. */
 static const struct job *claim(const struct cohort *cohort, const struct tenant *tenant,
                                struct holdings *unfilled, const struct policy_booking *booking)
 {
-    instant_ms expected_from = booking->at - longest_class_return(cohort->policy) - 2 * REACTION_MS;
     struct job *job = ARENA_NEW(cohort->arena, struct job, 1);
     struct fit *fit = ARENA_NEW(cohort->arena, struct fit, 1);
     struct terms *terms = ARENA_NEW(cohort->arena, struct terms, 1);
@@ -81,18 +107,18 @@ static const struct job *claim(const struct cohort *cohort, const struct tenant 
                         .tenant = tenant,
                         .key = booking->name,
                         .state = JOB_PENDING,
-                        .since = expected_from,
+                        .since = expected_from(cohort, booking),
                         .fit = fit,
                         .terms = terms};
     *fit = (struct fit){.owned = true, .is_claim = true};
-    *terms = (struct terms){.claimed_at = expected_from, .due = booking->at - REACTION_MS};
+    *terms = (struct terms){.claimed_at = job->since, .due = booking->at - REACTION_MS};
     terms->far_off = !REACHED(cohort, terms->due - REACTION_MS);
     LIST_EACH(amount, &booking->resources) {
         size_t fr = booked_fr(cohort, tenant, booking, amount);
 
         if (fr == NO_FLAVOR_RESOURCE)
             continue;
-        quantity_milli open = amount->quantity - arrived(cohort, tenant, fr, expected_from);
+        quantity_milli open = amount->quantity - taken_of(cohort, tenant, booking, fr);
         open = GREATER(LESSER(open, holdings_available(unfilled, tenant, fr, POOL_NONE)), 0);
         holdings_take(unfilled, tenant, (struct amount){fr, open}, POOL_NEW, &fit->draws);
         amounts_add(cohort->arena, &fit->demand.amounts, fr, open);

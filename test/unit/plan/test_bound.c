@@ -146,6 +146,24 @@ STAGE_TEST(a_booking_is_cleared_by_its_time_kept_for_its_wait_and_lent_again)
     assert_at(loan->run_start, WORLD_EPOCH + 6 * MINUTE_MS);
 }
 
+STAGE_TEST(work_that_comes_for_one_booking_leaves_its_tenants_other_one_kept)
+{
+    int owner =
+        tenant(4, "classes: [patient], bookings: ["
+                  "{name: a, at: 2027-01-15T08:05:00Z, wait: 9m, resources: {nvidia.com/gpu: 2}}, "
+                  "{name: b, at: 2027-01-15T08:05:00Z, wait: 9m, resources: {nvidia.com/gpu: 2}}]");
+    int borrower = tenant(0, BORROWER);
+    enforce();
+    referee.fragments = true;
+    struct world_job *loan = SUBMIT(borrower, 2);
+
+    world_run(world, 6 * MINUTE_MS);
+    ck_assert(SUBMIT(owner, 2)->admitted);
+    world_run(world, MINUTE_MS);
+    ck_assert(!loan->admitted);
+    ck_assert(SUBMIT(owner, 2)->admitted);
+}
+
 STAGE_TEST(until_a_booking_its_capacity_is_lent_to_work_that_ends_or_can_return_in_time)
 {
     tenant(3, "classes: [plain], bookings: [{name: run, at: 2027-01-15T09:00:00Z, resources: "
