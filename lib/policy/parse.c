@@ -41,6 +41,7 @@ void policy_settings_read(const struct policy_field *root, struct policy *policy
     policy_value_amounts(POLICY_FIELD(root, "maxRecalledPerHour"), &policy->max_recalled_per_hour);
     policy->displaces =
         policy_value_choice(POLICY_FIELD(root, "withinClusterQueue"), &policy_choice_within);
+    policy->reclaims_by_hierarchy = policy_value_truth(POLICY_FIELD(root, "hierarchicalReclaim"));
     policy->shares_fairly = policy_field_open(&fair_sharing, POLICY_SHAPE_FAIR_SHARING);
     policy_value_duration(POLICY_FIELD(&fair_sharing, "halfLife"), &policy->half_life);
 }

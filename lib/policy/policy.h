@@ -117,6 +117,7 @@ struct policy {
     enum policy_on_exposure on_exposure;
     policy_amounts max_recalled_per_hour;
     bool displaces; /* withinClusterQueue is LowerPriority */
+    bool reclaims_by_hierarchy;
     bool shares_fairly;
     duration_ms half_life;               /* of past use; with 0, only what is borrowed now counts */
     LIST(struct policy_class *) classes; /* never empty */

@@ -5,7 +5,7 @@
 
 #define POLICY_API_VERSION "reclaimd.io/v1alpha1"
 #define POLICY_DEFAULT_RESOURCE "nvidia.com/gpu"
-#define POLICY_MAX_KEYS 16
+#define POLICY_MAX_KEYS 20
 
 enum policy_shape_id {
     POLICY_SHAPE_ROOT,

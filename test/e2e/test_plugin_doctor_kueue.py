@@ -62,7 +62,7 @@ def test_the_printed_policy_keeps_what_the_queues_had_before_the_patches_too(
     policy, text = printed_policy(lab, cohort)
     assert (policy["mode"], policy["withinClusterQueue"]) == ("observe", "LowerPriority")
     assert policy["tenants"] == [{"clusterQueue": plain.name, "withinClusterQueue": "Never"}]
-    assert "fairSharing" not in policy
+    assert not {"fairSharing", "hierarchicalReclaim"} & policy.keys()
     assert "# LowerOrNewerEqualPriority is kept as LowerPriority" in text
     assert "# With it, 1 queue that never took lent quota back will." in text
 
@@ -81,6 +81,19 @@ def test_the_printed_policy_keeps_what_the_queues_had_before_the_patches_too(
     assert [(f["check"], f["queues"]) for f in found if "cohort" in f] == [
         ("NoCounterpart", [newer.name])
     ] * 2
+
+
+def test_the_printed_policy_keeps_a_nested_cohorts_quota_for_its_own_queues(
+    lab: Lab, cohort: Cohort
+) -> None:
+    team = cohort.tenant("team", 1, parent=cohort.add_child("east"), reclaim_within_cohort="Any")
+    policy, _ = printed_policy(lab, cohort)
+    assert policy["hierarchicalReclaim"] is True
+
+    cohort.policy(policy_of({team: yielding("1s")}) | {"mode": "observe"})
+    assert findings(lab, cohort, "HierarchyNotKept")
+    cohort.policy(policy)
+    assert not findings(lab, cohort, "HierarchyNotKept")
 
 
 @pytest.mark.long

@@ -64,6 +64,15 @@ static bool shared_fairly(const struct cli_doctor *doctor)
                                                        : has_weights(doctor->scope));
 }
 
+/* Kueue takes a Cohort's quota back from outside it for any queue beneath. Fair shares do too. */
+static bool reclaimed_by_hierarchy(const struct cli_doctor *doctor)
+{
+    LIST_EACH(queue, &doctor->scope->queues)
+        if (!text_equal((*queue)->parent, doctor->scope->name) && had_on(doctor, *queue, RECLAIM))
+            return !shared_fairly(doctor);
+    return false;
+}
+
 static bool can_yield(const struct cli_doctor *doctor, const struct fleet_queue *queue)
 {
     cli_classes classes = cli_classes_of(doctor, queue);
@@ -101,6 +110,12 @@ void cli_check_kept(struct cli_doctor *doctor)
 
     LIST_EACH(queue, &doctor->scope->queues)
         check_queue(doctor, *queue);
+    if (reclaimed_by_hierarchy(doctor) && !doctor->policy->reclaims_by_hierarchy &&
+        !doctor->policy->shares_fairly)
+        CLI_FOUND(doctor, CLI_WARNING, "HierarchyNotKept", subject,
+                  "Kueue gave a queue's idle quota to its own Cohort first, and under the policy "
+                  "a borrower from outside keeps it",
+                  "write \"hierarchicalReclaim: true\" in the policy, as doctor --policy does");
     if (!shared_fairly(doctor))
         return;
     if (!doctor->policy->shares_fairly)
@@ -205,6 +220,8 @@ static void print_policy(const struct cli_doctor *doctor)
          "      yield: {notice: 5m}");
     if (shared_fairly(doctor))
         puts("    fairSharing: {halfLife: 0s}");
+    if (reclaimed_by_hierarchy(doctor))
+        puts("    hierarchicalReclaim: true");
     print_priorities(doctor);
 }
 

@@ -251,7 +251,7 @@ static void put_forward(struct round *round, const struct tenant *tenant)
 
     struct entrant *entrant = line->entrants.items[line->next];
     const struct job *job = entrant->borrower.job;
-    entrant->pressing = !fair_room_is_kept(round->room, job) &&
+    entrant->pressing = round->cohort->shares && !fair_room_is_kept(round->room, job) &&
                         (had_turn(entrant) || fair_room_may_be_overtaken(round->room, job));
     tournament_enter(round->tournament, tenant, job, entrant->pressing);
 }
@@ -433,7 +433,8 @@ static void explain(const struct round *round)
 
             time_patience(cohort, borrower, any_out_of_turn);
             borrower->needs_receipt = borrower->reason || borrower->stalled_at;
-            if (borrower->turn || !(*entrant)->competes || job->state != JOB_PENDING ||
+            if (!cohort->shares || borrower->turn || !(*entrant)->competes ||
+                job->state != JOB_PENDING ||
                 !(borrower->out_of_turn || others_borrow(cohort, job, borrowing)))
                 continue;
             borrower->reason = REASON_FAIR_SHARE;
@@ -448,7 +449,8 @@ const struct turns *turns_plan(const struct cohort *cohort)
     struct round round = {cohort, .result = ARENA_NEW(cohort->arena, struct turns, 1)};
     job_list jobs = {0};
 
-    if (cohort->shares && cohort->enforcing && !cohort->paused)
+    if (cohort->enforcing && !cohort->paused &&
+        (cohort->shares || cohort->policy->reclaims_by_hierarchy))
         LIST_EACH(job, &cohort->need_attention)
             if (job_waits_to_borrow(*job) && !(*job)->workload->admitted)
                 ARENA_ADD(cohort->arena, &jobs, *job);

@@ -1,4 +1,5 @@
-/* Under fairSharing: which waiting borrowers get what is free, and for which loans are recalled. */
+/* Under fairSharing or hierarchicalReclaim: which waiting borrowers get what is free, and for which
+ * loans are recalled. */
 #pragma once
 
 #include "plan/decide/claims.h"

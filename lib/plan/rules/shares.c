@@ -107,6 +107,9 @@ double share_use(const struct cohort *cohort, const struct quota_node *node)
 static double share_after(const struct cohort *cohort, const struct quota_node *node,
                           const struct change *change)
 {
+    if (!cohort->shares)
+        return change && change->sign > 0;
+
     double use =
         with_past(cohort, node, dominant_use(cohort, cohort->shares->resources, node, change));
     double weight = cohort->shares->weights[node->index];

@@ -3,7 +3,11 @@
  * As in Kueue, a node of the quota tree is measured by its dominant resource: what it borrows of
  * that, over all that its parent could lend it, over its weight. Two tenants are compared where
  * their ways to the root meet. With a half-life, a share is the mean of that and of its past
- * average: it is what the average will be after one more half-life, if nothing changes. */
+ * average: it is what the average will be after one more half-life, if nothing changes.
+ *
+ * Without fairSharing all shares are equal, and a node that would borrow more is above them. So
+ * only one that would not borrow at all has a better right than others, which is
+ * hierarchicalReclaim. */
 #pragma once
 
 #include "plan/rules/eviction_rules.h"

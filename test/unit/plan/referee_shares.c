@@ -66,6 +66,28 @@ static bool may_take_from(const struct world *world, const struct world_job *bor
            borrowed(world, victim->spec.queue, loses.all) * own->weight;
 }
 
+static bool is_beneath(const struct world *world, int queue, int cohort)
+{
+    while (queue > cohort)
+        queue = world->queues[queue].parent;
+    return queue == cohort;
+}
+
+/* Whether the widest part of the tree that has the borrower, and not the victim, has the quota. */
+static bool is_at_home(const struct world *world, const struct world_job *borrower,
+                       const struct world_job *victim)
+{
+    int home = borrower->spec.queue, flavor = borrower->spec.flavor, left = -world_size(borrower);
+
+    while (!is_beneath(world, victim->spec.queue, world->queues[home].parent))
+        home = world->queues[home].parent;
+    for (int queue = home; queue < world->queue_count; queue++)
+        if (is_beneath(world, queue, home))
+            left += world->queues[queue].quotas[flavor].nominal -
+                    holding_of(world, queue).staying[flavor];
+    return left >= 0;
+}
+
 static bool could_be_for(const struct world_job *borrower, const struct world_job *victim)
 {
     return formula_waits(borrower) && borrower->class->yields &&
@@ -89,8 +111,10 @@ static bool is_loan(const struct world *world, const struct world_job *victim)
 void referee_check_share(struct world *world, const struct world_job *victim)
 {
     LIST_EACH(job, &world->jobs)
-        if (world->policy->shares_fairly && is_loan(world, victim) && could_be_for(*job, victim) &&
-            may_take_from(world, *job, victim))
+        if (is_loan(world, victim) && could_be_for(*job, victim) &&
+            (world->policy->shares_fairly
+                 ? may_take_from(world, *job, victim)
+                 : world->policy->reclaims_by_hierarchy && is_at_home(world, *job, victim)))
             return;
     referee_fault(world, NO_NEEDLESS_HARM, victim, "is recalled for a share that nobody is due");
 }

@@ -394,6 +394,8 @@ void scenario_play(uint64_t seed, struct referee *referee, bool traced)
         pool_cpu(world);
     build_nodes(world, flavors);
     const char *keys = seed % 3 == 1 ? share_fairly(world, random_keys(world)) : random_keys(world);
+    if (seed % 3 == 2 && world->queues[1].terms == NULL)
+        keys = arena_printf(&world->arena, "hierarchicalReclaim: true\n%s", keys);
     keys = seed % 2 ? add_ranks(world, keys) : keys;
     world_set_policy(world, seed % 5 < 2 ? add_discounts(world, keys) : keys);
     referee_watch(referee, world);

@@ -169,6 +169,28 @@ STAGE_TEST(cohorts_share_first_and_their_tenants_then)
     ck_assert_double_eq_tol(world->report.shares.items[1].due, 1 / 3.0, 1e-9);
 }
 
+STAGE_TEST_EACH(a_cohort_takes_its_idle_quota_back_from_outside_and_no_more, 2)
+{
+    int pool = world_add_queue(world, 0, 0, NULL),
+        sibling = world_add_queue(world, pool, 0, BORROWER);
+
+    world_add_queue(world, pool, 4, PATIENT);
+    tenant(12, PATIENT);
+    red = tenant(0, BORROWER);
+    blue = world_add_queue(world, pool, 0, BORROWER);
+    world_set_policy(world, round ? "mode: enforce\nhierarchicalReclaim: true\n" CLASSES
+                                  : "mode: enforce\n" CLASSES);
+    borrow(red, 10, 2);
+
+    struct world_job *last = borrow(blue, 4, 2);
+    world_run(world, MINUTE_MS);
+    borrow(sibling, 1, 2);
+    world_run(world, 10 * MINUTE_MS);
+    assert_split(round ? 12 : 16, round ? 4 : 0);
+    ck_assert_int_eq(recalls(), round ? 2 : 0);
+    ck_assert(!world->report.fences && !world->report.shares.count && !last->start_name);
+}
+
 STAGE_TEST(a_loan_stays_if_its_tenant_would_fall_below_the_borrower)
 {
     lend(16, "0s");
