@@ -51,13 +51,12 @@ struct tally_entry;
 
 struct estate *estate_of(struct report *report, const char *cohort);
 struct estate_owner *estate_owner(struct report *report, struct estate *estate, const char *name);
+struct estate_pool *estate_pool(struct report *report, struct estate *estate, const char *flavor,
+                                const char *resource);
 void estate_clear_all(struct report *report);
 
 /* Takes the era's arena. */
 void estate_add_era(struct report *report, const char *cohort, struct estate_era era);
-
-/* Of a StartReceipt, whether or not it is of the report's tenant. */
-void estate_add_use(const struct tally_entry *entry, const struct start_receipt *start);
 
 /* Puts the eras in order, gives each amount in them a pool, and says what keeps the quota from
  * being billed whole. Returns up to when it is known. */
@@ -65,6 +64,11 @@ instant_ms estate_review(struct report *report, struct estate *estate);
 
 /* When the first price was stated, or TIME_NEVER. */
 instant_ms estate_priced_from(const struct report *report);
+
+/* estate_use.c */
+
+/* Of a StartReceipt, whether or not it is of the report's tenant. */
+void estate_add_use(const struct tally_entry *entry, const struct start_receipt *start);
 
 /* tenants.c */
 
