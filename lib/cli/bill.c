@@ -31,6 +31,16 @@ static __int128 restart_credit_in(const struct fleet_work *work, const char *cur
     return credit;
 }
 
+static __int128 later_credit_in(const struct start_receipt *start, const char *currency)
+{
+    __int128 credit = 0;
+
+    LIST_EACH(promise, &start->later_pods.promises)
+        if (text_equal(promise->currency, currency))
+            credit += micro_of(promise->credit);
+    return credit;
+}
+
 /* NULL if it has none. */
 static json_t *other_totals(const struct fleet_work *work)
 {
@@ -40,7 +50,8 @@ static json_t *other_totals(const struct fleet_work *work)
         json_array_append_new(
             totals,
             json_pack("{s:s*, s:o*}", "currency", other->currency, "total",
-                      amount(micro_of(other->charge) - restart_credit_in(work, other->currency))));
+                      amount(micro_of(other->charge) - restart_credit_in(work, other->currency) -
+                             later_credit_in(&work->start->record, other->currency))));
     return totals;
 }
 
@@ -61,7 +72,8 @@ json_t *cli_bill(const struct fleet_work *work)
 
     struct receipt_run running = run && !run->ended_at ? *run : (struct receipt_run){0};
     struct billing_rate rate = billing_rate_at(&running, TIME_NEVER - 1);
-    int64_t charge = micro_of(start->billing.charge), late_credit = micro_of(start->billing.credit);
+    int64_t charge = micro_of(start->billing.charge);
+    __int128 late_credit = micro_of(start->billing.credit) + later_credit_in(start, currency);
     return json_pack("{s:o, s:I, s:o*, s:o*, s:o*, s:o*, s:o*, s:o*, s:b, s:b, s:o*, s:o*, s:o*}",
                      "currency", jsonx_text(currency), "billedSeconds",
                      (json_int_t)start->billing.seconds, "charge", amount(charge), "lateCredit",

@@ -134,7 +134,7 @@ static bool ask_in(struct drain *drain, const struct fleet_scope *scope)
         LIST_EACH(pod, &job->pods)
             if (is_drained(drain, *pod))
                 ARENA_ADD(&drain->arena, &drain->awaited, *pod);
-        if (!job->leaving && !cli_is_requested(job) &&
+        if (!job->leaving && cli_merge_request(&drain->arena, job, &request) &&
             scope->state->recall_requests.count + requests.count < FLEET_MOST_RECALL_REQUESTS)
             ARENA_ADD(&drain->arena, &requests, request);
     }

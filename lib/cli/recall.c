@@ -78,7 +78,7 @@ static bool ask(struct cli_journal *journal, const struct plan_census *census,
     struct fleet_recall_request request = {work->uid, job->attempt, .notice = args->notice};
     if (obstacle) {
         cli_left(journal, subject, obstacle);
-    } else if (cli_is_requested(job) && args->notice == FLEET_NO_NOTICE) {
+    } else if (!cli_merge_request(&session->arena, job, &request)) {
         cli_note(journal, "the recall of %s was requested already", subject);
     } else if (!cli_file_requests(session, work->scope->state, &(cli_requests){&request, 1})) {
         cli_left(journal, subject, session->error.text);

@@ -1,5 +1,6 @@
 #include "cli/request.h"
 
+#include "base/text.h"
 #include "cli/job.h"
 
 const char *cli_work_subject(struct cli_session *session, const struct fleet_work *work)
@@ -9,13 +10,47 @@ const char *cli_work_subject(struct cli_session *session, const struct fleet_wor
     return cli_subject_named(session, identity.kind, identity.ns, identity.name);
 }
 
-bool cli_is_requested(const struct plan_running *job)
+static const struct fleet_recall_request *filed_for(const struct plan_running *job)
 {
     const struct fleet_recall_request *filed =
         fleet_recall_request_for(job->work->scope->state, job->work->uid);
 
-    return filed && filed->attempt == job->attempt &&
-           (job->yields || filed->notice != FLEET_NO_NOTICE);
+    return filed && filed->attempt == job->attempt ? filed : NULL;
+}
+
+static bool has_notice_filed(const struct plan_running *job)
+{
+    return filed_for(job) && filed_for(job)->notice != FLEET_NO_NOTICE;
+}
+
+static bool has_node(const struct fleet_recall_request *request, const char *name)
+{
+    LIST_EACH(node, &request->nodes)
+        if (text_equal(node->name, name))
+            return true;
+    return false;
+}
+
+bool cli_merge_request(struct arena *arena, const struct plan_running *job,
+                       struct fleet_recall_request *request)
+{
+    const struct fleet_recall_request *filed = filed_for(job);
+
+    if (!filed)
+        return true;
+
+    bool adds = request->notice > filed->notice || (filed->nodes.count && !request->nodes.count);
+    request->notice = GREATER(request->notice, filed->notice);
+    if (!filed->nodes.count || !request->nodes.count) {
+        request->nodes.count = 0;
+        return adds;
+    }
+    LIST_EACH(node, &request->nodes)
+        adds |= !has_node(filed, node->name);
+    LIST_EACH(node, &filed->nodes)
+        if (!has_node(request, node->name))
+            ARENA_ADD(arena, &request->nodes, *node);
+    return adds;
 }
 
 const char *cli_request_obstacle(struct cli_session *session, const struct plan_census *census,
@@ -34,7 +69,7 @@ const char *cli_request_obstacle(struct cli_session *session, const struct plan_
                        cohort);
     if (job->spared)
         return "it is spared; run kubectl reclaim spare --undo on it first";
-    if (!job->yields && notice == FLEET_NO_NOTICE && !cli_is_requested(job))
+    if (!job->yields && notice == FLEET_NO_NOTICE && !has_notice_filed(job))
         return "it does not yield, so it has no notice of its own; give it one with --notice";
     return NULL;
 }

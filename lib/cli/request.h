@@ -14,8 +14,10 @@ typedef LIST(struct fleet_recall_request) cli_requests;
 /* "job/NAMESPACE/NAME", in the session's arena. */
 const char *cli_work_subject(struct cli_session *session, const struct fleet_work *work);
 
-/* Whether its state has a request that reclaimd will follow. */
-bool cli_is_requested(const struct plan_running *job);
+/* A run has one request, so this makes `request` ask also for what is filed: the longer notice, and
+ * all the nodes, or no node if either has none. False if it then asks for no more than that. */
+bool cli_merge_request(struct arena *arena, const struct plan_running *job,
+                       struct fleet_recall_request *request);
 
 /* Why reclaimd would not recall it with this notice, with the remedy; or NULL. */
 const char *cli_request_obstacle(struct cli_session *session, const struct plan_census *census,

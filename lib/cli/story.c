@@ -206,6 +206,23 @@ static void tell_growth(struct story *story, const struct start_receipt *growth)
         story->events.items[i].text = SAY(story, "growth: %s", story->events.items[i].text);
 }
 
+static void tell_later_pods(struct story *story, const struct receipt_later_promise *promise)
+{
+    bool kept = promise->verdict == VERDICT_KEPT;
+
+    tell(story, promise->claimed_at,
+         SAY(story, "a later pod had no place, and was promised a start by %s",
+             time_format(promise->promised_start).text));
+    if (promise->verdict == VERDICT_MISSED)
+        tell(story, promise->promised_start,
+             with(story,
+                  SAY(story, "that promise was missed, which is put down to %s",
+                      receipt_name(&receipt_owners, promise->failure.owner) ?: "Unknown"),
+                  promise->failure.reason));
+    tell(story, promise->actual_start,
+         kept ? "the later pod started in time" : "the later pod started");
+}
+
 static int compare_events(const void *first, const void *second)
 {
     const struct event *a = first, *b = second;
@@ -220,8 +237,11 @@ json_t *cli_story(const struct fleet_work *work, struct arena *arena)
     struct story story = {.arena = arena};
     json_t *events = json_array();
 
-    if (work->start)
+    if (work->start) {
         tell_start(&story, &work->start->record);
+        LIST_EACH(promise, &work->start->record.later_pods.promises)
+            tell_later_pods(&story, promise);
+    }
     LIST_EACH(other, &work->named->works)
         if ((*other)->follows && (*other)->start)
             tell_growth(&story, &(*other)->start->record);

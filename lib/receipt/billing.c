@@ -108,28 +108,42 @@ void billing_end_run(struct start_receipt *receipt, struct receipt_run *run, str
 
 /* Work that no node would ever take looks like a fault of placement, or of a node, until it starts
  * or the provider's fault is known. */
-static bool earns_credit(const struct start_receipt *receipt)
+static bool earns_credit(const struct receipt_failure *failure, instant_ms actual_start)
 {
-    enum receipt_owner owner = receipt->failure.owner;
+    return failure->owner != OWNER_TENANT &&
+           (actual_start || failure->node || failure->cause ||
+            (failure->owner != OWNER_PLACEMENT && failure->owner != OWNER_NODE));
+}
 
-    return owner != OWNER_TENANT &&
-           (receipt->actual_start || receipt->failure.node || receipt->failure.cause ||
-            (owner != OWNER_PLACEMENT && owner != OWNER_NODE));
+static const char *late_credit(const struct policy_class *terms, const char *per_hour,
+                               int64_t seconds, bool earned, struct arena *arena)
+{
+    if (!terms || !terms->promises)
+        return NULL;
+    return money_spell(money_cost(per_hour,
+                                  LESSER(seconds, terms->promise.late_credit_limit / SECOND_MS),
+                                  earned ? terms->promise.late_credit_percent : 0),
+                       arena);
 }
 
 void billing_end_wait(struct start_receipt *receipt, instant_ms until, struct arena *arena)
 {
-    const struct policy_class *terms = receipt->subject.terms;
     __typeof__(receipt->billing) *billing = &receipt->billing;
 
     billing->late_until = GREATER(until, receipt->promised_start);
     billing->late_seconds = money_seconds(receipt->promised_start, until);
-    if (!terms || !terms->promises)
-        return;
+    billing->credit =
+        late_credit(receipt->subject.terms, billing->promised_per_hour, billing->late_seconds,
+                    earns_credit(&receipt->failure, receipt->actual_start), arena);
+}
 
-    int64_t seconds = LESSER(billing->late_seconds, terms->promise.late_credit_limit / SECOND_MS);
-    int64_t percent = earns_credit(receipt) ? terms->promise.late_credit_percent : 0;
-    billing->credit = money_spell(money_cost(billing->promised_per_hour, seconds, percent), arena);
+void billing_end_later_wait(const struct policy_class *terms, struct receipt_later_promise *promise,
+                            instant_ms until, struct arena *arena)
+{
+    promise->late_until = GREATER(until, promise->promised_start);
+    promise->late_seconds = money_seconds(promise->promised_start, until);
+    promise->credit = late_credit(terms, promise->per_hour, promise->late_seconds,
+                                  earns_credit(&promise->failure, promise->actual_start), arena);
 }
 
 /* The credit is read from the run's own meter, so it cannot exceed that run's charge. */

@@ -42,6 +42,8 @@ void billing_end_run(struct start_receipt *receipt, struct receipt_run *run, str
 
 /* Credits a missed promise, which was late until then. */
 void billing_end_wait(struct start_receipt *receipt, instant_ms until, struct arena *arena);
+void billing_end_later_wait(const struct policy_class *terms, struct receipt_later_promise *promise,
+                            instant_ms until, struct arena *arena);
 
 static inline bool billing_ended_itself(const struct receipt_run *run)
 {

@@ -232,6 +232,19 @@ struct receipt_failure {
     const char *cause; /* what else showed that the provider was */
 };
 
+/* The promise for the later pods that a job created in one second. */
+struct receipt_later_promise {
+    instant_ms created_at, claimed_at, promised_start, actual_start;
+    enum receipt_verdict verdict;
+    int64_t pods;
+    receipt_amounts usage;
+    struct receipt_failure failure; /* with no stage or time */
+    const char *currency, *per_hour;
+    instant_ms late_until;
+    int64_t late_seconds;
+    const char *credit;
+};
+
 struct start_receipt {
     struct receipt_subject subject;
     bool open;
@@ -259,6 +272,10 @@ struct start_receipt {
         int64_t attempt; /* at which the job took it up */
     } slice;             /* an elastic job's latest Workload */
     LIST(struct receipt_run) runs;
+    struct {
+        int64_t kept, missed;
+        LIST(struct receipt_later_promise) promises; /* all misses, and the latest others */
+    } later_pods;
     int64_t recalls;
     struct {
         const char *currency;
@@ -271,6 +288,20 @@ struct start_receipt {
         const char *credit;
     } billing;
 };
+
+static inline bool receipt_later_promise_is_open(const struct receipt_later_promise *promise)
+{
+    return promise->verdict == VERDICT_OPEN ||
+           (promise->verdict == VERDICT_MISSED && !promise->late_until);
+}
+
+static inline bool receipt_awaits_later_pods(const struct start_receipt *receipt)
+{
+    LIST_EACH(promise, &receipt->later_pods.promises)
+        if (receipt_later_promise_is_open(promise))
+            return true;
+    return false;
+}
 
 struct receipt_checkpoint {
     enum receipt_saved verdict;

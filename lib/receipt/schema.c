@@ -98,6 +98,26 @@ static const struct receipt_schema run = SCHEMA(
     PLAIN(TEXT, "charge", charge));
 #undef RECORD
 
+#define RECORD struct receipt_later_promise
+static const struct receipt_schema later_promise = SCHEMA(
+    PLAIN(TIME, "createdAt", created_at),
+    PLAIN(TIME, "claimedAt", claimed_at),
+    PLAIN(TIME, "promisedStart", promised_start),
+    PLAIN(TIME, "actualStart", actual_start),
+    ENUM(receipt_verdicts, "verdict", verdict),
+    PLAIN(COUNT, "pods", pods),
+    ITEMS(receipt_amount_schema, "usage", usage),
+    PLAIN(TEXT, "failure.reason", failure.reason),
+    ENUM(receipt_owners, "failure.owner", failure.owner),
+    PLAIN(TEXT, "failure.node", failure.node),
+    PLAIN(TEXT, "failure.cause", failure.cause),
+    PLAIN(TEXT, "currency", currency),
+    PLAIN(TEXT, "promisedPerHour", per_hour),
+    PLAIN(TIME, "lateUntil", late_until),
+    PLAIN(COUNT, "lateSeconds", late_seconds),
+    PLAIN(TEXT, "credit", credit));
+#undef RECORD
+
 #define RECORD struct receipt_node
 static const struct receipt_schema node = SCHEMA(
     PLAIN(TEXT, "name", name),
@@ -179,6 +199,9 @@ const struct receipt_schema receipt_start_schema = SCHEMA(
     PLAIN(TEXT, "status.slice.uid", slice.uid),
     PLAIN(COUNT, "status.slice.attempt", slice.attempt),
     ITEMS(run, "status.runs", runs),
+    PLAIN(COUNT, "status.laterPods.kept", later_pods.kept),
+    PLAIN(COUNT, "status.laterPods.missed", later_pods.missed),
+    ITEMS(later_promise, "status.laterPods.promises", later_pods.promises),
     PLAIN(COUNT, "status.recalls", recalls),
     PLAIN(TEXT, "status.billing.currency", billing.currency),
     PLAIN(COUNT, "status.billing.billedSeconds", billing.seconds),

@@ -186,11 +186,41 @@ static void add_run(struct tally_entry *entry, const struct start_receipt *start
     tally_bill_run(entry, &run, size, until);
 }
 
+/* It counts, and is credited, as a job's first promise is. */
+static void add_later_promise(struct tally_entry *entry, const struct start_receipt *start,
+                              const struct receipt_later_promise *promise)
+{
+    struct start_receipt later = {
+        .subject = start->subject,
+        .open = receipt_later_promise_is_open(promise),
+        .verdict = promise->verdict,
+        .submitted_at = promise->created_at,
+        .claimed_at = promise->claimed_at,
+        .promised_start = promise->promised_start,
+        .actual_start = promise->actual_start,
+        .quota.usage = promise->usage,
+        .failure = promise->failure,
+        .billing = {.currency = promise->currency,
+                    .late_until = promise->late_until,
+                    .late_seconds = promise->late_seconds,
+                    .credit = promise->credit},
+    };
+
+    later.failure.stage = STAGE_ADMITTED;
+    later.failure.reason =
+        arena_printf(entry->arena, "a later pod: %s", promise->failure.reason ?: "Unknown");
+    add_promise(entry, &later);
+    tally_bill_lateness(entry, &later,
+                        tally_size_of(entry->report, &promise->usage, is_sliced(start)));
+}
+
 void tally_start(struct tally_entry *entry, const struct start_receipt *start)
 {
     const double *borrowed = &entry->report->total.use.held[OWNERSHIP_BORROWED], before = *borrowed;
 
     add_promise(entry, start);
+    LIST_EACH(promise, &start->later_pods.promises)
+        add_later_promise(entry, start, promise);
     add_to_funnel(entry, start);
     LIST_EACH(run, &start->runs)
         if (meter_from(run))

@@ -235,6 +235,42 @@ spec:
                             perHour: {{ include "reclaimd.money" "The price of all that they held." }}
                       billedSeconds: {{ include "reclaimd.count" "For how long any of its pods was charged." }}
                       charge: {{ include "reclaimd.money" "What the run costs, once its pods have stopped." }}
+                laterPods:
+                  description: The promises for pods that its runs needed later, and that had no place.
+                  type: object
+                  properties:
+                    kept: {{ include "reclaimd.count" "How many were kept." }}
+                    missed: {{ include "reclaimd.count" "How many were missed." }}
+                    promises:
+                      description: Each miss, and the latest of the others.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          createdAt: {{ include "reclaimd.time" "The second in which its pods were created." }}
+                          claimedAt: {{ include "reclaimd.time" "When they became a claim." }}
+                          promisedStart: {{ include "reclaimd.time" "claimedAt plus startWithin." }}
+                          actualStart: {{ include "reclaimd.time" "When the last of them had a container running." }}
+                          verdict: {type: string, enum: [Open, Kept, Missed, Withdrawn, NoPromise, Unknown]}
+                          pods: {{ include "reclaimd.count" "How many waited; for a miss, how many were late." }}
+                          usage:
+                            description: Their share of the job's quota.
+                            {{- include "reclaimd.receipt.amounts" . | nindent 28 }}
+                          failure:
+                            description: Why it was missed.
+                            type: object
+                            properties:
+                              reason: {type: string}
+                              owner:
+                                type: string
+                                enum: [Tenant, Quota, Reclaim, Placement, Node, Controller]
+                              node: {type: string}
+                              cause: {type: string}
+                          currency: {type: string}
+                          promisedPerHour: {{ include "reclaimd.money" "The hourly price of those pods." }}
+                          lateUntil: {{ include "reclaimd.time" "When a missed promise stopped earning credit." }}
+                          lateSeconds: {{ include "reclaimd.count" "From promisedStart to lateUntil, rounded down." }}
+                          credit: {{ include "reclaimd.money" "For the missed promise." }}
                 slice:
                   description: An elastic job's latest Workload.
                   type: object

@@ -1,6 +1,7 @@
 #include "plan/decide/stalls.h"
 
 #include "base/hash.h"
+#include "plan/snapshot/later_pods.h"
 
 #include <inttypes.h>
 
@@ -26,6 +27,12 @@ const char *claim_fingerprint(const struct cohort *cohort, const struct job *job
     uint64_t hash = hash_text(HASH_START, cohort->scope->state->digest.text);
 
     hash = hash_number(hash, job->borrower ? 2 : job->state == JOB_ADMITTED);
+
+    /* A job in stages stalls while it has no pods to place. */
+    instant_ms refused_since =
+        job->state == JOB_ADMITTED ? later_pods_since(cohort, job) : TIME_UNSET;
+    if (refused_since)
+        hash = hash_number(hash, (uint64_t)refused_since);
     LIST_EACH(quota, &job->tenant->queue->quotas) {
         hash = hash_text(hash_text(hash, quota->flavor), quota->resource);
         hash = hash_number(hash_number(hash, (uint64_t)quota->nominal),

@@ -216,6 +216,18 @@ static struct why blame_placement(const struct claimants *claimants, const struc
     return why;
 }
 
+/* With which a tenant could keep its own pods waiting, and then be credited. */
+static bool has_own_rules(const struct cohort *cohort, const struct job *claim)
+{
+    LIST_EACH(set, &claim->workload->pod_sets)
+        if (set->rules)
+            return true;
+    LIST_EACH(pod, &cohort->fleet->repelling)
+        if (text_equal((*pod)->object.ns, claim->workload->object.ns))
+            return true;
+    return false;
+}
+
 struct why no_nodes_diagnose(const struct claimants *claimants, const struct job *claim)
 {
     const struct cohort *cohort = claimants->map->cohort;
@@ -238,11 +250,11 @@ struct why no_nodes_diagnose(const struct claimants *claimants, const struct job
             "its own account's pods, which are in no queue, have the GPUs that it needs");
     if (host)
         return blame_host(cohort, claim, host);
-    /* Its tenant may have written those, so this shows nobody to be at fault. */
-    if (would_fit_bare(imagine(claimants, claim, CLEARED), claim))
-        return why_worded(REASON_NO_NODES,
-                          "nodes could hold its pods, but for its volumes, its host ports, or "
-                          "affinity and spread between pods",
-                          NULL);
+    if (would_fit_bare(imagine(claimants, claim, CLEARED), claim) &&
+        !would_fit(imagine(claimants, claim, CLEARED), claim))
+        return why_blaming(REASON_NO_NODES,
+                           has_own_rules(cohort, claim) ? OWNER_TENANT : OWNER_PLACEMENT,
+                           "nodes could hold its pods, but for its volumes, its host ports, or "
+                           "affinity and spread between pods");
     return blame_placement(claimants, claim);
 }

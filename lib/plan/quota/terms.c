@@ -37,12 +37,11 @@ static struct terms yield_terms(const struct cohort *cohort, const struct job *j
 /* The operator can lengthen a notice that has not begun, and never shortens one. */
 static void follow_request(const struct cohort *cohort, const struct job *job, struct terms *terms)
 {
-    const struct reclaim_receipt *recall = job->recall ? &job->recall->record : NULL;
-
     terms->requested =
         !cohort->paused && (terms->yields || job->request->notice != FLEET_NO_NOTICE);
     if (terms->requested)
-        terms->notice = GREATER(terms->notice, recall ? recall->notice_ms : job->request->notice);
+        terms->notice = GREATER(terms->notice, job_is_warned(job) ? job->recall->record.notice_ms
+                                                                  : job->request->notice);
 }
 
 /* Work that does not yield has no notice of its own, and an owner may be waiting for the quota. */

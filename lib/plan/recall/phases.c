@@ -177,6 +177,8 @@ void phase_announce(struct recall *recall)
     struct reclaim_receipt *draft = &recall->draft;
 
     recall->urgency = PLAN_FOR_NOTICE;
+    if (!draft->announced_at)
+        draft->notice_ms = recall->job->terms->notice; /* the operator may have changed it */
     if (!cohort->enforcing) {
         draft->message = "it would have been recalled, were the policy enforced";
     } else if (!REACHED(cohort, recall->job->victim->warn_at)) {

@@ -1,7 +1,7 @@
 /* A StartReceipt's three clocks, and its verdict. */
 #include "plan/decide/stalls.h"
 #include "plan/quota/fill_order.h"
-#include "plan/receipts/start.h"
+#include "plan/receipts/later_promises.h"
 #include "plan/snapshot/job.h"
 #include "plan/snapshot/quota_tree.h"
 #include "plan/snapshot/volumes.h"
@@ -332,4 +332,5 @@ void promise_record(struct start *start)
     record_verdict(start);
     review_failure(start);
     record_credit(start);
+    later_promises_record(start);
 }

@@ -32,25 +32,28 @@ int64_t later_pods_count(const struct cohort *cohort, const struct job *job,
     return GREATER(LESSER(refused, GREATER(set->assigned, set->min_count) - placed) - leaving, 0);
 }
 
-static instant_ms oldest_refused(const struct job *job, const struct fleet_pod_set *set)
+pod_list later_pods_list(const struct cohort *cohort, const struct job *job)
 {
-    instant_ms oldest = TIME_NEVER;
+    pod_list pods = {0};
 
-    LIST_EACH(pod, &job->pods)
-        if (is_refused(*pod) && pod_is_of_set(job, *pod, set))
-            oldest = LESSER(oldest, (*pod)->object.created_at);
-    return oldest;
+    LIST_EACH(set, &job->workload->pod_sets) {
+        size_t before = pods.count;
+
+        LIST_EACH(pod, &job->pods)
+            if (is_refused(*pod) && pod_is_of_set(job, *pod, set))
+                ARENA_ADD(cohort->arena, &pods, *pod);
+        if (pods.count > before && !later_pods_count(cohort, job, set))
+            pods.count = before;
+    }
+    return pods;
 }
 
 instant_ms later_pods_since(const struct cohort *cohort, const struct job *job)
 {
+    pod_list pods = later_pods_list(cohort, job);
     instant_ms since = TIME_NEVER;
 
-    LIST_EACH(set, &job->workload->pod_sets) {
-        instant_ms oldest = oldest_refused(job, set);
-
-        if (oldest < since && later_pods_count(cohort, job, set))
-            since = oldest;
-    }
+    LIST_EACH(pod, &pods)
+        since = LESSER(since, (*pod)->object.created_at);
     return since < TIME_NEVER ? since : TIME_UNSET;
 }

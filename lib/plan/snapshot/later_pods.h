@@ -11,3 +11,6 @@ int64_t later_pods_count(const struct cohort *cohort, const struct job *job,
 
 /* When the oldest of those, in any pod set, was created; unset if there is none. */
 instant_ms later_pods_since(const struct cohort *cohort, const struct job *job);
+
+/* The refused pods of each pod set that has some such. */
+pod_list later_pods_list(const struct cohort *cohort, const struct job *job);

@@ -8,6 +8,23 @@
 /* How long a job's controller gets to begin deleting its pods. */
 #define SETTLING_MS (2 * SECOND_MS)
 
+/* A job in stages has not started whole while its first runs. If that outlasts its promise, which
+ * is its tenant's affair, the pods of the next are later pods. */
+static bool is_past_first_stage(const struct job *job)
+{
+    const struct start_receipt *start = job->start;
+    bool has_begun = false;
+
+    if (job->state != JOB_ADMITTED || job->workload->pod_sets.count < 2 || !start ||
+        !(start->lapse || (start->billing.late_until && start->failure.owner == OWNER_TENANT)))
+        return false;
+    LIST_EACH(set, &job->workload->pod_sets)
+        has_begun |= set->count < set->assigned;
+    LIST_EACH(pod, &job->pods)
+        has_begun |= (*pod)->tenure.from != TIME_UNSET;
+    return has_begun;
+}
+
 static void observe_progress(const struct cohort *cohort, struct job *job)
 {
     const struct receipt_run *run = job_last_run(job);
@@ -30,6 +47,8 @@ static void observe_progress(const struct cohort *cohort, struct job *job)
     if (placed_at < TIME_NEVER && admission->attempt == job->workload->attempt) {
         job->placed_at = GREATER(placed_at, admission->time);
         job->started_at = started_at ? GREATER(started_at, job->placed_at) : TIME_UNSET;
+    } else if (is_past_first_stage(job)) {
+        job->unplaced_since = later_pods_since(cohort, job);
     }
 }
 

@@ -212,11 +212,11 @@ static bool awaits_drill(const struct cohort *cohort, const struct job *job)
             !REACHED(cohort, job->since + job->class_min_runtime + DRILL_PATIENCE_MS));
 }
 
-/* It is admitted, and no pod of it has failed or was told anything. */
+/* It is admitted, and no pod of it has failed, was told anything, or is yet to keep a promise. */
 static bool just_runs(const struct job *job)
 {
     if (job->state != JOB_ADMITTED || job->resizing || job->work->recalls.count || job->held_for ||
-        job->awaits_drill || job->request)
+        job->awaits_drill || job->request || (job->start && receipt_awaits_later_pods(job->start)))
         return false;
     LIST_EACH(pod, &job->pods)
         if ((*pod)->evict_at || (*pod)->fault || (*pod)->disruption.reason ||

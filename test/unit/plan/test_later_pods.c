@@ -1,4 +1,5 @@
 /* A pod that running work needs after its start, when each node that is left has a small loan. */
+#include "receipt/money.h"
 #include "stage.h"
 
 static struct world_job *firm, *cheap, *dear;
@@ -52,6 +53,12 @@ static void end_pod(bool succeeded)
     world_touch(world, &firm->stamp);
 }
 
+static const struct receipt_later_promise *only_promise(void)
+{
+    ck_assert_int_eq(firm->start.later_pods.promises.count, 1);
+    return firm->start.later_pods.promises.items;
+}
+
 static void assert_one_loan_made_way(void)
 {
     int recalls = 0;
@@ -80,6 +87,89 @@ STAGE_TEST_EACH(a_retry_a_next_completion_and_a_lost_node_each_recall_one_loan_i
     ck_assert_int_le(next->started_at, next->created_at + firm->class->promise.start_within);
     ck_assert(firm->start.promised_start == promised && firm->start.actual_start == started);
     ck_assert_int_eq(firm->start.verdict, VERDICT_KEPT);
+    ck_assert(firm->start.later_pods.kept == 1 && !firm->start.later_pods.missed);
+    ck_assert_int_eq(only_promise()->actual_start, time_whole_second(next->started_at));
+}
+
+/* A GPU costs 1 a second, and the job has the only node. */
+static void run_alone(void)
+{
+    int owner = tenant(8, "classes: [paid]");
+
+    world_add_nodes(world, 1, 8, 0, 0);
+    world_set_policy(world, "mode: enforce\nclasses: [{name: paid, promise: {startWithin: 15s, "
+                            "startAllowance: 5s, lateCreditPercent: 100}, " PRICED(3600) "}]");
+    firm = SUBMIT(owner, 2, .gpus = 4);
+    world_run(world, MINUTE_MS);
+}
+
+static void retry_behind_a_cordon(void)
+{
+    world_cordon(world, 0, true);
+    referee_excuse(world);
+    LIST_EACH(pod, &firm->pods)
+        if ((*pod)->started_at && !(*pod)->gone) {
+            world_end_pod(world, firm, *pod, false);
+            break;
+        }
+}
+
+STAGE_TEST_EACH(a_late_pod_is_credited_at_its_own_price_whether_or_not_its_job_waits, 3)
+{
+    run_alone();
+    retry_behind_a_cordon();
+    world_run(world, 30 * S);
+    ck_assert_int_eq(only_promise()->verdict, VERDICT_MISSED);
+    ck_assert_int_eq(only_promise()->failure.owner, OWNER_NODE);
+    if (round == 1)
+        referee_crash(world, 0);
+
+    world_run(world, 85 * S);
+    round == 2 ? world_delete(world, firm) : world_cordon(world, 0, false);
+    world_run(world, MINUTE_MS);
+    ck_assert_int_le(llabs(only_promise()->late_seconds - 100), 2);
+    ck_assert(money_read(only_promise()->credit) == 4000000 * only_promise()->late_seconds);
+    ck_assert(firm->start.later_pods.missed == 1 && firm->start.verdict == VERDICT_KEPT);
+}
+
+STAGE_TEST(a_pod_whose_job_ends_before_its_promise_misses_nothing)
+{
+    run_alone();
+    retry_behind_a_cordon();
+    world_run(world, 5 * S);
+    world_delete(world, firm);
+    world_run(world, MINUTE_MS);
+    ck_assert(only_promise()->verdict == VERDICT_WITHDRAWN && !only_promise()->credit);
+}
+
+STAGE_TEST(a_receipt_counts_all_later_promises_and_lists_each_miss)
+{
+    run_alone();
+    for (int i = 0; i < 55; i++) {
+        retry_behind_a_cordon();
+        world_run(world, i ? 5 * S : 30 * S);
+        world_cordon(world, 0, false);
+        world_run(world, 20 * S);
+    }
+    ck_assert(firm->start.later_pods.kept == 54 && firm->start.later_pods.missed == 1);
+    ck_assert_int_eq(firm->start.later_pods.promises.count, 51);
+    ck_assert_int_eq(firm->start.later_pods.promises.items->verdict, VERDICT_MISSED);
+}
+
+STAGE_TEST(a_pod_that_its_tenant_kept_back_is_promised_a_start_only_from_then)
+{
+    run_alone();
+    firm->spec.obstacle = FLEET_NO_VOLUME;
+    retry_behind_a_cordon();
+    world_run(world, MINUTE_MS);
+    ck_assert_int_eq(firm->start.later_pods.promises.count, 0);
+
+    firm->spec.obstacle = FLEET_NO_OBSTACLE;
+    world_touch(world, &firm->pods.items[firm->pods.count - 1]->stamp);
+    world_run(world, 5 * S);
+    world_cordon(world, 0, false);
+    world_run(world, MINUTE_MS);
+    ck_assert_int_eq(only_promise()->verdict, VERDICT_KEPT);
 }
 
 STAGE_TEST(a_later_pod_passes_over_a_cheaper_loan_that_is_too_slow_for_its_promise)

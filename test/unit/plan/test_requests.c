@@ -65,6 +65,20 @@ STAGE_TEST(a_requested_recall_waits_for_min_runtime)
     assert_at(loan->told_at, loan->first_start + 20 * S);
 }
 
+STAGE_TEST(a_notice_that_is_planned_and_not_yet_given_can_still_be_lengthened)
+{
+    tenant(1, PATIENT);
+    int borrower = tenant(0, BORROWER);
+    enforce();
+    struct world_job *loan = SUBMIT(borrower, 1, .class_name = "fresh");
+
+    recall(loan, FLEET_NO_NOTICE);
+    ck_assert_int_eq(phase_of(loan), PHASE_PLANNED);
+    recall(loan, 25 * S);
+    world_run(world, 2 * MINUTE_MS);
+    assert_had_notice(loan, CAUSE_OPERATOR, 25 * S);
+}
+
 STAGE_TEST(a_drain_moves_all_work_off_its_node_and_no_other)
 {
     int owner = tenant(4, PATIENT), borrower = tenant(0, BORROWER);

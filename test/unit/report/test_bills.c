@@ -42,6 +42,27 @@ TEST(the_worked_example_of_the_docs_gives_its_bills)
              "borrower,borrower,c,enforce,RestartCredit,2100,GPU,16800,USD,-8.866666,h100\n");
 }
 
+TEST_EACH(a_later_pods_promise_is_counted_and_credited_in_its_own_period, 2)
+{
+    json_auto_t *records = json_array();
+
+    rig_add(records, "StartReceipt", "{}",
+            "{'verdict':'Kept', 'actualStart':@08:00:00, 'laterPods':{'promises':["
+            "{'verdict':'Kept', 'claimedAt':@08:30:00, 'actualStart':@08:31:00}, "
+            "{'verdict':'Missed', 'claimedAt':@09:00:00, 'promisedStart':@09:15:00, "
+            "'actualStart':@09:25:00, 'usage':#4, 'failure':{'owner':'Node'}, 'currency':'USD', "
+            "'lateUntil':@09:25:00, 'lateSeconds':600, 'credit':'4.25'}]}}");
+
+    json_auto_t *summary =
+        rig_report(records, (struct report_options){.from = T0, .to = T0 + (9 + round) * HOUR_MS});
+    AUTO_FREE char *csv = PRINTED(report_invoice(out, summary));
+
+    assert_at(summary, "total.promises.kept", "2");
+    assert_at(summary, "total.promises.missed", round ? "1" : "0");
+    ck_assert_int_eq(strstr(csv, "LateCredit,600,GPU,2400,USD,-4.25") != NULL, round);
+    ck_assert_int_eq(json_array_size(jsonx_at(summary, "misses")), round);
+}
+
 /* Periods that end before, at and after its promotion. */
 TEST_EACH(a_promoted_run_is_borrowed_and_then_owned_each_at_its_price, 3)
 {
