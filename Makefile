@@ -85,6 +85,11 @@ $(BUILD)/release/%.o: %.c
 $(BUILD)/sanitized/%.o: %.c
 	$(call compile,$(SANITIZE) -Itest/unit)
 
+# The agent holds the hook's Python. The sum is for a compiler's cache, which would miss a change.
+HOOK := $(wildcard lib/agent/hook/*.py lib/agent/hook/*/*.py)
+$(BUILD)/release/lib/agent/hook.o $(BUILD)/sanitized/lib/agent/hook.o: $(HOOK)
+%/lib/agent/hook.o: override CPPFLAGS += -DHOOK_SUM=$(firstword $(shell cat $(HOOK) | cksum))
+
 $(BUILD)/bin/%: $$(call objects,release,cmd/$$* $$(addprefix lib/,$$(USES_$$*)))
 	@mkdir -p $(@D)
 	@echo "  LD    $@"
@@ -220,7 +225,7 @@ bench-scale: ## measure reclaimd beside Kueue in a large cluster; docs/reference
 C_FILES = $(wildcard $(addsuffix /*.[ch],cmd/* lib/* lib/*/* test/unit test/unit/* test/bench/* test/fuzz))
 SCRIPTS = .ci/run test/circles test/layers test/packages test/lab/run test/lab/setup
 PYTHON = $(patsubst test/%,%,$(wildcard test/lab test/e2e test/demo test/bench test/fuzz)) \
-	$(addprefix ../,$(wildcard deploy/examples deploy/glue))
+	$(addprefix ../,$(wildcard deploy/examples deploy/glue lib/agent/hook))
 
 lint: ## run clang-format, clang-tidy, test/circles, ShellCheck, Ruff, mypy and helm lint
 	+@$(call prepare,build unit lint,lint-c lint-circles lint-shell)

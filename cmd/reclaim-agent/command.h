@@ -1,20 +1,44 @@
 /* The subcommands. Each takes the arguments from its own name on, and returns the exit code. */
 #pragma once
 
+#include "agent/settings.h"
 #include "base/flags.h"
-#include "base/time.h"
 
 #define EXIT_MISUSE 2
 #define COMMAND_WANTS_HELP (-1) /* in place of an exit code */
 
 int command_run(int argc, char **argv);
+int command_try(int argc, char **argv);
 int command_sidecar(int argc, char **argv);
 int command_install(int argc, char **argv);
 int command_verify(int argc, char **argv);
 int command_canary(int argc, char **argv);
 
-/* The first of run's is for a sidecar alone. */
-extern const struct flag command_run_flags[], command_verify_flags[], command_canary_flags[];
+enum run_setting {
+    RUN_RESUME_FILE,
+    RUN_SAVE,
+    RUN_CHECKPOINT_DIR,
+    RUN_CHECKPOINT_PATTERN,
+    RUN_VERIFY_COMMAND,
+    RUN_SIGNAL,
+    RUN_SIGNAL_TARGET,
+    RUN_NOTICE_FILE,
+    RUN_WORD_FILE,
+    RUN_POLL_INTERVAL,
+    RUN_VERIFY_TIMEOUT,
+    RUN_RESUME_TIMEOUT,
+    RUN_SERVICE_ACCOUNT_DIR,
+    RUN_SETTING_COUNT,
+};
+
+/* Calls `act` with what the values of run's flags ask for, unless they are misused. `command` is
+ * NULL in a sidecar. */
+int command_with_settings(const char *const values[RUN_SETTING_COUNT], char *const *command,
+                          int (*act)(const struct agent_settings *, void *), void *context);
+
+/* The first of run's is for a sidecar alone. Those of try come on top of run's. */
+extern const struct flag command_run_flags[], command_try_flags[], command_verify_flags[],
+    command_canary_flags[];
 
 /* clang-format off */
 #define COMMAND_HELP_FLAG {"help", .letter = 'h'} /* the last of each table */

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#define SUBCOMMANDS "run, sidecar, install, verify or canary"
+#define SUBCOMMANDS "run, try, sidecar, install, verify or canary"
 #define HELP_COLUMN 29
 
 static int print_help(void)
@@ -12,6 +12,7 @@ static int print_help(void)
           "\n"
           "Usage:\n"
           "  reclaim-agent run [flags] -- COMMAND [ARGUMENT...]\n"
+          "  reclaim-agent try [flags] --after DURATION -- COMMAND [ARGUMENT...]\n"
           "  reclaim-agent sidecar [flags]\n"
           "  reclaim-agent install DIR\n"
           "  reclaim-agent verify DIR [flags]\n"
@@ -21,9 +22,17 @@ static int print_help(void)
           "run starts COMMAND and exits with its code. A flag overrides its variable.\n",
           stdout);
     flags_print(stdout, command_run_flags + 1, "", HELP_COLUMN);
-    fputs("COMMAND gets the two files' variables, and RECLAIM_RESUME_FROM if there is a valid\n"
-          "checkpoint. It may write saved, resumed or done, a word a line, to the word file.\n"
-          "\n"
+    fputs(
+        "COMMAND gets the two files' variables, and RECLAIM_RESUME_FROM if there is a valid\n"
+        "checkpoint. It may write saved, resumed or done, a word a line, to the word file.\n"
+        "\n"
+        "try rehearses a recall on this machine: it gives notice, verifies the save, kills the "
+        "job,\n"
+        "and runs it again to its end. It exits with 0 only if the job resumed and succeeded. It\n"
+        "takes run's flags, makes a temporary DIR if none is given, and also takes these.\n",
+        stdout);
+    flags_print(stdout, command_try_flags, "", HELP_COLUMN);
+    fputs("\n"
           "sidecar runs beside a job that cannot be wrapped. It takes the same flags, less the\n"
           "signal's, and needs a notice file, and any word file, on a volume that both mount.\n",
           stdout);
@@ -47,6 +56,7 @@ static int print_help(void)
     fputs(
         "\n"
         "Examples:\n"
+        "  reclaim-agent try --save auto --after 2m -- python train.py\n"
         "  reclaim-agent run --checkpoint-dir /ckpt --signal SIGUSR1 -- python train.py\n"
         "  reclaim-agent run --signal SIGUSR1 --signal-target leaves -- sh -c 'cd /app; ./train'\n"
         "  reclaim-agent verify /ckpt -o json\n",
@@ -60,6 +70,8 @@ static int dispatch(int argc, char **argv)
 
     if (text_equal(name, "run"))
         return command_run(argc - 1, argv + 1);
+    if (text_equal(name, "try"))
+        return command_try(argc - 1, argv + 1);
     if (text_equal(name, "sidecar"))
         return command_sidecar(argc - 1, argv + 1);
     if (text_equal(name, "install"))

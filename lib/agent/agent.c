@@ -1,5 +1,6 @@
 #include "agent/agent.h"
 
+#include "agent/hook.h"
 #include "agent/state.h"
 #include "base/log.h"
 
@@ -12,7 +13,12 @@ static void hear(void *context, const struct agent_word *word)
     agent->exit_state.last_word = word->kind;
     if (word->kind == AGENT_WORD_SAVED) {
         agent_exit_state_save(&agent->exit_state, time_monotonic());
-        agent_ask_loop(agent, &agent->notice_loop, AGENT_REQUEST_TAKE_WORD, word->path);
+        agent_ask_loop(agent, &agent->notice_loop, AGENT_REQUEST_TAKE_WORD, word->text);
+    } else if (word->kind == AGENT_WORD_UNSAVED) {
+        agent_excuse(agent, word->text ?: "the job said so");
+    } else if (word->kind == AGENT_WORD_HOOKED) {
+        agent->hook_has_spoken = true;
+        agent_excuse(agent, NULL);
     } else if (word->kind == AGENT_WORD_RESUMED && !agent->status.resumption.has_word) {
         agent->status.resumption.has_word = true;
         agent->status.resumption.said_step = word->step;
@@ -94,6 +100,7 @@ static void agent_clear(struct agent *agent)
     json_decref(agent->status.devices);
     agent_api_sync_free(agent->api);
     agent_job_clear(&agent->job);
+    agent_hook_remove(agent->hook);
     if (agent->loop) {
         event_free(agent->watchdog);
         event_free(agent->look_timer);
@@ -144,7 +151,9 @@ int agent_run(const struct agent_settings *settings)
     if (settings->command)
         agent_scan_devices(&agent);
     agent.api =
-        agent_api_sync_new(agent.loop, settings->service_account_dir, agent_on_spec, &agent);
+        settings->rehearsal
+            ? agent_api_sync_new_local(agent.loop, settings->rehearsal, agent_on_spec, &agent)
+            : agent_api_sync_new(agent.loop, settings->service_account_dir, agent_on_spec, &agent);
     agent.notice_file =
         settings->notice_file
             ? mem_strdup(settings->notice_file)
@@ -158,5 +167,8 @@ int agent_run(const struct agent_settings *settings)
     agent_prepare_start(&agent);
     agent_advance(&agent);
     event_base_dispatch(agent.loop);
+    /* Under notice the job may yet be evicted, with other pods of it unfinished, and run again. */
+    if (agent.hook && !agent.exit_code && !agent.stop_signal && !under_notice(&agent))
+        agent_hook_delete_saves(agent.hook, settings->checkpoint_dir);
     return agent.exit_code;
 }

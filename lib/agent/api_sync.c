@@ -6,6 +6,9 @@
 #include "http/timer.h"
 #include "kube/watch.h"
 
+#include <sys/socket.h>
+#include <unistd.h>
+
 static const struct kube_kind kind = {"reclaimd.io/v1alpha1", "ReclaimAgent", "reclaimagents",
                                       true};
 
@@ -30,6 +33,7 @@ struct agent_api_sync {
     struct agent_identity pod;
     struct kube_client *client; /* NULL until there is a token */
     struct kube_watch *watch;
+    struct event *local; /* reads the socket of `try`; else NULL */
 
     enum presence presence;
     bool listed;              /* the list in progress has shown the object */
@@ -136,11 +140,17 @@ static bool is_ours(const struct agent_api_sync *api, const json_t *object)
     return text_equal(jsonx_string(owner, "uid"), api->pod.uid);
 }
 
+static void take_spec(struct agent_api_sync *api, const json_t *object)
+{
+    struct agent_notice notice = agent_notice_decode(object);
+
+    api->on_spec(api->context, &notice, json_is_true(jsonx_at(object, "spec.dismissed")));
+}
+
 static void on_object(void *context, json_t *object)
 {
     struct agent_api_sync *api = context;
     const char *uid = jsonx_string(object, "metadata.uid");
-    struct agent_notice notice = agent_notice_decode(object);
 
     api->listed = true;
     if (!is_ours(api, object)) {
@@ -155,7 +165,7 @@ static void on_object(void *context, json_t *object)
         forget_written(api);
     }
     api->presence = PRESENCE_OURS;
-    api->on_spec(api->context, &notice, json_is_true(jsonx_at(object, "spec.dismissed")));
+    take_spec(api, object);
     advance(api);
 }
 
@@ -249,6 +259,52 @@ struct agent_api_sync *agent_api_sync_new(struct event_base *loop, const char *s
     return api;
 }
 
+void agent_api_sync_send(int channel, const json_t *message)
+{
+    AUTO_FREE char *text = mem_check(json_dumps(message, JSON_COMPACT));
+
+    send(channel, text, strlen(text), MSG_NOSIGNAL);
+}
+
+json_t *agent_api_sync_receive(int channel)
+{
+    ssize_t size = recv(channel, NULL, 0, MSG_PEEK | MSG_TRUNC | MSG_DONTWAIT);
+
+    if (size <= 0)
+        return NULL;
+
+    AUTO_FREE char *text = mem_alloc((size_t)size + 1, 1);
+    return recv(channel, text, (size_t)size, 0) == size ? json_loads(text, 0, NULL) : NULL;
+}
+
+/* If `try` has died, nobody else will dismiss the agent. */
+static void on_local(evutil_socket_t fd, short what UNUSED, void *context)
+{
+    struct agent_api_sync *api = context;
+    json_auto_t *object = agent_api_sync_receive(fd);
+
+    if (!object) {
+        event_del(api->local);
+        object = json_pack("{s:{s:b}}", "spec", "dismissed", true);
+    }
+    take_spec(api, object);
+}
+
+struct agent_api_sync *agent_api_sync_new_local(struct event_base *loop, int channel,
+                                                agent_api_sync_spec *on_spec, void *context)
+{
+    struct agent_api_sync *api = mem_alloc(1, sizeof(*api));
+
+    *api = (struct agent_api_sync){
+        .on_spec = on_spec,
+        .context = context,
+        .local = mem_check(event_new(loop, channel, EV_READ | EV_PERSIST, on_local, api)),
+    };
+    snprintf(api->pod.uid, sizeof(api->pod.uid), "try-%d", getppid());
+    event_add(api->local, NULL);
+    return api;
+}
+
 void agent_api_sync_free(struct agent_api_sync *api)
 {
     if (!api)
@@ -256,7 +312,7 @@ void agent_api_sync_free(struct agent_api_sync *api)
     kube_watch_free(api->watch);
     kube_client_free(api->client);
     kube_config_free(api->config);
-    event_free(api->retry);
+    event_free(api->local ?: api->retry);
     json_decref(api->wanted);
     json_decref(api->written);
     free(api->uid);
@@ -265,14 +321,17 @@ void agent_api_sync_free(struct agent_api_sync *api)
 
 const char *agent_api_sync_pod_uid(const struct agent_api_sync *api)
 {
-    return api->client ? api->pod.uid : NULL;
+    return api->client || api->local ? api->pod.uid : NULL;
 }
 
 void agent_api_sync_report(struct agent_api_sync *api, json_t *status)
 {
     json_decref(api->wanted);
     api->wanted = status;
-    advance(api);
+    if (api->local)
+        agent_api_sync_send(event_get_fd(api->local), status);
+    else
+        advance(api);
 }
 
 bool agent_api_sync_is_behind(const struct agent_api_sync *api)

@@ -16,6 +16,14 @@ typedef void agent_api_sync_spec(void *context, const struct agent_notice *notic
 /* `service_account_dir` may be NULL, and must outlive the result. */
 struct agent_api_sync *agent_api_sync_new(struct event_base *loop, const char *service_account_dir,
                                           agent_api_sync_spec *on_spec, void *context);
+
+/* The same under `try`, where `channel`, a socket of packets, takes the API server's place. Whole
+ * objects come from it, and whole statuses go to it. */
+struct agent_api_sync *agent_api_sync_new_local(struct event_base *loop, int channel,
+                                                agent_api_sync_spec *on_spec, void *context);
+void agent_api_sync_send(int channel, const json_t *message);
+json_t *agent_api_sync_receive(int channel); /* a new reference, or NULL if nothing waits */
+
 void agent_api_sync_free(struct agent_api_sync *api);
 
 /* NULL until a token has been read. */

@@ -1,6 +1,7 @@
 #include "agent/job.h"
 
 #include "agent/environment.h"
+#include "agent/hook.h"
 #include "base/log.h"
 
 #include <errno.h>
@@ -81,6 +82,8 @@ bool agent_job_start(struct agent_job *job, char *const *command,
         export("RECLAIM_WORD_FILE", files->word);
         if (files->resume_from)
             export("RECLAIM_RESUME_FROM", files->resume_from);
+        if (files->hook)
+            agent_hook_export(files->hook, files->checkpoint_dir);
         become(job, command);
     }
     job->pid = pid;

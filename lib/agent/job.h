@@ -30,8 +30,10 @@ int agent_job_next_signal(int fd, const struct agent_job *job);
 
 struct agent_job_files {
     const char *notice;
-    const char *word;        /* or NULL */
-    const char *resume_from; /* NULL leaves its variable alone, and "" unsets it */
+    const char *word;           /* or NULL */
+    const char *resume_from;    /* NULL leaves its variable alone, and "" unsets it */
+    const char *hook;           /* or NULL */
+    const char *checkpoint_dir; /* for the hook */
 };
 
 /* Exports the files. A command that cannot be run exits as it would in a shell. */

@@ -1,4 +1,5 @@
 /* The job, from the search for its checkpoint to what its exit means. */
+#include "agent/hook.h"
 #include "agent/state.h"
 #include "base/file.h"
 #include "base/log.h"
@@ -54,7 +55,9 @@ static void take_finding(struct agent *agent, const struct checkpoint *found)
 {
     if (found->verdict != CHECKPOINT_VALID)
         return;
-    agent->status.resumption.trend = found->trend;
+    /* The hook knows the step that was loaded, and a second training counts its steps anew. */
+    if (!agent->hook_has_spoken)
+        agent->status.resumption.trend = found->trend;
     agent->has_saved = true;
     if (agent_report_is_of(&agent->status.latest, found))
         return;
@@ -92,6 +95,7 @@ void agent_prepare_start(struct agent *agent)
     agent->resume_from = agent->status.resumed_from = (struct checkpoint){0};
     agent->status.started_at = TIME_UNSET;
     agent->status.resumption = (struct agent_resumption){0};
+    agent->status.excuse = (struct error){0};
     agent->reading_is_mixed = under_notice(agent);
     agent->exit_is_proof = agent->has_saved = false;
     agent->exit_state = (struct agent_exit_state){0};
@@ -105,10 +109,28 @@ void agent_prepare_start(struct agent *agent)
                                                     agent->settings->resume_timeout);
 }
 
+/* Each start has its own, since the journal counts the start's trainings. */
+static void renew_hook(struct agent *agent)
+{
+    struct error error;
+
+    agent_hook_remove(agent->hook);
+    agent->hook = agent_hook_write(agent_api_sync_pod_uid(agent->api), &error);
+    agent->hook_has_spoken = false;
+    if (!agent->hook) {
+        error_wrap(&error, "save: auto needs a writable /dev/shm or /tmp for its hook");
+        agent_excuse(agent, error.text);
+    }
+}
+
 static void start_job(struct agent *agent)
 {
+    if (agent->settings->save == SAVE_BY_HOOK)
+        renew_hook(agent);
+
     struct agent_job_files files = {agent->notice_file, agent->word_file,
-                                    keeps_checkpoints(agent) ? agent->resume_from.path : NULL};
+                                    keeps_checkpoints(agent) ? agent->resume_from.path : NULL,
+                                    agent->hook, agent->settings->checkpoint_dir};
     struct error error;
 
     if (!is_sidecar(agent) &&
@@ -206,6 +228,8 @@ void agent_on_job_exit(struct agent *agent, int code)
     if (agent->phase == PHASE_VERIFYING)
         agent_end_loop(&agent->routine_loop);
     agent_signaller_free(TAKE(agent->signaller));
+    if (code == 0)
+        agent_miss_hook(agent);
     agent->phase = PHASE_LAST_LOOK;
     agent->exit_code = code;
     agent->exited = time_monotonic();

@@ -79,6 +79,7 @@ static void begin_notice(struct agent *agent, const struct agent_notice *notice)
     agent->notice_arrived = time_monotonic();
     if (!keeps_checkpoints(agent))
         return;
+    agent_miss_hook(agent);
     agent->reading_is_mixed = true;
     /* Lest a save from before the notice be found after it, and pass for an answer. */
     if (!agent->settings->verify_command)

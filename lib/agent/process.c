@@ -64,6 +64,14 @@ static process_list list_tree(pid_t root)
     return tree;
 }
 
+void agent_process_kill_descendants(pid_t root)
+{
+    AUTO_LIST process_list tree = list_tree(root);
+
+    for (size_t i = 1; i < tree.count; i++)
+        kill(tree.items[i].pid, SIGKILL);
+}
+
 static bool same_command(pid_t a, pid_t b)
 {
     size_t a_size, b_size;

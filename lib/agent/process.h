@@ -26,6 +26,8 @@ struct agent_shelled {
 struct agent_shelled agent_process_past_shells(pid_t root, int signal);
 void agent_shelled_clear(struct agent_shelled *shelled);
 
+void agent_process_kill_descendants(pid_t root);
+
 bool agent_process_handles(pid_t pid, int signal);
 
 /* Whether it has the signal blocked or is in sigwait(), as one that takes it with no handler is. */

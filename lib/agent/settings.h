@@ -15,6 +15,7 @@ struct agent_settings {
     const char *word_file;           /* NULL for the default, which in a sidecar is none */
     const char *notice_file;         /* NULL for the default */
     const char *service_account_dir; /* NULL for where the kubelet mounts it */
+    int rehearsal;                   /* the socket of `try`, in place of the API server; else 0 */
     int signal;                      /* 0 for none */
     enum process_target target;
     enum save_mode save;        /* any but SAVE_BY_JOB comes with a command and a checkpoint_dir */

@@ -1,5 +1,7 @@
 #include "agent/state.h"
 
+#include "base/log.h"
+
 #include <stdio.h>
 
 /* The first status waits for the devices, unless something more urgent has happened. */
@@ -9,6 +11,24 @@ void agent_tell_api(struct agent *agent)
         agent->device_scan && !under_notice(agent) && agent->phase < PHASE_LAST_LOOK;
     if (!agent->report_is_held)
         agent_api_sync_report(agent->api, agent_status_patch(&agent->status, agent->notice.id));
+}
+
+void agent_excuse(struct agent *agent, const char *reason)
+{
+    if (reason)
+        log_warn("no save is to be expected", "reason", reason);
+    error_set(&agent->status.excuse, "%s", reason ?: "");
+    if (under_notice(agent))
+        agent_tell_api(agent);
+}
+
+void agent_miss_hook(struct agent *agent)
+{
+    if (agent->hook && !agent->hook_has_spoken && !agent->status.excuse.text[0])
+        agent_excuse(agent,
+                     "save: auto had found no Trainer of Transformers or Lightning at work. "
+                     "It finds none if the job replaces PYTHONPATH rather than add to it, "
+                     "or runs python with -I, -E or -S. For other jobs there is save: snapshot");
 }
 
 /* A sidecar cannot tell when the job starts again, so its file follows the newest checkpoint. */

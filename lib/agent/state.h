@@ -69,6 +69,9 @@ struct agent {
     bool file_is_stale; /* the notice file, or a sidecar's resume file */
     struct agent_worker *publisher;
 
+    char *hook;           /* its folder under `save: auto`, or NULL */
+    bool hook_has_spoken; /* since the job's latest start */
+
     char *word_file; /* NULL if there is none */
     int word_pipe;   /* its descriptor, or -1 */
 };
@@ -96,6 +99,13 @@ static inline bool keeps_checkpoints(const struct agent *agent)
 /* state.c */
 
 void agent_tell_api(struct agent *agent);
+
+/* Why the job will not save, for the log and for the receipt of its recall. NULL takes it back. */
+void agent_excuse(struct agent *agent, const char *reason);
+
+/* Call it when a save is wanted, or the job is over. */
+void agent_miss_hook(struct agent *agent);
+
 void agent_offer(struct agent *agent, const struct checkpoint *found);
 
 /* Its news is a struct agent_news, and its context the agent. */

@@ -25,14 +25,11 @@ static json_t *pick(const json_t *source, const char *const *keys, size_t count)
     return picked;
 }
 
-static json_t *encode_report(const struct agent_report *report, const char *notice_id)
+static json_t *encode_finding(const struct agent_report *report, const char *notice_id)
 {
     static const char *const keys[] = {"verdict", "depth",      "proof",  "step",
                                        "format",  "bytes",      "digest", "reason",
                                        "path",    "verifiedAt", "notice"};
-
-    if (report->checkpoint.verdict == CHECKPOINT_MISSING)
-        return NULL;
 
     json_auto_t *fields = checkpoint_to_json(&report->checkpoint);
     if (!report->checkpoint.bytes) /* a verify command does not tell */
@@ -40,6 +37,21 @@ static json_t *encode_report(const struct agent_report *report, const char *noti
     json_object_set_new(fields, "verifiedAt", jsonx_instant(report->verified_at));
     json_object_set_new(fields, "notice", jsonx_text(notice_id));
     return pick(fields, keys, COUNT_OF(keys));
+}
+
+static json_t *encode_checkpoint(const struct agent_status *status, const char *notice_id)
+{
+    if (status->answer.checkpoint.verdict != CHECKPOINT_MISSING)
+        return encode_finding(&status->answer, notice_id);
+    if (notice_id && *notice_id && status->excuse.text[0]) {
+        struct agent_report none = {
+            .checkpoint = {.step = CHECKPOINT_NO_STEP, .reason = status->excuse}};
+
+        return encode_finding(&none, notice_id);
+    }
+    return status->latest.checkpoint.verdict == CHECKPOINT_MISSING
+               ? NULL
+               : encode_finding(&status->latest, NULL);
 }
 
 static json_t *encode_offer(const struct checkpoint *checkpoint)
@@ -85,11 +97,10 @@ static json_t *encode_resumption(const struct agent_status *status)
 json_t *agent_status_patch(const struct agent_status *status, const char *notice_id)
 {
     static const char *const exits[] = {NULL, "Stopped", "Unfinished"};
-    json_t *answer = encode_report(&status->answer, notice_id);
 
-    return mem_check(json_pack(
-        "{s:o?,s:O?,s:o?,s:o?,s:o?,s:s?}", "startedAt", jsonx_instant(status->started_at),
-        "devices", status->devices, "resumedFrom", encode_offer(&status->resumed_from),
-        "resumption", encode_resumption(status), "checkpoint",
-        answer ? answer : encode_report(&status->latest, NULL), "exit", exits[status->exit]));
+    return mem_check(json_pack("{s:o?,s:O?,s:o?,s:o?,s:o?,s:s?}", "startedAt",
+                               jsonx_instant(status->started_at), "devices", status->devices,
+                               "resumedFrom", encode_offer(&status->resumed_from), "resumption",
+                               encode_resumption(status), "checkpoint",
+                               encode_checkpoint(status, notice_id), "exit", exits[status->exit]));
 }

@@ -32,8 +32,9 @@ struct agent_status {
     enum agent_exit exit;
     struct agent_report latest; /* whenever it was written */
     struct agent_report answer; /* newer than the notice in force */
+    struct error excuse;        /* why no answer is to be expected, or empty */
 };
 
 /* A new merge patch that makes any status into this one, so it has a null for each absent field.
- * Only the answer carries `notice_id`. */
+ * Only the answer, or failing that the excuse, carries `notice_id`. */
 json_t *agent_status_patch(const struct agent_status *status, const char *notice_id);

@@ -17,7 +17,8 @@
 
 static enum agent_word_kind kind_of(const char *name, size_t length)
 {
-    static const char *const names[] = {"", "saved", "resumed", "done", "untold"};
+    static const char *const names[] = {"",       "saved",   "resumed", "done",
+                                        "untold", "unsaved", "hooked"};
 
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (strlen(names[i]) == length && strncasecmp(name, names[i], length) == 0)
@@ -42,14 +43,16 @@ bool agent_word_parse(char *line, struct agent_word *word, struct error *error)
     const char *rest = text_trim(line + length);
 
     *word = (struct agent_word){kind_of(line, length), NULL, -1};
-    if (word->kind == AGENT_WORD_SAVED && *rest)
-        word->path = rest;
-    if (!*line || word->path || (word->kind && !*rest) ||
+    if ((word->kind == AGENT_WORD_SAVED || word->kind == AGENT_WORD_UNSAVED) && *rest)
+        word->text = rest;
+    if (!*line || word->text || (word->kind && !*rest) ||
         (word->kind == AGENT_WORD_RESUMED && read_step(rest, &word->step)))
         return true;
 
     AUTO_FREE char *said = text_printable(line, QUOTED_BYTES);
-    return error_set(error, "\"%s\" is not saved [PATH], resumed [STEP], done or untold", said);
+    return error_set(error,
+                     "\"%s\" is not saved [PATH], resumed [STEP], unsaved [REASON], done or untold",
+                     said);
 }
 
 int agent_word_pipe_open(const char *path, struct error *error)

@@ -13,11 +13,13 @@ enum agent_word_kind {
     AGENT_WORD_RESUMED,
     AGENT_WORD_DONE,
     AGENT_WORD_UNTOLD,
+    AGENT_WORD_UNSAVED,
+    AGENT_WORD_HOOKED,
 };
 
 struct agent_word {
     enum agent_word_kind kind;
-    const char *path; /* that was saved, or NULL; points into the line */
+    const char *text; /* the path that was saved, or why none is; NULL or within the line */
     int64_t step;     /* that was resumed from, or -1 */
 };
 

@@ -2,9 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define OPEN_FOLDERS 16
 
 char *file_read_fd(int fd, size_t max_bytes, size_t *size, struct error *error)
 {
@@ -70,4 +73,16 @@ bool file_replace(const char *path, const char *content, size_t size, mode_t mod
     error_errno(error, "%s", path);
     unlink(draft);
     return false;
+}
+
+static int remove_entry(const char *path, const struct stat *status UNUSED, int type UNUSED,
+                        struct FTW *place UNUSED)
+{
+    return remove(path) < 0 && errno != ENOENT ? -1 : 0;
+}
+
+bool file_remove_tree(const char *path, struct error *error)
+{
+    return nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS) == 0 || errno == ENOENT ||
+           error_errno(error, "%s", path);
 }

@@ -1,4 +1,4 @@
-/* Whole small files. */
+/* Whole small files, and whole folders. */
 #pragma once
 
 #include "base/error.h"
@@ -19,3 +19,7 @@ bool file_write_all(int fd, const char *data, size_t size);
  * umask. It is not synced. */
 bool file_replace(const char *path, const char *content, size_t size, mode_t mode,
                   struct error *error);
+
+/* A file, or a folder with all that is in it. Follows no link. One that is not there is no error.
+ */
+bool file_remove_tree(const char *path, struct error *error);

@@ -1,6 +1,7 @@
 /* What a pod template says of how its work recovers: its recipe, and where its checkpoints go. And
  * the drills that an operator has asked for. */
 #include "base/digest.h"
+#include "base/save_mode.h"
 #include "base/text.h"
 #include "fleet/decoder.h"
 #include "fleet/mounts.h"
@@ -99,17 +100,26 @@ bool fleet_declares_checkpoint(const json_t *pod)
            fleet_annotation(pod, FLEET_VERIFY_COMMAND);
 }
 
+/* Jobs of one image recover in the same way only if the same thing saves them. */
+static const char *default_recipe(struct arena *arena, const json_t *template)
+{
+    const char *image =
+        jsonx_string(jsonx_first(template, "spec.containers"), "image") ?: "unnamed";
+    enum save_mode mode = SAVE_BY_JOB;
+
+    save_mode_parse(fleet_annotation(template, FLEET_SAVE) ?: "job", &mode, NULL);
+    return mode == SAVE_BY_JOB ? image : arena_printf(arena, "%s+%s", image, save_mode_name(mode));
+}
+
 void fleet_read_recipe(struct arena *arena, const json_t *template, struct fleet_wishes *wishes)
 {
     const json_t *spec = jsonx_at(template, "spec");
     const char *folder = fleet_annotation(template, FLEET_CHECKPOINT_DIR);
-    const char *name =
-        fleet_annotation(template, FLEET_RECIPE)
-            ?: jsonx_string(json_array_get(jsonx_at(spec, "containers"), 0), "image");
 
     if (!fleet_declares_checkpoint(template))
         return;
-    wishes->recipe = shorten(arena, name ?: "unnamed");
+    wishes->recipe =
+        shorten(arena, fleet_annotation(template, FLEET_RECIPE) ?: default_recipe(arena, template));
     if (folder)
         wishes->fleeting_folder = fleet_judge_folder(spec, folder).why;
 }

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from lab import Lab, up
 
-from . import checkpoints, memory, report, slurm
+from . import checkpoints, hook, memory, report, slurm
 from .handover import Handover, Scene
 
 MOST_EXTRA_SECONDS = 2
@@ -96,7 +96,7 @@ parser.add_argument(
     "--mib", type=positive, default=1024, help="a checkpoint's size, from 80 (1024)"
 )
 parser.add_argument(
-    "--only", choices=["checkpoints", "report", "slurm", "lab"], help="run one part"
+    "--only", choices=["checkpoints", "hook", "report", "slurm", "lab"], help="run one part"
 )
 arguments = parser.parse_args()
 if arguments.mib < 80:
@@ -111,6 +111,8 @@ print(f"{len(os.sched_getaffinity(0))} cores, load average {os.getloadavg()[0]:.
 verdicts: list[bool] = []
 if arguments.only in (None, "checkpoints"):
     verdicts += [judge(target, met) for target, met in checkpoints.measure(arguments.mib)]
+if arguments.only in (None, "hook"):
+    verdicts += [judge(target, met) for target, met in hook.measure()]
 if arguments.only in (None, "report"):
     verdicts += [judge(target, met) for target, met in report.measure()]
 if arguments.only in (None, "slurm"):

@@ -141,15 +141,6 @@ def test_two_pods_of_a_job_set_save_the_same_step_and_resume_from_it(cohort: Coh
     assert is_true(loan.get(), "Completed")
 
 
-def test_a_trainer_with_the_callback_saves_and_goes_on_from_that_step(cohort: Cohort) -> None:
-    loan, saved = recall_and_resume(cohort, "going on from step 1", JOBS / "tiny_trainer.py")
-
-    assert saved["format"] == "huggingface"
-    steps = [int(step) for step in re.findall(r"going on from step (\d+)", loan.output())]
-    assert steps.count(0) == 1
-    assert steps[-MORE_STEPS:] == list(range(saved["step"], saved["step"] + MORE_STEPS))
-
-
 def run_torch(cohort: Cohort, script: str, **terms: Any) -> tuple[Tenant, Job]:
     owner, borrower = lend(cohort, checkpoint="required", untested="allow", **terms)
     command = python(), str(JOBS / script)

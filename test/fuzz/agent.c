@@ -67,6 +67,8 @@ FUZZ(job_word)
     if (!agent_word_parse(line, &word, &error))
         REQUIRE(error.text[0]);
     else
-        REQUIRE((!word.path || (word.kind == AGENT_WORD_SAVED && word.path[0])) &&
-                (word.step == -1 || (word.kind == AGENT_WORD_RESUMED && word.step >= 0)));
+        REQUIRE(
+            (!word.text || ((word.kind == AGENT_WORD_SAVED || word.kind == AGENT_WORD_UNSAVED) &&
+                            word.text[0])) &&
+            (word.step == -1 || (word.kind == AGENT_WORD_RESUMED && word.step >= 0)));
 }

@@ -51,6 +51,7 @@ struct receipt_checkpoint reports_checkpoint(const struct cohort *cohort, const 
 {
     struct receipt_checkpoint whole = RECEIPT_NO_CHECKPOINT;
     size_t declared = 0, answered = 0;
+    const char *excuse = NULL;
 
     LIST_EACH(pod, &job->pods) {
         const struct fleet_agent *agent = (*pod)->agent;
@@ -66,12 +67,16 @@ struct receipt_checkpoint reports_checkpoint(const struct cohort *cohort, const 
                 part.proof = part.proof ?: PROOF_EXIT;
             combine(cohort, &whole, &part);
             answered++;
+        } else if (agent && text_equal(agent->answers, id)) {
+            excuse = excuse ?: agent->checkpoint.reason;
         }
     }
     if (whole.verdict == SAVED_VALID && answered < declared) {
         whole = RECEIPT_NO_CHECKPOINT;
         whole.reason = say_too_few(cohort, answered, declared);
     }
+    if (!whole.verdict && excuse)
+        whole.reason = arena_strdup(cohort->arena, excuse);
     return whole;
 }
 

@@ -1,23 +1,16 @@
-"""tiny_trainer.py STEPS: a Trainer with the shipped callback, on a model made from a config."""
+"""A Trainer on a model made from a config."""
 
-import sys
-import time
-
-import reclaim
 import torch
-from reclaim_callback import ReclaimCallback
 from transformers import GPT2Config, GPT2LMHeadModel, Trainer, TrainerCallback, TrainingArguments
 
 
 def tiny_trainer(
     folder: str,
     steps: int,
-    pause: float = 0,
     save_steps: int = 10**9,
     callback: TrainerCallback | None = None,
 ) -> Trainer:
     def collate(rows: list[torch.Tensor]) -> dict[str, torch.Tensor]:
-        time.sleep(pause)
         return {"input_ids": torch.stack(rows), "labels": torch.stack(rows)}
 
     torch.manual_seed(0)
@@ -32,14 +25,5 @@ def tiny_trainer(
     )
     rows = list(torch.randint(64, (32, 8)))
     return Trainer(
-        GPT2LMHeadModel(config), arguments, collate, rows, callbacks=[callback or ReclaimCallback()]
+        GPT2LMHeadModel(config), arguments, collate, rows, callbacks=[callback or TrainerCallback()]
     )
-
-
-if __name__ == "__main__":
-    trainer = tiny_trainer(str(reclaim.checkpoint_dir()), int(sys.argv[1]), pause=0.1)
-    trainer.model.register_forward_pre_hook(
-        lambda *_: print(f"going on from step {trainer.state.global_step}", flush=True)
-    )
-    trainer.train(resume_from_checkpoint=reclaim.resume_from())
-    trainer.save_model()

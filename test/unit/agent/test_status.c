@@ -64,3 +64,19 @@ TEST_EACH(a_resumption_is_reported_only_with_evidence, COUNT_OF(resumptions))
     ck_assert_pstr_eq(jsonx_string(patch, "resumption.evidence"), resumptions[round].evidence);
     ck_assert_int_eq(jsonx_integer(patch, "resumption.step", -1), resumptions[round].step);
 }
+
+TEST(an_excuse_is_reported_under_notice_until_there_is_an_answer)
+{
+    struct agent_status status = {.latest = {valid, 1000}, .excuse = {"the disk is full"}};
+    json_auto_t *calm = agent_status_patch(&status, ""),
+                *warned = agent_status_patch(&status, "n1");
+
+    status.answer = status.latest;
+
+    json_auto_t *answered = agent_status_patch(&status, "n1");
+    ck_assert_str_eq(jsonx_string(calm, "checkpoint.verdict"), "Valid");
+    ck_assert_str_eq(jsonx_string(warned, "checkpoint.verdict"), "Missing");
+    ck_assert_str_eq(jsonx_string(warned, "checkpoint.reason"), "the disk is full");
+    ck_assert_str_eq(jsonx_string(warned, "checkpoint.notice"), "n1");
+    ck_assert_str_eq(jsonx_string(answered, "checkpoint.verdict"), "Valid");
+}

@@ -13,6 +13,8 @@ static const struct {
     {"resumed", {AGENT_WORD_RESUMED, NULL, -1}},
     {"DONE\r", {AGENT_WORD_DONE, NULL, -1}},
     {"untold", {AGENT_WORD_UNTOLD, NULL, -1}},
+    {"unsaved the disk is full", {AGENT_WORD_UNSAVED, "the disk is full", -1}},
+    {"hooked", {AGENT_WORD_HOOKED, NULL, -1}},
 };
 
 TEST_EACH(a_word_is_read_as_people_type_it, COUNT_OF(words))
@@ -22,7 +24,7 @@ TEST_EACH(a_word_is_read_as_people_type_it, COUNT_OF(words))
 
     ck_assert(agent_word_parse(line, &word, NULL));
     ck_assert_int_eq(word.kind, words[round].word.kind);
-    ck_assert_pstr_eq(word.path, words[round].word.path);
+    ck_assert_pstr_eq(word.text, words[round].word.text);
     ck_assert_int_eq(word.step, words[round].word.step);
 }
 
