@@ -3,6 +3,7 @@
 A test plays all the kinds at once in one cohort, and names every kind that fails a step.
 """
 
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,7 +13,19 @@ from contract import LISTENER, lend, save
 from meter import gpu_seconds, tenures
 from plugin import answer, reclaim
 
-from lab import CHECKPOINT_DIR, Cohort, Job, Lab, Tenant, dig, is_true, kinds, wait_for
+from lab import (
+    CHECKPOINT_DIR,
+    Cohort,
+    Job,
+    Lab,
+    Tenant,
+    audit,
+    dig,
+    history,
+    is_true,
+    kinds,
+    wait_for,
+)
 from lab.commands import run_tool
 from lab.kinds import KINDS, Work
 from lab.scene import run
@@ -96,14 +109,24 @@ def state_of(lab: Lab, job: Job) -> str:
     return str(answer(lab, "explain", job.name, "-n", job.namespace)["state"])
 
 
-def assert_comes_back(kind: str, job: Work, outcome: str) -> None:
+def was_slow_to_stop(job: Work) -> bool:
+    """Then reclaimd deleted its pods, which its controller may have replaced for a moment."""
+    return any(
+        (write.verb, write.resource) == ("delete", "pods") and str(write.name).startswith(job.name)
+        for write in audit.writes(job.run, job.namespace)
+    )
+
+
+def assert_comes_back(kind: str, job: Work, outcome: str, freed_at: float) -> None:
     outcomes = set(wait_for_recalls(kind, job, "resume.outcome"))
     assert outcomes == {"Replaced" if kind in REPLACED else outcome}
     if kind in LOST:
         assert not any(is_true(each, "QuotaReserved") for each in job.workloads())
         return
     wait_started(kind, job)
-    assert len({start.uid for start in job.history("start")}) == 2 * job.count
+    starts = job.history("start")
+    assert len({start.uid for start in starts if start.time > freed_at}) == job.count
+    assert len({start.uid for start in starts}) == 2 * job.count or was_slow_to_stop(job)
     assert not is_true(job.get(), "Failed")
     assert dig(job.get(), "status.jobDeploymentStatus", "Running") == "Running"  # a RayJob's
     assert len(job.recalls()) == workload_count(kind)
@@ -163,13 +186,14 @@ def test_with_no_agent_each_kind_can_be_spared_gets_its_notice_and_runs_again(
 
     def had_its_notice(kind: str, job: Work) -> None:
         wait_for_recalls(kind, job, "releasedAt")
-        signals = job.history("sigterm")
+        signals = [signal for signal in job.history("sigterm") if signal.pod in pods]
         assert len(signals) == job.count
         assert all(signal.time >= told[signal.pod] + NOTICE for signal in signals)
 
     for_each(loans, had_its_notice)
+    freed_at = time.time()
     claim.delete()
-    for_each(loans, lambda kind, job: assert_comes_back(kind, job, "Unknown"))
+    for_each(loans, lambda kind, job: assert_comes_back(kind, job, "Unknown", freed_at))
     assert_billed_once_deleted(loans)
 
 
@@ -190,7 +214,11 @@ def test_with_the_agent_injected_each_kind_saves_on_notice_and_resumes(
 
     def wait_until_all_say(job: Work, words: str) -> None:
         pods = job.count - (job.kind == "RayJob")  # its submitter trains nothing
-        wait_for(f"{words!r} from each pod", lambda: job.output().count(f"{words}\n") == pods)
+
+        def output() -> str:
+            return history.output(job.run, job.namespace, history.running(job.history()))
+
+        wait_for(f"{words!r} from each pod", lambda: output().count(f"{words}\n") == pods)
 
     for_each(loans, wait_started)
     for_each(loans, lambda _, job: wait_until_all_say(job, "from ."))
@@ -209,13 +237,14 @@ def test_with_the_agent_injected_each_kind_saves_on_notice_and_resumes(
             assert time_of(recall, "evictedAt") < time_of(recall, "evictAt")
 
     def resumes(kind: str, job: Work) -> None:
-        assert_comes_back(kind, job, "Resumed")
+        assert_comes_back(kind, job, "Resumed", freed_at)
         if kind not in LOST:
             wait_until_all_say(job, f"from {CHECKPOINT_DIR}/step-7.")
 
     for_each(loans, saves)
     for_each(loans, left_early)
     claim.wait_for_verdict("Kept")
+    freed_at = time.time()
     claim.delete()
     for_each(loans, resumes)
 

@@ -1,9 +1,10 @@
 """Each kind under its real operator: it stays in its queue, and goes by its user's name for it."""
 
+import time
 from pathlib import Path
 
 import pytest
-from contract import lend
+from contract import UNTIL_DONE, lend
 from injection import pod_specs
 from plugin import annotations, answer, kubeconfig_of, reclaim
 
@@ -50,7 +51,7 @@ def test_another_kind_that_slips_from_kueue_is_suspended_as_a_job_is(
     lab: Lab, cohort: Cohort, kind: str
 ) -> None:
     owner, borrower = lend(cohort, notice="1s")
-    given = kinds.manifests(cohort, borrower, kind, "loan", 8, command=STUBBORN, grace=10)
+    given = kinds.manifests(cohort, borrower, kind, "loan", 8, command=UNTIL_DONE, grace=120)
     # Out of Kueue, nothing else would keep its pods off the nodes of other tests.
     pod_specs(given)[0]["nodeSelector"] = cohort.labels
     loan = kinds.create(cohort, given)
@@ -58,17 +59,23 @@ def test_another_kind_that_slips_from_kueue_is_suspended_as_a_job_is(
     claim = cohort.submit(owner, "claim", 8)
     loan.wait_for_event("sigterm")
 
+    freed_at = time.time()  # if its operator was slow, reclaimd has suspended it once already
     for patch in ({"metadata": {"labels": {QUEUE_LABEL: None}}}, {"spec": {"suspend": False}}):
         cohort.api.patch(kind, loan.name, loan.namespace, patch)
 
     wait_for(
         "reclaimd to suspend it",
-        lambda: any(
-            (write.resource, write.code) == (f"{kind.lower()}s", 200)
-            for write in lab.reclaimd.writes(loan.namespace)
+        lambda: (
+            loan.get()["spec"]["suspend"]
+            and any(
+                (write.resource, write.code) == (f"{kind.lower()}s", 200) and write.time > freed_at
+                for write in lab.reclaimd.writes(loan.namespace)
+            )
         ),
         detail=loan.describe,
     )
+    wait_for("its new pod to go", lambda: len(loan.pods()) == 1, detail=loan.describe)
+    (loan.checkpoints / "done").touch()
     claim.wait_running()
     assert (loan.get()["spec"]["suspend"], loan.running()) == (True, 0)
 
