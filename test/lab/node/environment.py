@@ -4,7 +4,7 @@ import os
 import re
 
 from ..api import Api
-from ..layout import bin_dir
+from ..layout import bin_dir, overrides
 from ..objects import Object
 from . import sources
 
@@ -28,8 +28,9 @@ def resolve(api: Api, pod: Object, container: Object) -> tuple[list[str], dict[s
         elif (value := _value_from(api, pod, variable["valueFrom"])) is not None:
             env[variable["name"]] = value
 
+    programs = overrides("images").get(container["image"], bin_dir())
     image = {
-        "PATH": f"{bin_dir()}:{os.environ['PATH']}",
+        "PATH": f"{programs}:{os.environ['PATH']}",
         "HOME": "/tmp",
         "HOSTNAME": pod["spec"].get("hostname") or pod["metadata"]["name"],
         **{name: os.environ[name] for name in INHERITED if name in os.environ},
