@@ -1,5 +1,6 @@
 """reclaim-slurm on a real Slurm. Time limits are in minutes, so all scenes play at once."""
 
+import subprocess
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -7,8 +8,10 @@ from contextlib import suppress
 
 import pytest
 
-from lab import CommandError, Object, seconds, wait_for
+from lab import CommandError, Object, dig, seconds, wait_for
 from lab.slurm import OTHER_USER, USER, Partition, Slurm, Watcher, scenes, unavailable
+from lab.slurm.cluster import URL
+from lab.slurm.releases import RELEASES, Release
 from lab.slurm.scenes import SCENES, Scene, Stage, estimates, watched
 
 pytestmark = [pytest.mark.long, pytest.mark.skipif(bool(unavailable()), reason=str(unavailable()))]
@@ -26,6 +29,9 @@ MISSES: dict[Callable[[Stage], int], tuple[str, str, str]] = {
     scenes.innocent_backfill: ("EstimatePastPromise", "Quota", "was backfilled, but without it"),
     scenes.guilty_backfill: ("Backfill", "Quota", "was backfilled at"),
 }
+
+# What a receipt says that does not change from one second to the next.
+LASTING = ("spec", "status.claimedAt", "status.actualStart", "status.placement")
 
 
 def check_miss(status: Object, cause: str, owner: str, evidence: str) -> None:
@@ -185,15 +191,34 @@ def check_interruptions(slurm: Slurm, watcher: Watcher) -> None:
     assert verdicts() == before
 
 
+def check_each_api_tells_the_same(slurm: Slurm) -> None:
+    def seen_through(api: str) -> dict[str, object]:
+        flags = ("--once", f"--api-version={api}")
+        other = Watcher(slurm.folder / api, URL, scenes.POLICY, *flags)
+        other.set_token(slurm.token())
+        subprocess.run([*slurm.in_network(), "reclaim-slurm", *other.arguments], check=True)
+        return {
+            each["metadata"]["name"]: [dig(each, path) for path in LASTING]
+            for each in other.receipts()
+        }
+
+    first, *others = map(seen_through, slurm.release.apis)
+    assert len(first) >= len(SCENES)
+    assert others == [first] * len(others)
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.version)
 def test_each_scene_gets_its_verdict_and_cause_and_interruptions_lose_none(
+    release: Release,
     subtests: pytest.Subtests,
 ) -> None:
     every = (*SCENES, *OTHER_SCENES)
     with (
         ThreadPoolExecutor(len(every)) as pool,
-        watched([each.partition for each in every]) as (slurm, watcher),
+        watched([each.partition for each in every], release) as (slurm, watcher),
     ):
         print(f"Slurm's logs and the ledger are in {slurm.folder}")
+        assert f" {release.version}." in slurm.run("sinfo", "--version")
         stages = {each.play: Stage(slurm, watcher, each.partition.name) for each in every}
         plays = {play: pool.submit(play, stage) for play, stage in stages.items()}
         for play, outcome in plays.items():
@@ -207,3 +232,4 @@ def test_each_scene_gets_its_verdict_and_cause_and_interruptions_lose_none(
         assert str(plays[scenes.long_limit].result()) in warned
         assert watcher.summary()["utilization"]["backfilledHours"] > 0
         check_interruptions(slurm, watcher)
+        check_each_api_tells_the_same(slurm)

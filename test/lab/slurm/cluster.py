@@ -15,8 +15,9 @@ from typing import Self
 from ..commands import CommandError
 from ..layout import tail
 from ..wait import wait_for
-from . import config, debian
+from . import config
 from .config import Partition
+from .releases import Release
 
 # Accounts that every Debian has. The first two submit jobs.
 USER, OTHER_USER, REST_USER = "daemon", "bin", "nobody"
@@ -33,38 +34,48 @@ def unavailable() -> str | None:
 class Slurm:
     """Every process ends with `close`, or with the program that made this."""
 
-    def __init__(self, partitions: Sequence[Partition]) -> None:
+    def __init__(self, partitions: Sequence[Partition], release: Release) -> None:
+        self.release = release
         self.folder = Path(tempfile.mkdtemp(prefix="reclaimd-slurm-"))
         self.folder.chmod(0o755)
         self.topology = self.folder / "topology.conf"
         self._nodes = [node for partition in partitions for node in partition.nodes]
         self._daemons: dict[str, subprocess.Popen[bytes]] = {}
-        self._root = self.folder / "root"
-        packages = debian.unpacked()
-        plugins = self._root / next(packages.glob("usr/lib/*/slurm-wlm")).relative_to(packages)
+        usr = release.usr()
         self._environment = {
-            "PATH": f"{self._root}/usr/sbin:{self._root}/usr/bin:/usr/sbin:/usr/bin:/sbin:/bin",
-            "LD_LIBRARY_PATH": f"{plugins}:{plugins.parent}",
+            "PATH": f"{self.folder}/bin:/usr/sbin:/usr/bin",
             "SLURM_CONF": str(self.folder / "slurm.conf"),
             "SLURM_TIME_FORMAT": "%s",
             "TZ": "UTC",
         }
-        for name in ("root", "munge", "state", "spool", "logs"):
+        for name in ("bin", "munge", "state", "spool", "logs"):
             (self.folder / name).mkdir()
             (self.folder / name).chmod(0o755)
+        # Slurm's daemons tell what they are by their own names.
+        for program in usr.glob("sbin/*-wlm"):
+            link = self.folder / "bin" / program.name.removesuffix("-wlm")
+            link.symlink_to(f"/usr/sbin/{program.name}")
         for key in (self.folder / "munge" / "key", self.folder / "jwt.key"):
             key.touch(0o600)
             key.write_bytes(secrets.token_bytes(32))
-        config.write(self.folder, plugins, partitions)
+        config.write(self.folder, release.cgroups, partitions)
         for file in self.folder.glob("*.conf"):
             file.chmod(0o644)
-        self._hold(packages)
+        self._hold(usr)
 
-    def _hold(self, packages: Path) -> None:
-        spaces = ["--net", "--mount", "--uts", "--pid", "--fork", "--mount-proc"]
+    def _hold(self, usr: Path) -> None:
+        spaces = [
+            "--net",
+            "--mount",
+            "--uts",
+            "--pid",
+            "--fork",
+            "--mount-proc",
+            "--propagation=private",
+        ]
         holder = [sys.executable, "-I", "-S", str(Path(__file__).with_name("holder.py"))]
         self._holder = subprocess.Popen(
-            ["unshare", *spaces, *holder, packages, self._root],
+            ["unshare", *spaces, *holder, usr],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             start_new_session=True,
@@ -96,7 +107,7 @@ class Slurm:
         self._spawn("munged", "munged", "--foreground", "--force", *flags)
         wait_for("munged", (munge / "socket").exists, detail=lambda: self.log("munged"))
         self.start_controller()
-        stepd = f"{self._root}/usr/sbin/slurmstepd"
+        stepd = f"{self.folder}/bin/slurmstepd"
         for node in self._nodes:
             self._spawn(node, "slurmd", "-D", "-N", node, "-d", stepd)
         self.start_rest()
@@ -141,7 +152,14 @@ class Slurm:
         wait_for("slurmctld", lambda: self._listens(6817), detail=lambda: self.log("slurmctld"))
 
     def start_rest(self) -> None:
-        command = ["slurmrestd", "-a", "rest_auth/jwt", "-s", "openapi/v0.0.38", "127.0.0.1:6820"]
+        command = [
+            "slurmrestd",
+            "-a",
+            "rest_auth/jwt",
+            "-s",
+            self.release.rest_plugin,
+            "127.0.0.1:6820",
+        ]
         self._spawn("slurmrestd", "env", "SLURM_JWT=daemon", *command, user=REST_USER)
         wait_for("slurmrestd", lambda: self._listens(6820), detail=lambda: self.log("slurmrestd"))
 

@@ -29,13 +29,12 @@ def _topology(partitions: Sequence[Partition]) -> str:
     return "\n".join([*lines, f"SwitchName=spine Switches={','.join(leaves)}", ""])
 
 
-def _slurm(folder: Path, plugins: Path, partitions: Sequence[Partition]) -> str:
+def _slurm(folder: Path, partitions: Sequence[Partition]) -> str:
     nodes = [node for partition in partitions for node in partition.nodes]
     lines = [
         "ClusterName=lab",
         "SlurmctldHost=localhost(127.0.0.1)",
         "SlurmUser=root",
-        f"PluginDir={plugins}",
         f"AuthInfo=socket={folder}/munge/socket",
         "AuthAltTypes=auth/jwt",
         f"AuthAltParameters=jwt_key={folder}/jwt.key",
@@ -71,10 +70,10 @@ def _slurm(folder: Path, plugins: Path, partitions: Sequence[Partition]) -> str:
     return "\n".join([*lines, ""])
 
 
-def write(folder: Path, plugins: Path, partitions: Sequence[Partition]) -> None:
+def write(folder: Path, cgroups: str, partitions: Sequence[Partition]) -> None:
     for number in range(GPUS):
         (folder / f"gpu{number}").symlink_to("/dev/null")
     (folder / "gres.conf").write_text(f"Name=gpu File={folder}/gpu[0-{GPUS - 1}]\n")
-    (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\nCgroupAutomount=no\n")
+    (folder / "cgroup.conf").write_text(cgroups)
     (folder / "topology.conf").write_text(_topology(partitions))
-    (folder / "slurm.conf").write_text(_slurm(folder, plugins, partitions))
+    (folder / "slurm.conf").write_text(_slurm(folder, partitions))

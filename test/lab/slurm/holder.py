@@ -1,6 +1,6 @@
-"""PID 1 of a lab's namespaces: `holder.py SOURCE TARGET`.
+"""PID 1 of a lab's namespaces: `holder.py USR`.
 
-It brings loopback up, shows the packages where the lab's users can read them, and lives until its
+It brings loopback up, puts that folder in place of /usr for them alone, and lives until its
 standard input ends. Then the kernel ends every other process of the lab.
 """
 
@@ -20,9 +20,10 @@ if __name__ == "__main__":
         alias = struct.pack("16sH2x4s16x", b"lo:1", socket.AF_INET, socket.inet_aton("127.0.0.2"))
         fcntl.ioctl(any_socket, SIOCSIFADDR, alias)
     socket.sethostname("localhost")
-    subprocess.run(["mount", "--no-mtab", "--bind", "-o", "ro", *sys.argv[1:]], check=True)
-    # With the machine's cgroups out of sight, no slurmd can change them.
-    subprocess.run(["mount", "--no-mtab", "-t", "tmpfs", "none", "/sys/fs/cgroup"], check=True)
+    # With the machine's cgroups and systemd's sockets out of sight, no slurmd can change them.
+    for hidden in ("/sys/fs/cgroup", "/run"):
+        subprocess.run(["mount", "--no-mtab", "-t", "tmpfs", "none", hidden], check=True)
+    subprocess.run(["mount", "--no-mtab", "--bind", "-o", "ro", sys.argv[1], "/usr"], check=True)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     print("ready", flush=True)
     sys.stdin.read()

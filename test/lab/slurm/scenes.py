@@ -15,6 +15,7 @@ from ..objects import Object, seconds
 from ..wait import wait_for
 from .cluster import OTHER_USER, URL, USER, Slurm
 from .config import Partition
+from .releases import RELEASES, Release
 from .watcher import Watcher
 
 POLICY = f"""\
@@ -202,8 +203,10 @@ SCENES = (
 
 
 @contextmanager
-def watched(partitions: Sequence[Partition]) -> Iterator[tuple[Slurm, Watcher]]:
-    with Slurm(partitions) as slurm:
+def watched(
+    partitions: Sequence[Partition], release: Release = RELEASES[-1]
+) -> Iterator[tuple[Slurm, Watcher]]:
+    with Slurm(partitions, release) as slurm:
         flags = ["--interval=1s", f"--topology={slurm.topology}"]
         with Watcher(
             slurm.folder / "watcher", URL, POLICY, *flags, prefix=slurm.in_network()
