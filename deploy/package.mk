@@ -4,14 +4,19 @@ PREFIX ?= /usr/local
 # The folder on your own server from which krew downloads the plugin's archive.
 DIST_URL ?=
 
+ifeq ($(origin ARCH),command line)
+$(error ARCH is always this machine's; for another, run make image ARCHS=$(ARCH))
+endif
 # In Go's spelling, which images and krew both use.
 ARCH := $(patsubst x86_64,amd64,$(patsubst aarch64,arm64,$(shell uname -m)))
+# The image's architectures. Any but this machine's is built with Debian's cross compiler.
+ARCHS ?= $(ARCH)
 
 DIST := $(BUILD)/dist
 SOURCE_ARCHIVE := $(DIST)/reclaimd-$(VERSION).tar.gz
 CHART_ARCHIVE := $(DIST)/reclaimd-$(VERSION).tgz
 PLUGIN_ARCHIVE := $(DIST)/kubectl-reclaim-$(VERSION)-linux-$(ARCH).tar.gz
-IMAGE_ARCHIVE := $(DIST)/reclaimd-$(VERSION)-linux-$(ARCH).oci.tar
+IMAGE_ARCHIVE := $(DIST)/reclaimd-$(VERSION)-linux$(subst $() ,,$(ARCHS:%=-%)).oci.tar
 # The folder from which the image takes CRIU, or `none`.
 CRIU ?= $(BUILD)/criu
 BINARIES := $(PROGRAMS:%=$(BUILD)/bin/%)
@@ -45,8 +50,10 @@ $(BUILD)/criu:
 
 image image-root: $(filter-out none,$(CRIU))
 
-image: all ## build an OCI image into build/dist, with no container engine
-	@$(call PACKAGE,image) $(IMAGE_ARCHIVE) $(BINARIES)
+image: all ## build an OCI image into build/dist, with no container engine; ARCHS='amd64 arm64' for both
+	+@for arch in $(filter-out $(ARCH),$(ARCHS)); do \
+		$(call PACKAGE,cross) $(BUILD)/$$arch $$arch $(PARALLEL) || exit; done
+	@$(call PACKAGE,image) $(IMAGE_ARCHIVE) $(BUILD) $(ARCHS)
 
 # The image's files, unpacked, for the Containerfile.
 image-root: all

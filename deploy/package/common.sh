@@ -13,6 +13,19 @@ sha256() { sha256sum <"$1" | cut -c1-64; }
 
 : "${VERSION:?run this through make}" "${ARCH:?run this through make}"
 
+# The root of the system whose libraries the programs use, if it is not this one. The paths that the
+# functions below take and print are that system's own.
+SYSROOT=${SYSROOT:-}
+
+# Prints GNU's name for an architecture, which the names of its cross tools begin with.
+triplet_of() {
+    case $1 in
+    amd64) echo x86_64-linux-gnu ;;
+    arm64) echo aarch64-linux-gnu ;;
+    *) die "\"$1\" cannot be built for here; ARCHS takes amd64 and arm64" ;;
+    esac
+}
+
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 
@@ -56,18 +69,39 @@ libraries_of() {
     libraries=$(_linked "$@" | awk '$2 == "=>" { print $3 }' | sort -u)
     for extra in lib{nss_files,nss_dns,resolv,dl}.so.2 libm.so.6 libpthread.so.0 librt.so.1; do
         extra=$(dirname "$(grep '/libc\.so\.6$' <<<"$libraries")")/$extra
-        [[ ! -e $extra ]] || libraries+=$'\n'$extra
+        [[ ! -e $SYSROOT$extra ]] || libraries+=$'\n'$extra
     done
     sort -u <<<"$libraries"
 }
 
+# What ldd would print, which cannot run the loader of another architecture.
+_foreign_ldd() {
+    local folder loader name files=("$@") i
+    local -A seen=()
+    folder=/lib/$(triplet_of "$ARCH")
+    loader=$(readelf --program-headers "$@" | sed -n 's/.*interpreter: \(.*\)]/\1/p' | sort -u)
+    echo "$loader ()"
+    seen[${loader##*/}]=1
+    for ((i = 0; i < ${#files[@]}; i++)); do
+        for name in $(readelf --dynamic "${files[i]}" | sed -n 's/.*(NEEDED).*\[\(.*\)]/\1/p'); do
+            [[ -z ${seen[$name]:-} ]] || continue
+            seen[$name]=1
+            files+=("$SYSROOT$folder/$name")
+            [[ -e ${files[-1]} ]] && echo "$name => $folder/$name" || echo "$name => not found"
+        done
+    done
+}
+
 _linked() {
-    local listing
-    listing=$(ldd "$@" 2>/dev/null) || true # it fails for a static program
+    local listing lister=ldd
+    [[ -z $SYSROOT ]] || lister=_foreign_ldd
+    listing=$($lister "$@" 2>/dev/null) || true # ldd fails for a static program
     [[ $listing == *libc.so.6* ]] || die "$* must be linked to glibc, dynamically"
     ! grep 'not found' <<<"$listing" >&2 || die "a library of $* is missing"
     echo "$listing"
 }
+
+query_packages() { dpkg-query --admindir="$SYSROOT/var/lib/dpkg" "$@"; }
 
 # Prints the Debian packages that own these files, or nothing on another system. A file is known to
 # dpkg either under /usr or not.
@@ -75,10 +109,11 @@ packages_of() {
     local file names=()
     command -v dpkg-query >/dev/null || return 0
     for file; do
-        file=$(realpath "$file")
+        file=$(realpath "$SYSROOT$file")
+        file=${file#"$SYSROOT"}
         names+=("$file" "${file#/usr}")
     done
-    { dpkg-query --search "${names[@]}" 2>/dev/null || true; } |
+    { query_packages --search "${names[@]}" 2>/dev/null || true; } |
         sed -n '/^[^ ]*: /s/: .*//p' | sort -u
 }
 
@@ -87,8 +122,8 @@ copy_licences() {
     local folder=$1 package
     shift
     for package in "${@%%:*}"; do
-        [[ ! -e /usr/share/doc/$package/copyright ]] ||
-            install -D -m 644 "/usr/share/doc/$package/copyright" "$folder/$package/copyright"
+        [[ ! -e $SYSROOT/usr/share/doc/$package/copyright ]] ||
+            install -D -m 644 "$SYSROOT/usr/share/doc/$package/copyright" "$folder/$package/copyright"
     done
     (($# == 0)) || cp -rL /usr/share/common-licenses "$folder/"
 }

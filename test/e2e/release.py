@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from contract import lend
 
-from lab import PROJECT, Lab, dig, training, wait_for
+from lab import PROJECT, Job, Lab, dig, training, wait_for
 from lab.layout import bin_dir
 from lab.scene import run
 
@@ -65,7 +65,7 @@ def only(folder: Path, pattern: str) -> Path:
     return found
 
 
-def carry_out_a_recall(lab: Lab) -> None:
+def carry_out_a_recall(lab: Lab) -> Job:
     """From notice, through a verified checkpoint and the owner's start, to resumption."""
     cohort = lab.cohort()
     owner, borrower = lend(cohort, checkpoint="optional")
@@ -80,3 +80,4 @@ def carry_out_a_recall(lab: Lab) -> None:
     assert f"its checkpoint of step {checkpoint['step']} is valid" in story, story
     claim.delete()
     loan.wait_for_output(f"resumed from step {checkpoint['step']}\n")
+    return loan
