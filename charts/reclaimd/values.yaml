@@ -57,6 +57,11 @@ kueue:
   # Its configuration, in that namespace. It says how Kueue charges for devices from DRA.
   configMap: kueue-manager-config
 
+# Sends each job's pods to the nodes that were planned for it, and so keeps whole nodes free. It puts a
+# taint with the effect PreferNoSchedule on the nodes of enforced cohorts.
+steering:
+  enabled: true
+
 validator:
   # Where the NVIDIA GPU Operator runs. A validator pod anywhere else is not believed.
   namespaces: [gpu-operator, nvidia-gpu-operator]

@@ -98,7 +98,8 @@ static const char *admit(struct probe *probe)
         return NULL;
 
     /* What the gate asks of nodes, probe_nodes.c answers for all the jobs at once. */
-    struct decision decision = gate_check(probe->cohort, job, GATE_ALL & ~GATE_NODES);
+    struct decision decision =
+        gate_check(probe->cohort, job, GATE_ALL & ~(GATE_NODES | GATE_PLACE));
     gate_commit(probe->cohort, job, decision);
     return decision.refusal.reason == REASON_DOES_NOT_FIT ? LIMIT_QUOTA
                                                           : reason_name(decision.refusal.reason);

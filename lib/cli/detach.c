@@ -221,6 +221,7 @@ static enum cli_status act(struct cli_session *session)
     LIST_EACH(scope, &scopes)
         restore_cohort(&journal, *scope);
     export(&journal, &scopes, path);
+    cli_unmark_nodes(&journal, &scopes);
     if (strands)
         cli_note(&journal, "do not uninstall reclaimd yet: work could be stranded");
     else
@@ -247,10 +248,10 @@ const struct cli_command cli_detach = {
     .help =
         "Usage:\n"
         "  kubectl reclaim detach [COHORT] [--export FILE] [--allow-evictions]\n\n"
-        "It pauses, takes reclaimd's check off the queues, ends every hold, fence and notice, "
-        "puts\n"
-        "back the settings that doctor's patches changed, and exports the receipts. Without a\n"
-        "COHORT, it does so everywhere. It needs no running reclaimd, and is safe to run again.\n\n"
+        "It pauses, takes reclaimd's check off the queues, ends every hold, fence and notice,\n"
+        "puts back the settings that doctor's patches changed, exports the receipts, and takes\n"
+        "the marks off the nodes. Without a COHORT, it does so everywhere. It needs no running\n"
+        "reclaimd, and is safe to run again.\n\n"
         "It evicts nothing. Where Kueue's own preemption could evict work the moment it is back,\n"
         "it stays off. The exit status is 1 if that, or anything else, is left to do.\n\n",
     .examples = "Example:\n"

@@ -1,5 +1,7 @@
 #include "cli/undo.h"
 
+#include "fleet/names.h"
+
 bool cli_load_work(struct cli_session *session)
 {
     return CLI_LOAD(session, FLEET_LOCAL_QUEUE, FLEET_START_RECEIPT, FLEET_RECLAIM_RECEIPT,
@@ -117,4 +119,47 @@ bool cli_withdraw_notices(struct cli_journal *journal, const cli_scopes *scopes)
             cli_change_and_tell(journal, &agent->object, edit_agent, NULL, "notice withdrawn");
     }
     return true;
+}
+
+static void edit_mark(struct cli_edit *edit)
+{
+    if (((const struct fleet_node *)edit->object)->own_mark >= 0)
+        cli_edit_as_planned(edit, (struct plan_write){.action = PLAN_MARK_NODE});
+}
+
+static bool has_quota_on(const struct fleet *fleet, const struct fleet_scope *scope,
+                         const struct fleet_node *node)
+{
+    LIST_EACH(queue, &scope->queues)
+        LIST_EACH(quota, &(*queue)->quotas) {
+            const struct fleet_flavor *flavor =
+                fleet_find(fleet, FLEET_FLAVOR, NULL, quota->flavor);
+
+            if (flavor && fleet_labels_include(&node->labels, &flavor->node_labels))
+                return true;
+        }
+    return false;
+}
+
+void cli_unmark_nodes(struct cli_journal *journal, const cli_scopes *scopes)
+{
+    struct cli_session *session = journal->session;
+    bool failed = !CLI_LOAD(session, FLEET_FLAVOR, FLEET_NODE);
+    size_t count = 0;
+
+    FLEET_EACH(node, node, session->fleet, FLEET_NODE) {
+        if (failed || node->own_mark < 0 ||
+            (session->options.cohort && !has_quota_on(session->fleet, scopes->items[0], node)))
+            continue;
+
+        enum cli_change change = cli_change(session, &node->object, edit_mark, NULL);
+        count += change == CLI_CHANGED;
+        failed = change == CLI_FAILED;
+    }
+    if (count)
+        cli_note(journal, "the taint " FLEET_MARK " is taken off %s",
+                 cli_counted(&session->arena, count, "node"));
+    if (failed)
+        cli_note(journal, "nodes may keep the taint " FLEET_MARK ", which keeps no pod out: %s",
+                 session->error.text);
 }

@@ -1,4 +1,5 @@
-/* Takes back what reclaimd has put on workloads, queues, pods and agents. It needs no daemon. */
+/* Takes back what reclaimd has put on workloads, queues, pods, agents and nodes. It needs no
+ * daemon. */
 #pragma once
 
 #include "cli/change.h"
@@ -17,3 +18,7 @@ size_t cli_end_holds_and_fences(struct cli_journal *journal, const cli_scopes *s
 /* Loads pods and agents, and withdraws their notices. False if they cannot be listed. Pause first,
  * or reclaimd still evicts when the notice would have ended. */
 bool cli_withdraw_notices(struct cli_journal *journal, const cli_scopes *scopes);
+
+/* Takes the marks off the nodes of these cohorts' flavors. One that stays harms nothing, so all
+ * that it has to say is a note. */
+void cli_unmark_nodes(struct cli_journal *journal, const cli_scopes *scopes);

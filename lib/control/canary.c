@@ -98,19 +98,3 @@ json_t *control_canary_proof(const struct fleet_proof *proof)
                      jsonx_instant(proof->tried_at), "stamp", proof->tried_stamp, "trouble",
                      jsonx_text(proof->trouble));
 }
-
-/* Each tests what it relies on, so that another's taint is never lost. */
-json_t *control_canary_taint(const struct fleet_node *node)
-{
-    if (node->own_taint >= 0)
-        return json_pack("[{s:s, s:o, s:s}, {s:s, s:o}]", "op", "test", "path",
-                         json_sprintf("/spec/taints/%d/key", node->own_taint), "value", FLEET_TAINT,
-                         "op", "remove", "path", json_sprintf("/spec/taints/%d", node->own_taint));
-
-    json_t *taint = json_pack("{s:s, s:s}", "key", FLEET_TAINT, "effect", "NoSchedule");
-    if (node->taint_count)
-        return json_pack("[{s:s, s:s, s:o}]", "op", "add", "path", "/spec/taints/-", "value",
-                         taint);
-    return json_pack("[{s:s, s:s, s:n}, {s:s, s:s, s:[o]}]", "op", "test", "path", "/spec/taints",
-                     "value", "op", "add", "path", "/spec/taints", "value", taint);
-}

@@ -9,6 +9,3 @@ json_t *control_canary_pod(const struct plan_write *write);
 
 /* The value of a node's annotation. */
 json_t *control_canary_proof(const struct fleet_proof *proof);
-
-/* A JSON patch that adds reclaimd's taint to the node, or removes it if it is there. */
-json_t *control_canary_taint(const struct fleet_node *node);

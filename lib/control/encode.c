@@ -5,6 +5,7 @@
 #include "control/canary.h"
 #include "control/kinds.h"
 #include "control/status.h"
+#include "fleet/marks.h"
 #include "fleet/names.h"
 #include "fleet/recall_requests.h"
 #include "policy/parse.h"
@@ -196,15 +197,39 @@ static json_t *set_check(const struct encoding *encoding, const char *state, con
 
 /* Kueue names the Workload on its pods only while TopologyAwareScheduling is on, and nothing else
  * leads to them from every kind of job. It would fail one whose template has another name there. */
-static json_t *name_on_pods(const struct fleet_workload *workload)
+static json_t *name_on_pods(const struct fleet_workload *workload, const struct fleet_pod_set *set)
 {
+    return set->names_workload || workload->made_for_pods || workload->first_slice
+               ? NULL
+               : json_pack("{s:s}", FLEET_WORKLOAD_NAME, workload->object.name);
+}
+
+static json_t *tolerate_marks(const fleet_place *place, const struct fleet_pod_set *set)
+{
+    json_t *tolerations = NULL;
+
+    LIST_EACH(spot, place)
+        if (text_equal(spot->pod_set, set->name))
+            json_array_append_new(tolerations = tolerations ?: json_array(),
+                                  json_pack("{s:s, s:s, s:s, s:s}", "key", FLEET_MARK, "operator",
+                                            "Equal", "value", spot->mark, "effect",
+                                            FLEET_MARK_EFFECT));
+    return tolerations;
+}
+
+static json_t *update_pod_sets(const struct plan_write *write)
+{
+    const struct fleet_workload *workload = (const struct fleet_workload *)write->object;
     json_t *updates = NULL;
 
-    LIST_EACH(set, &workload->pod_sets)
-        if (set->name && !set->names_workload && !workload->made_for_pods && !workload->first_slice)
-            json_array_append_new(updates = updates ?: json_array(),
-                                  json_pack("{s:s, s:{s:s}}", "name", set->name, "annotations",
-                                            FLEET_WORKLOAD_NAME, workload->object.name));
+    LIST_EACH(set, &workload->pod_sets) {
+        json_auto_t *update = json_pack("{s:s*, s:o*, s:o*}", "name", set->name, "annotations",
+                                        name_on_pods(workload, set), "tolerations",
+                                        tolerate_marks(&write->place, set));
+
+        if (set->name && json_object_size(update) > 1)
+            json_array_append(updates = updates ?: json_array(), update);
+    }
     return updates;
 }
 
@@ -214,7 +239,7 @@ static json_t *encode_answer(const struct encoding *encoding)
 
     return set_check(encoding, "Ready",
                      write->binding ? FLEET_READY_MESSAGE : "No policy is enforced on its cohort",
-                     name_on_pods((const struct fleet_workload *)write->object));
+                     update_pod_sets(write));
 }
 
 static json_t *encode_retraction(const struct encoding *encoding)
@@ -512,10 +537,41 @@ static json_t *encode_proof(const struct encoding *encoding)
                   as_text(control_canary_proof(&write->proof.proof))));
 }
 
+/* Removes the taint at `index`, or with none adds it. Each tests what it relies on, so that
+ * another's taint is never lost. */
+static json_t *toggle_taint(const struct encoding *encoding, int index, const char *key,
+                            const char *value, const char *effect)
+{
+    const struct fleet_node *node = (const struct fleet_node *)encoding->write->object;
+    json_auto_t *taint =
+        json_pack("{s:s, s:s*, s:s}", "key", key, "value", value, "effect", effect);
+    json_t *patch = json_array();
+
+    encoding->request->verb = KUBE_JSON_PATCH;
+    if (index >= 0) {
+        add_operation(patch, "test", json_sprintf("/spec/taints/%d/key", index), json_string(key));
+        add_operation(patch, NULL, json_sprintf("/spec/taints/%d", index), NULL);
+    } else if (node->taint_count) {
+        add_operation(patch, "add", json_string("/spec/taints/-"), json_incref(taint));
+    } else {
+        add_operation(patch, "test", json_string("/spec/taints"), json_null());
+        add_operation(patch, "add", json_string("/spec/taints"), json_pack("[O]", taint));
+    }
+    return patch;
+}
+
 static json_t *encode_taint(const struct encoding *encoding)
 {
-    encoding->request->verb = KUBE_JSON_PATCH;
-    return control_canary_taint((const struct fleet_node *)encoding->write->object);
+    const struct fleet_node *node = (const struct fleet_node *)encoding->write->object;
+
+    return toggle_taint(encoding, node->own_taint, FLEET_TAINT, NULL, "NoSchedule");
+}
+
+static json_t *encode_mark(const struct encoding *encoding)
+{
+    const struct fleet_node *node = (const struct fleet_node *)encoding->write->object;
+
+    return toggle_taint(encoding, node->own_mark, FLEET_MARK, node->mark, FLEET_MARK_EFFECT);
 }
 
 static const struct {
@@ -550,6 +606,7 @@ static const struct {
     [PLAN_START_CANARY] = {"start_canary", FLEET_POD, encode_canary},
     [PLAN_PROOF] = {"canary_result", FLEET_NODE, encode_proof},
     [PLAN_TAINT] = {"taint", FLEET_NODE, encode_taint},
+    [PLAN_MARK_NODE] = {"mark_node", FLEET_NODE, encode_mark},
 };
 
 bool control_encode(const struct plan_write *write, instant_ms now, struct kube_request *request)

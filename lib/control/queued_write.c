@@ -120,8 +120,7 @@ struct queued_write *queued_write_new(const struct fleet *fleet, const struct pl
         item->uid = arena_strdup(arena, write->object->uid);
         item->version = write->object->version;
     }
-    item->assumption = plan_assumption_of(write);
-    item->assumption.work_uid = arena_strdup(arena, item->assumption.work_uid);
+    item->assumption = plan_assumption_of(write, arena);
     if (write->action == PLAN_START_RECEIPT)
         item->timed_uid = arena_strdup(arena, write->start->subject.workload_uid);
     else if (write->action == PLAN_HOLD || write->action == PLAN_ANSWER)

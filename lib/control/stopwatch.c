@@ -21,6 +21,8 @@ void stopwatch_stop(struct fleet_work *work, struct control_histogram *histogram
     stopwatch_pause(work);
     if (!work || work->stopwatch.spent == 0)
         return;
-    control_observe(histogram, work->stopwatch.spent);
+    if (!work->notes.waited_at_gate)
+        control_observe(histogram, work->stopwatch.spent);
+    work->notes.waited_at_gate = false;
     work->stopwatch.spent = 0;
 }

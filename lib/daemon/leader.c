@@ -114,7 +114,10 @@ static void replan(struct leader *leader, struct leader_lane *lane)
         lane->scope->pressing = false;
         plan_cohort(leader->fleet, lane->scope, now, &plan, &lane->report);
         leader->fleet->settings_dirty |= lane->report.standing != before;
+        leader->fleet->marks_dirty |= lane->report.standing != before;
         leader->fleet->canaries_dirty = true;
+    } else if (lane == &leader->marks) {
+        plan_marks(leader->fleet, find_report, leader, &plan);
     } else if (lane == &leader->canaries) {
         plan_canaries(leader->fleet, find_report, leader, now, &plan);
     } else if (lane == &leader->displaced) {
@@ -178,6 +181,7 @@ static void on_timer(evutil_socket_t fd UNUSED, short what UNUSED, void *context
         fleet_divide(leader->fleet);
         MAP_EACH(scope, leader->fleet->scopes)
             next = LESSER(next, replan_if_due(leader, lane_of(leader, scope)));
+        next = LESSER(next, replan_if_due(leader, &leader->marks));
         next = LESSER(next, replan_if_due(leader, &leader->settings));
         next = LESSER(next, replan_if_due(leader, &leader->canaries));
         next = LESSER(next, replan_if_due(leader, &leader->displaced));
@@ -219,6 +223,7 @@ struct leader *leader_new(struct control_options options, const struct daemon_op
     informers_start(&leader->informers, options.client,
                     (struct informer){leader->fleet, .own_ns = settings->ns, on_change, leader});
     leader->settings.lane.dirty = &leader->fleet->settings_dirty;
+    leader->marks.lane.dirty = &leader->fleet->marks_dirty;
     leader->canaries.lane.dirty = &leader->fleet->canaries_dirty;
     leader->displaced.lane.dirty = &leader->fleet->displaced_dirty;
     leader->timer = mem_check(evtimer_new(options.loop, on_timer, leader));

@@ -10,8 +10,8 @@
 #include "daemon/relist_guard.h"
 #include "daemon/sweeper.h"
 
-/* One root cohort's planning, or with no scope that of the settings, the canaries or the displaced
- * receipts. */
+/* One root cohort's planning, or with no scope that of the settings, the marks, the canaries or the
+ * displaced receipts. */
 struct leader_lane {
     struct control_lane lane;
     struct fleet_scope *scope;
@@ -31,7 +31,7 @@ struct leader {
     struct control *control;
     struct kube_clock *clock;
     struct leader_lane *cohorts; /* by name */
-    struct leader_lane settings, canaries, displaced;
+    struct leader_lane settings, marks, canaries, displaced;
     struct sweeper *sweeper;
     struct publisher *publisher;
     struct event *timer;

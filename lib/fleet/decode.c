@@ -23,6 +23,7 @@ static fleet_decode *const decoders[FLEET_KINDS] = {
     [FLEET_VOLUME_CLAIM] = fleet_decode_volume_claim,
     [FLEET_VOLUME] = fleet_decode_volume,
     [FLEET_STORAGE_CLASS] = fleet_decode_storage_class,
+    [FLEET_PRIORITY_CLASS] = fleet_decode_priority_class,
     [FLEET_KUEUE_CONFIG] = fleet_decode_kueue_config,
     [FLEET_CHECKS] = fleet_decode_checks,
     [FLEET_AGENT] = fleet_decode_agent,

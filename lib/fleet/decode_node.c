@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "fleet/decoder.h"
+#include "fleet/marks.h"
 #include "receipt/names.h"
 
 #include <inttypes.h>
@@ -43,10 +44,17 @@ static void read_taints(struct fleet_node *node, const json_t *taints)
 {
     node->taints = fleet_read_taints(&node->object.arena, taints);
     node->taint_count = (int)json_array_size(taints);
-    node->own_taint = -1;
-    JSON_EACH(taint, taints)
+    node->own_taint = node->own_mark = -1;
+    node->mark = fleet_mark_for(&node->object.arena, node->object.name);
+    JSON_EACH(taint, taints) {
         if (text_equal(jsonx_string(taint, "key"), FLEET_TAINT))
             node->own_taint = (int)taint_index;
+        if (!text_equal(jsonx_string(taint, "key"), FLEET_MARK) ||
+            !text_equal(jsonx_string(taint, "effect"), FLEET_MARK_EFFECT))
+            continue;
+        node->own_mark = (int)taint_index;
+        node->marked = text_equal(jsonx_string(taint, "value"), node->mark);
+    }
 }
 
 static void read_devices(struct fleet_node *node, const json_t *status)
@@ -136,6 +144,7 @@ void fleet_decode_checks(const struct fleet_decoder *decoder)
     JSON_EACH(ns, jsonx_at(settings, "validator.namespaces"))
         ARENA_ADD(decoder->arena, &checks->validator_namespaces,
                   arena_strdup(decoder->arena, json_string_value(ns)));
+    checks->steers = jsonx_bool(settings, "steering.enabled", false);
     if (jsonx_bool(settings, "canary.enabled", false))
         read_canary(checks, jsonx_at(settings, "canary"));
 }

@@ -382,6 +382,15 @@ void fleet_decode_namespace(const struct fleet_decoder *decoder)
     fleet_fingerprint(decoder, labels);
 }
 
+void fleet_decode_priority_class(const struct fleet_decoder *decoder)
+{
+    struct fleet_priority_class *class = (struct fleet_priority_class *)decoder->object;
+
+    class->value = jsonx_integer(decoder->json, "value", 0);
+    class->preempts = !text_equal(jsonx_string(decoder->json, "preemptionPolicy"), "Never");
+    class->is_default = jsonx_bool(decoder->json, "globalDefault", false);
+}
+
 void fleet_decode_budget(const struct fleet_decoder *decoder)
 {
     struct fleet_budget *budget = (struct fleet_budget *)decoder->object;

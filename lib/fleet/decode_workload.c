@@ -154,6 +154,7 @@ static struct fleet_pod_set read_pod_set(const struct fleet_decoder *decoder, co
     struct fleet_pod_set set = {
         .name = fleet_read_text(arena, spec, "name"),
         .count = read_count(spec, "count", 1),
+        .priority_class = fleet_read_text(arena, pod, "priorityClassName"),
         .requests = fleet_read_pod_requests(arena, pod),
         .constraints = fleet_read_constraints(arena, pod),
         .labels = fleet_read_template_labels(arena, spec, workload),
@@ -371,6 +372,19 @@ static enum fleet_answer read_answer(const json_t *check)
                                                                            : FLEET_WAVED_THROUGH;
 }
 
+static fleet_place read_place(struct arena *arena, const json_t *check)
+{
+    fleet_place place = {0};
+
+    JSON_EACH(update, jsonx_at(check, "podSetUpdates"))
+        JSON_EACH(toleration, jsonx_at(update, "tolerations"))
+            if (jsonx_string(toleration, "value"))
+                ARENA_ADD(arena, &place,
+                          {fleet_read_text(arena, update, "name"),
+                           fleet_read_text(arena, toleration, "value")});
+    return place;
+}
+
 static enum fleet_bar read_bar(const json_t *json)
 {
     if (fleet_annotation(json, "kueue.x-k8s.io/admission-gated-by"))
@@ -398,6 +412,7 @@ static void read_status(const struct fleet_decoder *decoder, struct fleet_worklo
         limit < 0 || workload->first_slice ? TIME_NEVER : seconds(limit - spent);
     workload->bar = read_bar(decoder->json);
     workload->answer = read_answer(check);
+    workload->place = read_place(decoder->arena, check);
     JSON_EACH(eviction, jsonx_at(status, "schedulingStats.evictions"))
         workload->attempt += read_count(eviction, "count", 0);
     read_conditions(decoder, workload);

@@ -21,7 +21,7 @@ fleet_decode fleet_decode_workload, fleet_decode_queue, fleet_decode_local_queue
     fleet_decode_source, fleet_decode_state, fleet_decode_device_claim,
     fleet_decode_device_template, fleet_decode_device_class, fleet_decode_device_slice,
     fleet_decode_volume_claim, fleet_decode_volume, fleet_decode_storage_class,
-    fleet_decode_kueue_config, fleet_decode_checks;
+    fleet_decode_priority_class, fleet_decode_kueue_config, fleet_decode_checks;
 
 /* A copy of the string at `path`; NULL if it is missing or empty. */
 const char *fleet_read_text(struct arena *arena, const json_t *root, const char *path);

@@ -19,6 +19,7 @@ struct fleet_notes {
     uint64_t metered;         /* a hash of its pods, as its receipt last accounted for them */
     instant_ms news_at;       /* when they were first seen to differ from that */
     bool had_room;            /* in the last plan, room was free or being made for it */
+    bool waited_at_gate;      /* for its nodes, so its answer says nothing of the gate's speed */
 };
 
 /* A Workload's latest admission, which can be over and gone before any receipt has it. */
@@ -72,6 +73,7 @@ struct fleet_work {
     struct fleet_notes notes;
     struct fleet_admission admission;
     enum fleet_assumption assumed;
+    fleet_place assumed_place; /* of that answer; not owned */
     bool recall_in_flight;     /* likewise a new ReclaimReceipt, so that no other victim is chosen
                                   meanwhile */
     bool promotion_in_flight;  /* and a loan's promotion, so that nobody is promised its quota */
@@ -153,7 +155,7 @@ struct fleet {
     enum { FLEET_COUNTED, FLEET_NEW_TEMPLATES, FLEET_NEW_SLICES, FLEET_NEW_CLASSES } uncounted;
     bool hosts_numbered;
     bool needs_division;
-    bool canaries_dirty;
+    bool canaries_dirty, marks_dirty;
     bool settings_dirty;          /* a policy, a state or the AdmissionCheck has changed */
     struct receipt_outage outage; /* when no reclaimd led, just before this one */
 

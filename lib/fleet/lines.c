@@ -24,6 +24,7 @@ static uint64_t hash_pod_set(uint64_t hash, const struct fleet_pod_set *original
     fold_text(&hash, &set.name);
     fold_text(&hash, &set.required_level);
     fold_text(&hash, &set.group);
+    fold_text(&hash, &set.priority_class);
     fold_text(&hash, &set.preferred_level);
     LIST_EACH(layer, &set.layers)
         hash = hash_number(hash_text(hash, layer->level), (uint64_t)layer->size);

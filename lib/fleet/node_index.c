@@ -11,8 +11,11 @@ static void count_node(struct arena *arena, struct fleet_node_index *index,
     quantity_milli devices = fleet_requested(&node->allocatable, index->resource);
 
     index->has_nodes |= devices > 0 || fleet_requested(&node->unhealthy, index->resource);
+    index->capacity += devices + fleet_requested(&node->unhealthy, index->resource);
     if (!devices)
         return;
+    index->any_marked |= node->marked;
+    index->largest = GREATER(index->largest, devices);
 
     int64_t replicas = fleet_node_replicas(node, index->resource);
     index->replicas = LESSER(index->replicas ?: INT64_MAX, replicas);
@@ -68,4 +71,5 @@ void fleet_forget_node_indexes(struct fleet *fleet)
     fleet->node_indexes = NULL;
     fleet->node_index_epoch++;
     fleet->hosts_numbered = false;
+    fleet->marks_dirty = true;
 }

@@ -14,6 +14,9 @@ struct fleet_node_index {
     bool has_nodes;        /* that have the resource; or none is ready, so that they may */
     int64_t replicas;      /* the fewest units that any of them makes of a GPU, or 0 */
     bool time_sliced, mps; /* how those that make several do it */
+    bool any_marked;
+    quantity_milli largest;                   /* the most that any of them offers */
+    quantity_milli capacity;                  /* of them all, whatever their state */
     LIST(struct fleet_offer) offers;          /* of those that are ready and not cordoned */
     LIST(const struct fleet_host *) cordoned; /* and of those that are ready and cordoned */
     struct fleet_node_index *next;

@@ -24,6 +24,7 @@ static const size_t sizes[FLEET_KINDS] = {
     [FLEET_VOLUME_CLAIM] = sizeof(struct fleet_volume_claim),
     [FLEET_VOLUME] = sizeof(struct fleet_volume),
     [FLEET_STORAGE_CLASS] = sizeof(struct fleet_storage_class),
+    [FLEET_PRIORITY_CLASS] = sizeof(struct fleet_priority_class),
     [FLEET_KUEUE_CONFIG] = sizeof(struct fleet_kueue_config),
     [FLEET_CHECKS] = sizeof(struct fleet_checks),
     [FLEET_AGENT] = sizeof(struct fleet_agent),

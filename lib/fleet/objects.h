@@ -36,6 +36,7 @@ enum fleet_kind {
     FLEET_VOLUME,
     FLEET_STORAGE_CLASS,
     FLEET_KUEUE_CONFIG, /* see kueue_config.h */
+    FLEET_PRIORITY_CLASS,
     FLEET_AGENT,
     FLEET_START_RECEIPT,
     FLEET_RECLAIM_RECEIPT,
@@ -103,6 +104,7 @@ struct fleet_pod_set {
     const struct fleet_pod_rules *rules; /* or NULL */
     receipt_texts volume_claims;     /* none if it is made for pods, which each have their own */
     LIST(struct fleet_layer) layers; /* widest first */
+    const char *priority_class;      /* of its pods */
     const char *preferred_level;
     const char *required_level; /* a topology label whose one value must hold all its pods */
     const char *group;          /* Kueue puts the pod sets of one group in one domain */
@@ -111,6 +113,12 @@ struct fleet_pod_set {
     receipt_amounts usage; /* while it has quota */
     LIST(struct fleet_domain) domains;
 };
+
+/* The nodes that an answer steers each pod set to, by their marks: see marks.h. */
+struct fleet_spot {
+    const char *pod_set, *mark;
+};
+typedef LIST(struct fleet_spot) fleet_place;
 
 /* The state of reclaimd's admission check on a workload. */
 enum fleet_answer {
@@ -190,6 +198,7 @@ struct fleet_workload {
     bool lacks_pods;         /* it is, and none is there. Kept by the fleet. */
     int64_t episode;         /* tells apart its times between FLEET_ON_HOLD; 0 for most kinds */
     enum fleet_answer answer;
+    fleet_place place;
     int64_t priority;             /* with its boost */
     instant_ms requeued_at;       /* of an eviction that sends it to the back of Kueue's queue */
     int64_t attempt;              /* how often Kueue has evicted it */
@@ -301,6 +310,9 @@ struct fleet_node {
     const char *stamp; /* changes with the driver, and at each boot */
     struct fleet_proof proofs[FLEET_TESTS];
     int taint_count, own_taint; /* in spec.taints; the place of reclaimd's is -1 if it is absent */
+    int own_mark;               /* likewise */
+    const char *mark;           /* the value that its mark is to have */
+    bool marked;                /* it has that */
 };
 
 /* A container that exits with an error this soon after its start may have had no working GPU. */
@@ -405,6 +417,12 @@ struct fleet_budget {
     struct fleet_object object;
     fleet_pod_selector selector;
     bool spent;
+};
+
+struct fleet_priority_class {
+    struct fleet_object object;
+    int64_t value;
+    bool preempts, is_default;
 };
 
 struct fleet_device_claim {
@@ -537,6 +555,7 @@ struct fleet_checks {
     receipt_texts validator_namespaces;
     const char *problem; /* why canaries do not run, though they are enabled */
     bool runs_canaries, taints;
+    bool steers;
     int64_t most_at_once;
     duration_ms interval, timeout, retry_after, max_age;
     const char *template; /* JSON, for the control alone */

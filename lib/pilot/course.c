@@ -9,7 +9,8 @@
 bool pilot_job_is_refused(const struct pilot_job *job)
 {
     static const char *const passing[] = {"Recalled",      "OwnerWaiting",    "BehindClaim",
-                                          "StandingAside", "SlowLoanLeaving", "DrillUnderWay"};
+                                          "StandingAside", "SlowLoanLeaving", "DrillUnderWay",
+                                          "NoPlace"};
 
     return job->hold && text_index(job->hold, passing, COUNT_OF(passing)) < 0;
 }

@@ -17,10 +17,12 @@ struct plan_assumption {
         ASSUME_WITHDRAWN,
         ASSUME_PROMOTED
     } what;
-    const char *work_uid; /* the write's own string; NULL if nothing is assumed */
+    const char *work_uid; /* NULL if nothing is assumed */
+    fleet_place place;    /* an answer's */
 };
 
-struct plan_assumption plan_assumption_of(const struct plan_write *write);
+/* It lives in `arena`, which must last until the write's outcome is known. */
+struct plan_assumption plan_assumption_of(const struct plan_write *write, struct arena *arena);
 
 /* Whoever sends a write calls this as it goes, and again once its outcome is in the fleet. */
 void plan_assume(struct fleet *fleet, struct plan_assumption assumption, bool in_flight);

@@ -32,8 +32,9 @@ enum plan_action {
     PLAN_ORPHAN, /* the state of a policy that has lost its ConfigMap bears its status */
     PLAN_ACTIVATE_CHECK,
     PLAN_START_CANARY,
-    PLAN_PROOF, /* puts a canary's result on its node */
-    PLAN_TAINT, /* adds reclaimd's taint to a node, or removes it if it is there */
+    PLAN_PROOF,     /* puts a canary's result on its node */
+    PLAN_TAINT,     /* adds reclaimd's taint to a node, or removes it if it is there */
+    PLAN_MARK_NODE, /* likewise its mark */
 };
 
 /* Writes are sent in this order. Each has the urgency of what waits on it. */
@@ -86,6 +87,11 @@ struct plan_exposure {
     quantity_milli quantity;
 };
 
+/* Devices whose nodes are to be marked. */
+struct plan_steered {
+    const char *flavor, *resource;
+};
+
 /* A tenant under fairSharing. Both fractions are of what the cohort lends, from 0 to 1. */
 struct plan_share {
     const char *queue;
@@ -110,6 +116,7 @@ struct plan_report {
     const char *paused;
     LIST(struct plan_problem) problems;
     LIST(struct plan_exposure) exposures;
+    LIST(struct plan_steered) steered;
     LIST(const char *) impossible_bookings; /* a sentence each */
     uint64_t standing;                      /* changes whenever any of the above does */
     LIST(struct plan_share) shares;         /* of the tenants that have either */
@@ -125,7 +132,10 @@ struct plan_write {
     union {
         LIST(struct plan_limit) limits;
         struct fleet_hold hold;
-        bool binding; /* PLAN_ANSWER: whether the work is admitted under terms */
+        struct {
+            bool binding; /* PLAN_ANSWER: whether the work is admitted under terms */
+            fleet_place place;
+        };
         struct plan_notice notice;
         int64_t grace_seconds;
         struct {
@@ -186,6 +196,10 @@ void plan_settings(struct fleet *fleet, plan_find_report *find_report, void *con
 
 /* Plans the writes that give each displaced receipt a new place. */
 void plan_displaced(const struct fleet *fleet, struct plan *plan);
+
+/* Plans the nodes' marks. Call it after the cohorts, whose reports say where they steer. */
+void plan_marks(struct fleet *fleet, plan_find_report *find_report, void *context,
+                struct plan *plan);
 
 /* Plans the canaries of all nodes. Call it after the cohorts, whose claims they must not delay. */
 void plan_canaries(struct fleet *fleet, plan_find_report *find_report, void *context,

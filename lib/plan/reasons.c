@@ -52,6 +52,17 @@ static const struct {
                           OWNER_RECLAIM,
                           NULL,
                           "use a class that returns sooner, or wait for other slow loans to end"},
+    [REASON_NO_PLACE] = {.name = "NoPlace",
+                         OWNER_PLACEMENT,
+                         "there is quota to borrow, but the nodes have no room for all its pods",
+                         "wait: it is queued again once they have; smaller pods find room sooner"},
+    [REASON_WOULD_PREEMPT] =
+        {.name = "WouldPreempt",
+         OWNER_TENANT,
+         "it would borrow, and its pods' priority would let the scheduler delete work that never "
+         "yields",
+         "submit it again with a PriorityClass whose preemptionPolicy is Never, or order it with a "
+         "WorkloadPriorityClass instead"},
     [REASON_PAUSED] = {.name = "Paused",
                        OWNER_RECLAIM,
                        "lending is paused",

@@ -34,6 +34,9 @@ static void count(const struct cohort *cohort, struct plan_report *report)
 
         if (named->decides_ownership && cohort->claims->claimed[fr].is_pressing)
             ARENA_ADD(arena, &report->wanted_flavors, arena_strdup(arena, named->flavor));
+        if (named->wants_marks)
+            ARENA_ADD(arena, &report->steered,
+                      {arena_strdup(arena, named->flavor), arena_strdup(arena, named->resource)});
         if (exposure)
             ARENA_ADD(arena, &report->exposures,
                       {arena_strdup(arena, named->flavor), arena_strdup(arena, named->resource),
@@ -69,5 +72,7 @@ void report_fill(const struct cohort *cohort, struct plan_report *report)
     LIST_EACH(exposure, &report->exposures)
         hash = hash_number(hash_text(hash_text(hash, exposure->flavor), exposure->resource),
                            (uint64_t)exposure->quantity);
+    LIST_EACH(steered, &report->steered)
+        hash = hash_text(hash_text(hash, steered->flavor), steered->resource);
     report->standing = hash;
 }

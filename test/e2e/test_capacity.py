@@ -96,7 +96,7 @@ def test_the_funnel_and_the_recall_are_the_same_in_text_data_and_metrics(
     cohort.policy(policy_of({owner: reserved, borrower: yielding("5m")}))
     run(cohort, borrower, "loan", 8, pod_spec=on_node(node))
     run(cohort, owner, "own", 2).wait_for_verdict("Kept")
-    wait_for_reason(cohort.submit(borrower, "crowded", 1, pod_spec=on_node(node)), "Placing")
+    wait_for_reason(cohort.submit(borrower, "astray", 1, pod_spec=on_node("none")), "Placing")
     wait_turned_away(cohort.submit(borrower, "big", 8))
     cohort.submit(borrower, "slow", 1, grace=3600).wait_held("TooSlow")
 

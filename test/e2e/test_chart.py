@@ -59,7 +59,8 @@ def test_the_controller_has_exactly_the_rights_it_needs(lab: Lab) -> None:
         "resourceflavors": READ,
         "topologies": READ,
         "namespaces": READ,
-        "nodes": READ | {"patch"},  # as the lab has canaries
+        "nodes": READ | {"patch"},
+        "priorityclasses": READ,
         "persistentvolumeclaims": READ,
         "persistentvolumes": READ,
         "storageclasses": READ,

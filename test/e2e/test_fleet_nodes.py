@@ -171,19 +171,13 @@ def test_a_loan_that_was_waiting_for_a_node_does_not_keep_the_one_being_cleared(
 ) -> None:
     owner, borrower, loan = one_node_to_clear(cohort, levels)
     waiting = cohort.submit(borrower, "waiting", 7)
-    obstacle = "doesn't allow to fit" if levels else "Unschedulable"
+    obstacle = "doesn't allow to fit" if levels else "NoPlace"
     wait_for(f"{waiting} to find no node", lambda: obstacle in waiting.describe())
 
     assert_started(cohort.submit(owner, "claim", 8))
 
-    evicted_at = time_of(assert_evicted(loan, LONG_NOTICE), "evictedAt")
-    if levels:
-        assert not waiting.history()
-    else:
-        # Its pod exists, so it is recalled along with the loan. The scheduler may bind that pod in
-        # the moment between the two deletions.
-        assert time_of(waiting.wait_for_phase("Released"), "noticeAt") < evicted_at
-        wait_for(f"{waiting} to be off the node", lambda: not waiting.running())
+    assert_evicted(loan, LONG_NOTICE)
+    assert not waiting.history()
 
 
 def test_a_slow_exit_frees_the_quota_before_the_devices_and_the_promise_holds(

@@ -55,7 +55,8 @@ def node_on(receipt: Object) -> Object:
 
 
 def taints_of(cohort: Cohort, node: str) -> list[str]:
-    return [taint["key"] for taint in dig(cohort.api.get("Node", node), "spec.taints", [])]
+    taints = dig(cohort.api.get("Node", node), "spec.taints", [])
+    return [taint["key"] for taint in taints if taint["effect"] == "NoSchedule"]
 
 
 def test_a_canary_proves_a_new_node_once_and_again_after_a_driver_change_or_a_reboot(

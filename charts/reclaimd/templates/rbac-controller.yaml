@@ -35,11 +35,14 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses]
     verbs: [get, list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [get, list, watch]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [get, list, watch]
-  {{- if .Values.canary.enabled }}
-  # Canaries' results, and their taint.
+  {{- if or .Values.steering.enabled .Values.canary.enabled }}
+  # The marks that pods are steered by; canaries' results, and their taint.
   - apiGroups: [""]
     resources: [nodes]
     verbs: [patch]

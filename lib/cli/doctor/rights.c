@@ -105,11 +105,11 @@ void cli_check_controller_rights(struct cli_doctor *doctor)
                                    .in_own_namespace = true});
 
     const struct fleet_checks *checks = fleet_checks(session->fleet);
-    if (checks && checks->runs_canaries) {
+    if (checks && (checks->runs_canaries || checks->steers))
         require(&audit, (struct right){&control_kinds[FLEET_NODE].kube, .verbs = "patch"});
+    if (checks && checks->runs_canaries)
         require(&audit,
                 (struct right){&control_kinds[FLEET_POD].kube, "create", .in_own_namespace = true});
-    }
 
     const char *subject = subject_of(doctor, &audit);
     if (!audit.lacks)

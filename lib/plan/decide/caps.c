@@ -70,7 +70,7 @@ static const bool *find_rivals(const struct cohort *cohort, const bool *drawn)
         rivals[(*victim)->job->tenant->quota.index] = true;
     LIST_EACH(job, &cohort->need_attention)
         if ((*job)->state == JOB_PENDING || (*job)->state == JOB_AT_GATE ||
-            (*job)->held_for == REASON_OWNER_WAITING)
+            (*job)->held_for == REASON_OWNER_WAITING || (*job)->held_for == REASON_NO_PLACE)
             LIST_EACH(amount, job_demand(*job))
                 rivals[(*job)->tenant->quota.index] |= drawn[amount->fr];
     LIST_EACH(job, &cohort->need_attention)

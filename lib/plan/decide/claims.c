@@ -1,7 +1,9 @@
 #include "plan/decide/claims.h"
 
 #include "plan/decide/stalls.h"
+#include "plan/nodes/pod_priority.h"
 #include "plan/nodes/slow_domains.h"
+#include "plan/nodes/steering.h"
 #include "plan/quota/bookings.h"
 #include "plan/snapshot/quota_tree.h"
 #include "plan/snapshot/volumes.h"
@@ -72,6 +74,7 @@ struct claims *claims_gather(const struct cohort *cohort)
     struct claims *claims = ARENA_NEW(cohort->arena, struct claims, 1);
 
     claims->claimed = NEW_BY_FR(cohort, struct claimed);
+    claims->pod_priorities = ARENA_NEW(cohort->arena, struct pod_priorities, 1);
     LIST_EACH(job, &cohort->need_attention)
         if (wants_service(cohort, *job))
             add(cohort, claims, *job);
@@ -252,8 +255,7 @@ void claims_conclude(const struct cohort *cohort, struct claims *claims,
 {
     bool *queued = NEW_BY_FR(cohort, bool);
 
-    node_contention_weigh(&claims->claimants, departures);
-    placement_risk_weigh(&claims->claimants);
+    claims->steering = steering_plan(cohort, &claims->claimants, departures);
     LIST_EACH(job, &claims->jobs) {
         struct claim *claim = own(*job);
 

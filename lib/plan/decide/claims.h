@@ -40,7 +40,9 @@ struct claims {
      */
     job_list jobs;
     struct claimants claimants;
-    struct claimed *claimed; /* by `fr` */
+    struct pod_priorities *pod_priorities;
+    struct steering *steering; /* from step 6 on */
+    struct claimed *claimed;   /* by `fr` */
 };
 
 /* Step 4. Gives each job that wants serving a `claim`. */

@@ -120,14 +120,10 @@ static void raise_shields(struct fair_room *room)
 
 static void place(struct fair_room *room, const struct job *job)
 {
-    size_t mark = trial_begin(room->cohort->trial);
     pod_requests requests = pod_requests_of(room->map, job);
 
     room->steps += room->map->all.count;
-    if (node_map_place(room->map, &requests))
-        trial_commit(room->cohort->trial);
-    else
-        trial_roll_back(room->cohort->trial, mark);
+    node_map_place_whole(room->map, &requests);
 }
 
 static size_t first_host(const struct job *job)

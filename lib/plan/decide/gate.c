@@ -1,12 +1,20 @@
 #include "plan/decide/gate.h"
 
 #include "plan/decide/scale_back.h"
+#include "plan/nodes/steering.h"
 #include "receipt/terms.h"
 
 struct decision gate_judge(const struct cohort *cohort, const struct job *job)
 {
     struct decision decision = gate_check(cohort, job, GATE_ALL);
 
+    if (!decision.refusal.reason) {
+        const struct claimant *claimant = claim_of(job)->nodes;
+
+        decision.place = steering_admit(cohort->claims->steering, job, claimant);
+        decision.waits = claimant->waits && !cohort->paused && job->state == JOB_AT_GATE &&
+                         !job->workload->admitted;
+    }
     gate_commit(cohort, job, decision);
     return decision;
 }
@@ -48,12 +56,18 @@ static void answer(const struct cohort *cohort, const struct job *job, struct de
     /* A Workload can be seen before its queue is, and only that says which policy applies. */
     if (job->workload->admitted || !job->tenant->queue)
         return;
-    if (cohort->enforcing && decision.refusal.reason)
+    if (cohort->enforcing && decision.refusal.reason) {
         gate_hold(cohort, job, decision.refusal, job->fit->owned ? PLAN_FOR_GATE : PLAN_FOR_NOTICE);
-    else if (job->workload->answer == FLEET_ASKED &&
-             (!cohort->enforcing || is_recorded(job, decision.on_trial)))
-        plan_write_to(cohort->plan, PLAN_ANSWER, PLAN_FOR_GATE, &job->workload->object)->binding =
-            cohort->enforcing && (!job->grows || job->grows->under_terms);
+    } else if (decision.waits) {
+        job->work->notes.waited_at_gate = true;
+    } else if (job->workload->answer == FLEET_ASKED &&
+               (!cohort->enforcing || is_recorded(job, decision.on_trial))) {
+        struct plan_write *write =
+            plan_write_to(cohort->plan, PLAN_ANSWER, PLAN_FOR_GATE, &job->workload->object);
+
+        write->binding = cohort->enforcing && (!job->grows || job->grows->under_terms);
+        write->place = decision.place;
+    }
 }
 
 static void consider(const struct cohort *cohort, const struct job *job)

@@ -3,7 +3,9 @@
 #include "fleet/names.h"
 #include "fleet/queue_order.h"
 #include "plan/decide/turns.h"
+#include "plan/nodes/pod_priority.h"
 #include "plan/nodes/slow_domains.h"
+#include "plan/nodes/steering.h"
 #include "plan/quota/bookings.h"
 #include "plan/rules/recipes.h"
 
@@ -83,6 +85,13 @@ static struct why check_checkpoint(const struct cohort *cohort, const struct job
     return fleeting ? why_worded(REASON_FLEETING_FOLDER,
                                  SAY(cohort, "its " FLEET_CHECKPOINT_DIR " %s", fleeting), NULL)
                     : PASS;
+}
+
+static struct why check_pod_priority(const struct cohort *cohort, const struct job *job)
+{
+    return pod_priority_threatens(cohort, cohort->claims->pod_priorities, job)
+               ? why_of(REASON_WOULD_PREEMPT)
+               : PASS;
 }
 
 static struct why check_pause(const struct cohort *cohort, const struct job *job UNUSED)
@@ -192,20 +201,39 @@ static struct why check_turn(const struct cohort *cohort UNUSED, const struct jo
     return job->borrower && job->borrower->out_of_turn ? why_of(REASON_OUT_OF_TURN) : PASS;
 }
 
+static struct why check_place(const struct cohort *cohort, const struct job *job)
+{
+    const struct claimant *claimant = claim_of(job)->nodes;
+
+    return (!claimant->job || claimant->has_no_place) &&
+                   steering_lacks_room(cohort->claims->steering, job)
+               ? why_of(REASON_NO_PLACE)
+               : PASS;
+}
+
 /* In order. The first refusal is the answer. */
 static const struct {
     struct why (*run)(const struct cohort *cohort, const struct job *job);
     enum gate_checks kind;
     enum { ALL_WORK, LOANS } applies_to;
 } checks[] = {
-    {check_growth, GATE_TERMS, ALL_WORK},    {check_pods, GATE_TERMS, ALL_WORK},
-    {check_class, GATE_TERMS, ALL_WORK},     {check_may_borrow, GATE_TERMS, LOANS},
-    {check_checkpoint, GATE_TERMS, LOANS},   {check_pause, GATE_TERMS, LOANS},
-    {recipes_check, GATE_RECIPE, LOANS},     {check_order, GATE_TERMS, ALL_WORK},
-    {check_displaced, GATE_QUOTA, ALL_WORK}, {check_bookings, GATE_QUOTA, ALL_WORK},
-    {check_domains, GATE_NODES, ALL_WORK},   {check_earlier_claims, GATE_NODES, ALL_WORK},
-    {check_lending, GATE_QUOTA, LOANS},      {check_bound, GATE_QUOTA, ALL_WORK},
+    {check_growth, GATE_TERMS, ALL_WORK},
+    {check_pods, GATE_TERMS, ALL_WORK},
+    {check_class, GATE_TERMS, ALL_WORK},
+    {check_may_borrow, GATE_TERMS, LOANS},
+    {check_checkpoint, GATE_TERMS, LOANS},
+    {check_pause, GATE_TERMS, LOANS},
+    {check_pod_priority, GATE_TERMS, LOANS},
+    {recipes_check, GATE_RECIPE, LOANS},
+    {check_order, GATE_TERMS, ALL_WORK},
+    {check_displaced, GATE_QUOTA, ALL_WORK},
+    {check_bookings, GATE_QUOTA, ALL_WORK},
+    {check_domains, GATE_NODES, ALL_WORK},
+    {check_earlier_claims, GATE_NODES, ALL_WORK},
+    {check_lending, GATE_QUOTA, LOANS},
+    {check_bound, GATE_QUOTA, ALL_WORK},
     {check_turn, GATE_QUOTA, LOANS},
+    {check_place, GATE_PLACE, LOANS},
 };
 
 /* With nothing recalled, waiting would not help owned work. Slow work would outlast the pause. */

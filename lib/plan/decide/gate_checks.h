@@ -8,7 +8,8 @@ enum gate_checks {
     GATE_RECIPE = 2, /* its recipe's record */
     GATE_QUOTA = 4,  /* bookings and the bound */
     GATE_NODES = 8,
-    GATE_ALL = GATE_TERMS | GATE_RECIPE | GATE_QUOTA | GATE_NODES,
+    GATE_PLACE = 16, /* room on the nodes, after the claims and all that has passed */
+    GATE_ALL = GATE_TERMS | GATE_RECIPE | GATE_QUOTA | GATE_NODES | GATE_PLACE,
 };
 
 /* The cohort must have a policy. */

@@ -1,6 +1,7 @@
 #include "plan/nodes/claimants.h"
 
 #include "plan/nodes/pod_requests.h"
+#include "plan/nodes/steering.h"
 
 bool job_has_unschedulable_pod(const struct job *job)
 {
@@ -17,33 +18,83 @@ static bool was_turned_away(const struct job *job)
            (job->state == JOB_PENDING && (job->workload->pending.topics & KUEUE_TOPOLOGY));
 }
 
-void claimants_survey(const struct cohort *cohort, struct claimants *claimants)
+struct node_map *claimants_map_new(const struct cohort *cohort, const struct claimants *claimants)
 {
+    job_list jobs = claimants->jobs;
 
-    LIST_EACH(claimant, &claimants->all)
-        ARENA_ADD(cohort->arena, &claimants->jobs, claimant->job);
-    claimants->diagnosis = ARENA_NEW(cohort->arena, struct diagnosis, 1);
-    claimants->map = node_map_new(cohort, &claimants->jobs, false);
+    ARENA_UNSHARE(cohort->arena, &jobs);
+    LIST_EACH(job, &cohort->need_attention)
+        if (job_awaits_nodes(*job) || (job_waits(*job) && job_demand(*job)->count))
+            ARENA_ADD(cohort->arena, &jobs, *job);
+    return node_map_new(cohort, &jobs, false);
+}
+
+static void try_idle_nodes(struct claimants *claimants)
+{
+    node_map_reset(claimants->map);
+    claimants->any_short = false;
     LIST_EACH(claimant, &claimants->all) {
-        claimant->requests = pod_requests_of(claimants->map, claimant->job);
         claimant->short_of_nodes = !node_map_place(claimants->map, &claimant->requests);
         claimant->awaits_nodes = claimant->short_of_nodes || was_turned_away(claimant->job);
         claimants->any_short |= claimant->short_of_nodes;
     }
 }
 
+void claimants_survey(const struct cohort *cohort, struct claimants *claimants)
+{
+    LIST_EACH(claimant, &claimants->all)
+        ARENA_ADD(cohort->arena, &claimants->jobs, claimant->job);
+    claimants->diagnosis = ARENA_NEW(cohort->arena, struct diagnosis, 1);
+    if (!claimants->all.count)
+        return;
+
+    struct node_map *map = claimants->map = claimants_map_new(cohort, claimants);
+    if (cohort->steers)
+        together_find_firm(map);
+    LIST_EACH(claimant, &claimants->all) {
+        claimant->steerable = job_is_steerable(cohort, claimant->job);
+        claimant->requests = pod_requests_of(map, claimant->job);
+        /* Pods that are on their way to room that is free are as good as there. */
+        if (steering_follow(map, claimant->job, &claimant->requests))
+            claimant->requests.count = 0;
+    }
+    node_map_settle(map);
+    try_idle_nodes(claimants);
+    if (together_weigh(claimants))
+        try_idle_nodes(claimants);
+}
+
+static bool place_all(const struct claimants *claimants, const departure_list *departures,
+                      bool notes)
+{
+    struct node_map *map = claimants->map;
+    size_t gone = 0;
+    bool placed = true;
+
+    node_map_reset(map);
+    LIST_EACH(claimant, &claimants->all) {
+        if (claimant->has_no_place || !placed)
+            continue;
+        if (notes) {
+            claimant->place = (spot_list){0};
+            map->spots = &claimant->place;
+        }
+        gone = node_map_vacate_until(map, departures, gone, claimant->ready_by);
+        placed = node_map_place(map, &claimant->requests);
+    }
+    map->spots = NULL;
+    return placed;
+}
+
 bool claimants_fit(const struct claimants *claimants, const departure_list *departures)
 {
-    size_t gone = 0;
+    return place_all(claimants, departures, false);
+}
 
-    node_map_reset(claimants->map);
-    LIST_EACH(claimant, &claimants->all) {
-        if (claimant->has_no_place)
-            continue;
-        while (gone < departures->count && departures->items[gone].gone_at <= claimant->ready_by)
-            node_map_vacate(claimants->map, departures->items[gone++].job, +1);
-        if (!node_map_place(claimants->map, &claimant->requests))
-            return false;
-    }
-    return true;
+void claimants_note_places(struct claimants *claimants, const departure_list *departures)
+{
+    if (!claimants->any_short)
+        place_all(claimants, &(departure_list){0}, true);
+    else if (claimants_fit(claimants, departures))
+        place_all(claimants, departures, true);
 }

@@ -36,9 +36,11 @@ void node_map_vacate(struct node_map *map, const struct job *job, int sign)
 void node_map_settle(struct node_map *map)
 {
     neighbourhood_settle(map->neighbourhood);
-    LIST_EACH(space, &map->all)
+    LIST_EACH(space, &map->all) {
+        space->firm_now = space->firm;
         if (space->node)
             memcpy(space->idle, space->free, map->resources.count * sizeof(*space->idle));
+    }
 }
 
 void node_map_reset(struct node_map *map)
@@ -46,6 +48,7 @@ void node_map_reset(struct node_map *map)
     neighbourhood_reset(map->neighbourhood);
     LIST_EACH(space, &map->all) {
         space->taken = false;
+        space->firm = space->firm_now;
         if (space->node)
             memcpy(space->free, space->idle, map->resources.count * sizeof(*space->free));
     }
@@ -65,10 +68,16 @@ int64_t node_holds(const struct node_map *map, const quantity_milli *free,
     return pods;
 }
 
+static int64_t node_room(const struct node_map *map, const struct node_space *space,
+                         const struct pod_request *request)
+{
+    return node_is_open_to(space, request) ? node_holds(map, space->free, request) : 0;
+}
+
 bool node_accepts(const struct node_map *map, const struct node_space *space,
                   const struct pod_request *request)
 {
-    return node_holds(map, space->free, request) &&
+    return node_room(map, space, request) &&
            (!request->rules || neighbour_rules_allow(request->rules, node_index(map, space)));
 }
 
@@ -81,6 +90,14 @@ void node_take(struct node_map *map, struct node_space *space, const struct pod_
     keep_free(map, space);
     for (size_t i = 0; i < map->resources.count; i++)
         space->free[i] -= request->needs[i] * pods;
+    if (request->firm && request->device) {
+        TRIAL_KEEP(map->cohort->trial, space->firm);
+        space->firm += request->needs[request->device] * pods;
+    }
+    if (map->spots) {
+        TRIAL_KEEP(map->cohort->trial, map->spots->count);
+        ARENA_ADD(map->cohort->arena, map->spots, {space, request, pods});
+    }
 }
 
 static bool domain_holds(const struct node_map *map, const node_list *domain,
@@ -89,44 +106,85 @@ static bool domain_holds(const struct node_map *map, const node_list *domain,
     int64_t left = request->count;
 
     LIST_EACH(space, domain)
-        if ((left -= node_holds(map, (*space)->free, request)) <= 0)
+        if ((left -= node_room(map, *space, request)) <= 0)
             return true;
     return false;
 }
 
-/* Nodes that hold just what is left go first, to keep the emptier ones for the next claim. */
+struct ranked_node {
+    quantity_milli not_firm, free; /* of its devices */
+    size_t order;
+    struct node_space *space;
+};
+
+static int compare_ranks(const void *first, const void *second)
+{
+    const struct ranked_node *a = first, *b = second;
+
+    ORDER_BY(a->not_firm, b->not_firm);
+    ORDER_BY(a->free, b->free);
+    ORDER_BY(a->order, b->order);
+    return 0;
+}
+
+/* Fills `ranking` with the nodes that have room, best first, and returns how many. One that holds
+ * all the pods ends the list early, unless there are rules. */
+static size_t rank_nodes(struct node_map *map, const node_list *domain,
+                         const struct pod_request *request)
+{
+    quantity_milli needs = request->device ? request->needs[request->device] : 0;
+    size_t count = 0, best = 0;
+
+    LIST_EACH(each, domain) {
+        struct node_space *space = *each;
+
+        if (!node_room(map, space, request))
+            continue;
+
+        quantity_milli free = needs ? space->free[request->device] : 0;
+        struct ranked_node *node = &map->ranking[count];
+        *node = (struct ranked_node){needs && request->firm ? space->devices - space->firm : free,
+                                     free, count, space};
+        best = compare_ranks(node, &map->ranking[best]) < 0 ? count : best;
+        count++;
+        if (request->count == 1 && !request->rules && node->not_firm == needs)
+            break;
+    }
+    if (count && !request->rules &&
+        node_room(map, map->ranking[best].space, request) == request->count) {
+        map->ranking[0] = map->ranking[best];
+        return 1;
+    }
+    qsort(map->ranking, count, sizeof(*map->ranking), compare_ranks);
+    return count;
+}
+
 static void fill_domain(struct node_map *map, const node_list *domain,
                         const struct pod_request *request)
 {
-    struct pod_request one_more = *request;
+    size_t count = rank_nodes(map, domain, request);
     int64_t left = request->count;
 
-    for (int pass = 0; pass < 2; pass++)
-        LIST_EACH(space, domain) {
-            if (!left)
-                return;
-            one_more.count = left + 1;
-            int64_t pods = node_holds(map, (*space)->free, &one_more);
+    for (size_t i = 0; left && i < count; i++) {
+        int64_t pods = LESSER(node_room(map, map->ranking[i].space, request), left);
 
-            if (pods && (pods <= left || pass == 1)) {
-                node_take(map, *space, request, LESSER(pods, left));
-                left -= LESSER(pods, left);
-            }
-        }
+        node_take(map, map->ranking[i].space, request, pods);
+        left -= pods;
+    }
 }
 
 /* Each pod changes where the next may go, and can open a node that was passed over. */
 static bool fill_pod_by_pod(struct node_map *map, const node_list *domain,
                             const struct pod_request *request)
 {
-    size_t mark = trial_begin(map->cohort->trial);
+    size_t mark = trial_begin(map->cohort->trial), count = rank_nodes(map, domain, request);
     int64_t left = request->count;
 
     for (int64_t before = 0; left && left != before;) {
         before = left;
-        LIST_EACH(space, domain)
-            for (; left && node_accepts(map, *space, request); left--)
-                node_take(map, *space, request, 1);
+        for (size_t i = 0; i < count; i++)
+            for (; left && node_accepts(map, map->ranking[i].space, request); left--)
+                node_take(map, map->ranking[i].space, request, 1);
     }
     left ? trial_roll_back(map->cohort->trial, mark) : trial_commit(map->cohort->trial);
     return !left;
@@ -156,6 +214,40 @@ bool node_map_place(struct node_map *map, const pod_requests *requests)
     return true;
 }
 
+bool node_map_place_whole(struct node_map *map, const pod_requests *requests)
+{
+    size_t mark = trial_begin(map->cohort->trial);
+    bool placed = node_map_place(map, requests);
+
+    placed ? trial_commit(map->cohort->trial) : trial_roll_back(map->cohort->trial, mark);
+    return placed;
+}
+
+size_t node_map_vacate_until(struct node_map *map, const departure_list *departures, size_t next,
+                             instant_ms time)
+{
+    while (next < departures->count && departures->items[next].gone_at <= time)
+        node_map_vacate(map, departures->items[next++].job, +1);
+    return next;
+}
+
+quantity_milli node_map_devices_in(const struct node_map *map, const fleet_requests *requests)
+{
+    quantity_milli sum = 0;
+
+    LIST_EACH(resource, &map->devices)
+        sum += fleet_requested(requests, map->resources.items[*resource]);
+    return sum;
+}
+
+static bool is_device(const struct cohort *cohort, const char *resource)
+{
+    LIST_EACH(fr, &cohort->flavor_resources)
+        if (fr->decides_ownership && text_equal(fr->resource, resource))
+            return true;
+    return false;
+}
+
 void node_map_empty_for(struct node_map *map, const struct job *claim)
 {
     node_map_reset(map);
@@ -170,6 +262,7 @@ static void measure(struct node_map *map, const struct fleet_host *host)
     size_t width = map->resources.count;
 
     space->node = host->node;
+    space->devices = node_map_devices_in(map, &host->node->allocatable);
     space->cut_off = host->health.network.result == CHECK_FAILED;
     map->any_cut_off |= space->cut_off;
     space->idle = ARENA_NEW(map->cohort->arena, quantity_milli, 2 * width);
@@ -198,7 +291,11 @@ struct node_map *node_map_new(const struct cohort *cohort, const job_list *jobs,
     if (!jobs->count)
         return map;
     map->neighbourhood = neighbourhood_new(cohort, jobs);
+    for (size_t i = 1; i < map->resources.count; i++)
+        if (is_device(cohort, map->resources.items[i]))
+            ARENA_ADD(cohort->arena, &map->devices, i);
     map->all.count = HASH_COUNT(cohort->fleet->hosts);
+    map->ranking = ARENA_NEW(cohort->arena, struct ranked_node, map->all.count);
     map->all.items = ARENA_NEW(cohort->arena, struct node_space, map->all.count);
     MAP_EACH(host, cohort->fleet->hosts)
         if (host_is_usable(host) || (mended && fleet_host_is_broken(host)))

@@ -12,6 +12,8 @@ struct node_space {
     const struct fleet_node *node; /* NULL if it takes no pods */
     quantity_milli *idle;          /* by resource, with all pods there */
     quantity_milli *free;          /* by resource, in the placement being tried */
+    quantity_milli devices;        /* of all kinds that decide ownership */
+    quantity_milli firm_now, firm; /* of those, what no recall could free; likewise */
     bool cut_off;                  /* its pair canary has failed */
     bool taken;                    /* by that placement */
 };
@@ -25,22 +27,39 @@ struct pod_request {
     domain_list domains;
     struct neighbour pod;                /* all zeroes if no rule could select it */
     const struct neighbour_rules *rules; /* or NULL */
+    const struct fleet_pod_set *set;
+    size_t device; /* the first resource that it needs and that decides ownership, or 0 */
+    bool firm;
+    bool joins;              /* it may only go where firm work is: see together.c */
+    domain_list all_domains; /* if `domains` are only those of them that have firm work */
 };
 typedef LIST(struct pod_request) pod_requests;
+
+/* Some of a request's pods, on one node. */
+struct node_spot {
+    struct node_space *space;
+    const struct pod_request *request;
+    int64_t pods;
+};
+typedef LIST(struct node_spot) spot_list;
 
 struct node_map {
     const struct cohort *cohort;
     LIST(const char *) resources; /* "pods", and those that any of its jobs needs */
     LIST(struct node_space) all;  /* by host index */
+    LIST(size_t) devices;         /* the resources that decide ownership */
+    spot_list *spots;             /* if it is set, node_take() adds to it */
+    struct ranked_node *ranking;  /* scratch */
     bool any_cut_off;
     bool mended; /* nodes that are not ready, or have failed, take pods too */
     bool bare;   /* requests leave out volumes, and the rules between pods */
     struct neighbourhood *neighbourhood;
 
-    /* Kept by pod_requests.c: the domains for pods that have nothing but a flavor and a level to
-     * say where they go; and each list of domains that any request has, once. */
+    /* Kept by pod_requests.c: the domains that have been found so far; and each list of domains
+     * that any request has, once. */
     LIST(struct known_domains {
-        const char *flavor;
+        const struct fleet_shape *shape; /* NULL for pods that may go anywhere in their flavors */
+        uint64_t flavors;                /* a hash */
         const char *level;
         domain_list domains;
     })
@@ -81,8 +100,24 @@ void node_map_empty_for(struct node_map *map, const struct job *claim);
 void node_map_vacate(struct node_map *map, const struct job *job, int sign);
 void node_map_vacate_pod(struct node_map *map, const struct fleet_pod *pod, int sign);
 
-/* Takes the first places that hold the pods. False if there are none, with some perhaps taken. */
+/* Vacates the departures from `next` on that are gone by `time`, and returns the new `next`. */
+size_t node_map_vacate_until(struct node_map *map, const departure_list *departures, size_t next,
+                             instant_ms time);
+
+/* Takes the tightest nodes in the first domain that holds the pods; for firm pods, those with the
+ * most firm work. False if there are none, with some perhaps taken. */
 bool node_map_place(struct node_map *map, const pod_requests *requests);
+
+/* The same, but takes all or nothing. */
+bool node_map_place_whole(struct node_map *map, const pod_requests *requests);
+
+quantity_milli node_map_devices_in(const struct node_map *map, const fleet_requests *requests);
+
+static inline bool node_is_open_to(const struct node_space *space,
+                                   const struct pod_request *request)
+{
+    return !request->joins || space->firm > 0;
+}
 
 /* Whether the node has room for one more of the request's pods, and the pods around allow it. */
 bool node_accepts(const struct node_map *map, const struct node_space *space,

@@ -135,6 +135,8 @@ static const struct offer *offer_of(const struct search *search, const struct no
     if (offer->epoch == search->epoch)
         return offer;
     *offer = (struct offer){.epoch = search->epoch};
+    if (!node_is_open_to(space, search->request))
+        return offer;
     take_barring(search, node_index(search->map, space), &offer->victims);
 
     size_t barring = offer->victims.count;
@@ -280,15 +282,28 @@ static bool place_request(struct search *search, const struct pod_request *reque
     return best && place_in(search, best, &lowest);
 }
 
-static void place_claim(struct search *search, struct claimant *claimant)
+/* Staying beside firm work is not worth being late for. */
+static bool place_requests(struct search *search, struct claimant *claimant)
 {
     struct trial *trial = search->cohort->trial;
     size_t mark = trial_begin(trial);
+    bool placed = true;
 
-    search->claimant = claimant;
     LIST_EACH(request, &claimant->requests)
-        claimant->has_no_place = claimant->has_no_place || !place_request(search, request);
-    claimant->has_no_place ? trial_roll_back(trial, mark) : trial_commit(trial);
+        placed = placed && place_request(search, request);
+    placed &= claimant->clear_at <= claimant->ready_by || !together_binds(claimant);
+    placed ? trial_commit(trial) : trial_roll_back(trial, mark);
+    return placed;
+}
+
+static void place_claim(struct search *search, struct claimant *claimant)
+{
+    search->claimant = claimant;
+    search->map->spots = &claimant->place;
+    do
+        claimant->has_no_place = !place_requests(search, claimant);
+    while (claimant->has_no_place && together_give_up(claimant));
+    search->map->spots = NULL;
     claimant->ready_by = GREATER(claimant->ready_by, claimant->clear_at);
 }
 

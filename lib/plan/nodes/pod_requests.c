@@ -1,6 +1,7 @@
 
 #include "plan/nodes/pod_requests.h"
 
+#include "base/hash.h"
 #include "fleet/names.h"
 #include "fleet/shapes.h"
 #include "fleet/volumes.h"
@@ -124,22 +125,26 @@ static domain_list share(const struct search *search, domain_list domains)
     return *ARENA_ADD(search->cohort->arena, &search->map->layouts, domains);
 }
 
-/* Most pods are alike in this, and there may be thousands of claims. */
+/* Most pods are alike in this, and there may be thousands of claims, or of loans that are held. */
 static domain_list find_domains_once(const struct search *search, const char *level)
 {
     const struct fleet_constraints *constraints = &search->set->constraints;
     struct node_map *map = search->map;
-    const char *flavor = search->main->object.name;
+    bool is_choosy = constraints->node_selector.count || constraints->affinity.count ||
+                     constraints->tolerations.count || constraints->too_large ||
+                     search->wrong_hosts;
+    const struct fleet_shape *shape = is_choosy ? search->set->shape : NULL;
+    uint64_t flavors = hash_text(HASH_START, search->main->object.name);
 
-    if (search->flavors.count > 1 || constraints->node_selector.count ||
-        constraints->affinity.count || constraints->tolerations.count || constraints->too_large ||
-        search->wrong_hosts || (level && map->any_cut_off))
+    if ((is_choosy && !shape) || (level && map->any_cut_off))
         return share(search, find_domains(search, level));
+    LIST_EACH(flavor, &search->flavors)
+        flavors = hash_text(flavors, (*flavor)->object.name);
     LIST_EACH(known, &map->known_domains)
-        if (known->flavor == flavor && text_equal(known->level, level))
+        if (known->shape == shape && known->flavors == flavors && text_equal(known->level, level))
             return known->domains;
     return ARENA_ADD(search->cohort->arena, &map->known_domains,
-                     {flavor, level, share(search, find_domains(search, level))})
+                     {shape, flavors, level, share(search, find_domains(search, level))})
         ->domains;
 }
 
@@ -307,6 +312,12 @@ static void add_requests(const struct search *search, const struct job *job, pod
     for (size_t i = 1; i < search->map->resources.count; i++)
         request.needs[i] = fleet_requested(&set->requests, search->map->resources.items[i]);
 
+    request.set = set;
+    request.firm = cohort->steers && job->terms && !job->terms->yields;
+    LIST_EACH(device, &search->map->devices)
+        if (!request.device && request.needs[*device])
+            request.device = *device;
+
     /* Work that has started needs places only for the pods that it has asked for. */
     int64_t left = job->unplaced_since ? later_pods_count(cohort, job, set) : INT64_MAX;
     LIST_EACH(domain, &set->domains) {
@@ -315,9 +326,10 @@ static void add_requests(const struct search *search, const struct job *job, pod
         if (count <= 0)
             continue;
         left -= count;
-        ARENA_ADD(cohort->arena, requests,
-                  {request.needs, count, narrow(cohort, &request.domains, &domain->labels),
-                   request.pod, request.rules});
+
+        struct pod_request *assigned = ARENA_ADD(cohort->arena, requests, request);
+        assigned->count = count;
+        assigned->domains = narrow(cohort, &request.domains, &domain->labels);
     }
     request.count = job->unplaced_since ? left : pods_to_place(job, set);
     if (!set->domains.count && !set->layers.count && request.domains.count == 1)

@@ -278,7 +278,7 @@ static bool was_refused(const struct job *job)
 {
     return job->state == JOB_HELD && job->held_for != REASON_RECALLED &&
            job->held_for != REASON_OWNER_WAITING && job->held_for != REASON_BEHIND_CLAIM &&
-           !job_stands_aside(job);
+           job->held_for != REASON_NO_PLACE && !job_stands_aside(job);
 }
 
 /* Work that could be firm keeps its tenant's quota from less urgent work even as a loan, so nothing

@@ -48,6 +48,8 @@ static void record_judgement(struct start *start)
     const struct job *job = start->job;
     bool enforcing = start->cohort->enforcing;
 
+    if (job->decision->waits)
+        return;
     if (enforcing && job->decision->refusal.reason && !job->workload->admitted)
         return; /* its hold is recorded once it is there */
     if (enforcing && job->workload->admitted && !job->fit->owned &&

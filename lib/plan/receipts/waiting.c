@@ -95,6 +95,9 @@ struct why waiting_explain(const struct cohort *cohort, const struct job *job)
                              : why_of(REASON_DEACTIVATED);
     if (job->state == JOB_OUT || job->state == JOB_HELD)
         return why_of(REASON_EVICTING);
+    if (job->decision && job->decision->waits)
+        return why_worded(REASON_RECALLING, "it has its quota, and its nodes are being cleared",
+                          NULL);
     if (job->state != JOB_PENDING && !workload->admitted && standing != CLAIM_NO_NODES)
         return why_blaming(REASON_ADMITTING,
                            job->state == JOB_AT_GATE ? OWNER_CONTROLLER : OWNER_QUOTA,

@@ -23,7 +23,10 @@ struct flavor_resource {
     bool has_nodes;         /* if it has none, they may come on demand, and quota alone counts */
     bool sliced;            /* by its nodes' labels, or by the policy */
     int64_t replicas;       /* the fewest units that any of its nodes makes of a GPU, or 0 */
+    bool wants_marks;       /* steering is on, and Kueue leaves the node to the scheduler */
+    bool steered;           /* and its nodes have them */
     size_t usable_nodes;
+    quantity_milli absent;  /* quota that no node stands for, in whatever state */
     quantity_milli missing; /* quota with no usable device behind it */
     quantity_milli devices; /* the usable ones, and those in use on nodes that are only cordoned */
 };
@@ -77,6 +80,7 @@ struct cohort {
     const struct policy *policy; /* or NULL */
     instant_ms now;
     bool enforcing, paused;
+    bool steers;
 
     LIST(struct flavor_resource) flavor_resources;
     const struct quota_node *root;

@@ -3,6 +3,7 @@
 #include "fleet/health.h"
 #include "fleet/node_index.h"
 #include "plan/snapshot/snapshot.h"
+#include "plan/snapshot/topology.h"
 
 /* For each `fr`. */
 struct device_tally {
@@ -52,6 +53,15 @@ static quantity_milli in_use_on_cordoned(const struct cohort *cohort,
     return total;
 }
 
+static bool kueue_picks_nodes(const struct cohort *cohort, const char *flavor_name)
+{
+    const struct fleet_flavor *flavor = fleet_find(cohort->fleet, FLEET_FLAVOR, NULL, flavor_name);
+    const struct fleet_topology *topology = flavor ? topology_of(cohort, flavor) : NULL;
+
+    return topology &&
+           text_index(FLEET_HOSTNAME_KEY, topology->levels.items, topology->levels.count) >= 0;
+}
+
 static void measure(struct cohort *cohort, size_t index, const quantity_milli *ours)
 {
     struct flavor_resource *fr = &cohort->flavor_resources.items[index];
@@ -71,11 +81,14 @@ static void measure(struct cohort *cohort, size_t index, const quantity_milli *o
     fr->replicas = nodes->replicas;
     fr->sliced = fr->replicas > 1 || text_ends_with(fr->resource, FLEET_SHARED_SUFFIX) ||
                  is_sold_in_slices(cohort->policy, fr->flavor);
+    fr->wants_marks = cohort->steers && !kueue_picks_nodes(cohort, fr->flavor);
+    fr->steered = fr->wants_marks && nodes->any_marked;
     if (!fr->has_nodes)
         return;
     fr->devices = GREATER(usable, 0) + in_use_on_cordoned(cohort, fr, ours);
     LIST_EACH(node, &cohort->quota_nodes)
         quota += (*node)->shares[index].nominal;
+    fr->absent = GREATER(quota - nodes->capacity, 0);
     fr->missing = GREATER(quota - GREATER(usable, 0), 0);
 }
 

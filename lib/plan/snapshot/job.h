@@ -92,6 +92,8 @@ struct decision {
     struct why refusal; /* no reason if it passed */
     bool on_trial;      /* it is the one job of an untested recipe */
     bool fits_bound;    /* so the bound counts it as running, once this is committed */
+    bool waits;         /* it has passed, and is not answered until its place is clear */
+    fleet_place place;  /* for the answer */
 };
 
 /* The one way for a step to change a job: it hangs its result on it. */

@@ -1,6 +1,7 @@
 /* Whether a cohort's queues are set up so that its policy can be enforced. Once it has been, it
  * stays so: the other queues have given up Kueue's own reclaim, so nothing else would serve them.
  */
+#include "fleet/marks.h"
 #include "fleet/names.h"
 #include "plan/snapshot/snapshot.h"
 
@@ -46,6 +47,8 @@ void setup_check(struct cohort *cohort)
     cohort->enforcing = cohort->policy->mode == POLICY_ENFORCE &&
                         (!report->problems.count || scope->state->enforced_at);
     cohort->paused = cohort->enforcing && scope->state->paused;
+    LIST_EACH(queue, &scope->queues)
+        cohort->steers |= (*queue)->gated && cohort->enforcing && fleet_steers(cohort->fleet);
     report->digest = scope->state->digest;
     report->enforcing = cohort->enforcing;
     report->obstructed = cohort->policy->mode == POLICY_ENFORCE && report->problems.count;

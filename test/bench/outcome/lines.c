@@ -69,7 +69,8 @@ struct world_job *line_follow(struct play *play, struct program *program)
 {
     const struct world_job *job = program->job;
     bool waits = !job->reserved && !job->requeue_at &&
-                 (job->active || text_equal(job->hold.reason, "OwnerWaiting"));
+                 (job->active || text_equal(job->hold.reason, "OwnerWaiting") ||
+                  text_equal(job->hold.reason, "NoPlace"));
 
     if (waits == program->waits)
         return NULL;

@@ -74,7 +74,7 @@ static void build(struct play *play)
     world_add_nodes(world, (play->gpus + node_gpus - 1) / node_gpus, node_gpus, 0, 0);
     world->assigns_nodes = way->assigns_nodes;
     world->prefers = way->packs ? WORLD_TIGHTEST : WORLD_EMPTIEST;
-    world->one_flavor = world->scatters = world->thrifty = true;
+    world->steers = world->one_flavor = world->scatters = world->thrifty = true;
     if (way->policy)
         world_set_policy(world, way->policy);
     world->serve = kueue_serve;

@@ -113,6 +113,9 @@ static void check_promise(struct world *world, struct referee *referee, struct w
     } else if (job->first_start && job->first_start <= promised) {
         job->claimed_at = TIME_NEVER;
         referee->tally.promises++;
+        referee->tally.large_promises += job->spec.gpus > 1;
+    } else if (!job->first_start && !referee_could_be_placed(world, job)) {
+        job->claimed_at = TIME_NEVER; /* firm work, or slow loans, have left it no place */
     } else if (world_reached(world, promised)) {
         referee_fault(world, LENDS_ONLY_WHAT_CAN_COME_BACK, job,
                       "did not start within its promise");
@@ -158,17 +161,23 @@ struct sparing {
     const struct world_job *spared;
 };
 
-static instant_ms victim_but_one(const struct world_job *job, const void *context)
+instant_ms referee_victim_gone_at(const struct world *world, const struct world_job *job)
 {
-    const struct sparing *sparing = context;
     const struct reclaim_receipt *recall = world_recall_of(job);
 
-    if (!recall || recall->phase > PHASE_EVICTED || job == sparing->spared ||
+    if (!recall || recall->phase > PHASE_EVICTED ||
         (recall->cause == CAUSE_FAIR_SHARE && !recall->evicted_at))
         return TIME_UNSET;
     if (!recall->announced_at)
-        return sparing->world->now + formula_return_time(sparing->world, job);
+        return world->now + formula_return_time(world, job);
     return (recall->evicted_at ?: recall->evict_at) + job->spec.grace;
+}
+
+static instant_ms victim_but_one(const struct world_job *job, const void *context)
+{
+    const struct sparing *sparing = context;
+
+    return job == sparing->spared ? TIME_UNSET : referee_victim_gone_at(sparing->world, job);
 }
 
 static void check_need(struct world *world, struct referee *referee, const struct world_job *job)
@@ -191,10 +200,14 @@ static void check_need(struct world *world, struct referee *referee, const struc
         return;
     if (formula_is_firm(job))
         referee_fault(world, NO_NEEDLESS_HARM, job, "is firm, and a victim");
-    if (formula_holds(world, job->spec.flavor, victim_but_one, &(struct sparing){world, job},
-                      REFEREE_SLACK_MS) &&
-        (!job->spec.cpus || formula_holds(world, WORLD_CPU, victim_but_one,
+    if (!formula_holds(world, job->spec.flavor, victim_but_one, &(struct sparing){world, job},
+                       REFEREE_SLACK_MS) ||
+        (job->spec.cpus && !formula_holds(world, WORLD_CPU, victim_but_one,
                                           &(struct sparing){world, job}, REFEREE_SLACK_MS)))
+        return;
+    if (referee_frees_a_node(world, job))
+        referee->tally.node_victims++;
+    else
         referee_fault(world, NO_NEEDLESS_HARM, job, "is a victim, and could be spared");
 }
 

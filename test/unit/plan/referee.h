@@ -16,8 +16,8 @@ struct referee {
     enum guarantee broken; /* the first; 0 if none is */
     struct error how;
 
-    /* Pods of several GPUs can find no node though their quota is free. The bound does not cover
-     * that, so promises and the need for each victim are then left to the brute-force tests. */
+    /* The test judges promises and the need for each victim itself, since it has what the referee
+     * knows nothing of, such as bookings, or a scheduler that is not steered. */
     bool fragments;
     instant_ms upset_at; /* when the operator or a failure last broke the bound from outside */
     instant_ms up_since;
@@ -29,7 +29,7 @@ struct referee {
     /* How often each check had something to judge. */
     struct referee_tally {
         long promises, evictions, victims, restarts, requests, externals, bills, handovers,
-            displaced, promoted, overtaken, discounts;
+            displaced, promoted, overtaken, discounts, large_promises, node_victims;
     } tally;
 
     /* The evictions for fair shares, with what each of the two tenants was to borrow then. */
@@ -64,6 +64,15 @@ void referee_check_handover(struct world *world, const struct world_job *victim)
 void referee_check_external(struct world *world, const struct world_job *job); /* at the end */
 void referee_check_receipt(struct world *world, const struct world_job *job,
                            const struct plan_write *write);
+
+/* When a victim is to be gone; TIME_UNSET for other work. */
+instant_ms referee_victim_gone_at(const struct world *world, const struct world_job *job);
+
+/* Whether the nodes would hold a claim, had all loans been recalled when it came. */
+bool referee_could_be_placed(const struct world *world, const struct world_job *claim);
+
+/* Whether some claim might have no place if this victim stayed. */
+bool referee_frees_a_node(const struct world *world, const struct world_job *victim);
 
 /* Whether its tenant's more urgent work needs this victim, beside the others that it has. */
 bool referee_is_displaced(struct world *world, const struct world_job *job);

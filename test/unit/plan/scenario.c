@@ -385,7 +385,10 @@ void scenario_play(uint64_t seed, struct referee *referee, bool traced)
     CLEANUP(world_free_at) struct world *world = world_new(seed);
     int flavors = world_chance(world, 25) ? 2 : 1;
 
-    world->racks = referee->fragments = world_chance(world, 25);
+    world->racks = world_chance(world, 25);
+    world->steers = seed % 13 > 2;
+    world->prefers = seed % 13 % 2 ? WORLD_EMPTIEST : WORLD_ANY_NODE;
+    referee->fragments = world->racks && !world->steers;
     world->trouble = world_chance(world, 50) ? 10 : 0;
     world->slowness = seed % 7 == 6 ? 3 * SECOND_MS : 0;
     world->scatters = world->stays_enforced = true;
@@ -406,7 +409,7 @@ void scenario_play(uint64_t seed, struct referee *referee, bool traced)
     for (int act = 0; act < ACTS && !referee->broken; act++) {
         for (int jobs = act ? world_random(world, 3, 7) : world_random(world, 6, 12); jobs > 0;
              jobs--)
-            submit_random(world, flavors, referee->fragments, world_chance(world, act ? 25 : 95));
+            submit_random(world, flavors, world->racks, world_chance(world, act ? 25 : 95));
         world_run(world, seconds(world, 1, ACT_SECONDS));
         fail_pods(world);
         disturb(world);

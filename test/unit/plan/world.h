@@ -76,6 +76,7 @@ struct world_spec {
     fleet_labels selector; /* its own, on the nodes' `labels` */
     bool huge_affinity;    /* which every node meets */
     int optional_pods;     /* that it asks for too, though this Kueue never gives them */
+    bool tolerates_all;    /* so it follows no answer */
     bool plain_pods;
     bool tolerates_cordon;   /* so it says; this scheduler takes no notice */
     duration_ms saves_every; /* outside notice too, if it saves at all */
@@ -96,7 +97,7 @@ struct world_spec {
 struct world_pod {
     char name[32];
     int node;
-    fleet_labels selector; /* its job's, when it was made */
+    fleet_place place; /* its job's, when it was made */
     instant_ms created_at, placed_at, started_at, deleted_by, evict_at;
     int64_t deletion_grace_seconds;
     instant_ms held_from, held_until; /* its devices, really */
@@ -154,7 +155,7 @@ struct world_job {
     const struct world_job *preemptor; /* or NULL */
     bool lacks_nodes;                  /* Kueue last refused it for the topology */
     LIST(int) places;                  /* a node for each pod, if Kueue has assigned them */
-    fleet_labels selector;             /* what the gate's answer adds to the pods of this run */
+    fleet_place place;                 /* the nodes whose marks the gate's answer tolerates */
     instant_ms submitted_at, admitted_at, evicted_at, finished_at;
     duration_ms executed;
     int done; /* the pods that have succeeded before the rest */
@@ -208,6 +209,7 @@ struct world {
     /* The real scheduler scores CPU and memory, which pods ask for in step with their GPUs. By
      * default it thus prefers the emptiest node, and scatters. */
     enum { WORLD_ANY_NODE, WORLD_EMPTIEST, WORLD_TIGHTEST } prefers;
+    bool steers;   /* set it before the policy. All nodes are marked from the start. */
     bool scatters; /* pods land on any of the preferred nodes, not the first */
 
     bool lags;            /* the planner hears of no pod meanwhile */
@@ -332,6 +334,7 @@ bool world_within_limit(const struct world *world, int flavor, const int usage[W
 void world_step_kueue(struct world *world);
 void world_step_pods(struct world *world);
 void world_delete_pod(struct world *world, struct world_pod *pod, duration_ms grace);
+bool world_node_suits(const struct world_node *node, const struct world_job *job);
 int world_find_rack(const struct world *world, const struct world_job *job);
 int world_choose_node(struct world *world, const struct world_job *job,
                       const struct world_pod *pod); /* or WORLD_NONE */

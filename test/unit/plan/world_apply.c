@@ -2,6 +2,7 @@
 #include "world.h"
 
 #include "base/text.h"
+#include "fleet/marks.h"
 #include "receipt/schema.h"
 
 struct world_job *world_job_named(const struct world *world, const char *name)
@@ -43,6 +44,7 @@ static void write_workload(struct world *world, struct world_job *job,
 
     if (write->action == PLAN_ANSWER) {
         job->answer = write->binding ? FLEET_READY : FLEET_WAVED_THROUGH;
+        job->place = fleet_place_copy(arena, write->place);
     } else if (write->action == PLAN_RELEASE) {
         job->active = true;
         job->hold = (struct fleet_hold){0};

@@ -34,7 +34,7 @@ static bool is_selected(const struct world_node *node, const fleet_labels *selec
     return true;
 }
 
-static bool suits(const struct world_node *node, const struct world_job *job)
+bool world_node_suits(const struct world_node *node, const struct world_job *job)
 {
     return !node->dead && !node->cordoned && node->flavor == job->spec.flavor &&
            is_selected(node, &job->spec.selector);
@@ -42,7 +42,7 @@ static bool suits(const struct world_node *node, const struct world_job *job)
 
 static bool has_room(const struct world_node *node, const struct world_job *job)
 {
-    return node->gpus - node->used >= job->spec.gpus && suits(node, job);
+    return node->gpus - node->used >= job->spec.gpus && world_node_suits(node, job);
 }
 
 int world_find_rack(const struct world *world, const struct world_job *job)
@@ -55,6 +55,10 @@ int world_find_rack(const struct world *world, const struct world_job *job)
     LIST_EACH(pod, &job->pods)
         if (!(*pod)->gone && !(*pod)->deleted_by && (*pod)->node != WORLD_NONE)
             return world->nodes.items[(*pod)->node].rack;
+    /* The real Kueue would have named the rack, and the answer would keep to that. */
+    LIST_EACH(node, &world->nodes)
+        if (job->place.count && text_equal(job->place.items->mark, node->name))
+            return node->rack;
     LIST_EACH(node, &world->nodes)
         if (has_room(node, job) &&
             (holds[node->rack] += (node->gpus - node->used) / job->spec.gpus) >= job->spec.pods)
@@ -73,11 +77,18 @@ static bool has_vacant_place(const struct world_job *job, int node)
     return vacant > 0;
 }
 
-static int score(const struct world *world, const struct world_node *node)
+/* A taint that it would rather avoid outweighs all else. */
+static int score(const struct world *world, const struct world_node *node,
+                 const struct world_job *job, const struct world_pod *pod)
 {
-    int idle = node->gpus - node->used;
+    int idle = node->gpus - node->used, tolerated = 0;
 
-    return world->prefers == WORLD_EMPTIEST ? idle : world->prefers == WORLD_TIGHTEST ? -idle : 0;
+    LIST_EACH(spot, &pod->place)
+        if (!job->spec.tolerates_all && text_equal(spot->mark, node->name))
+            tolerated = 1 << 20;
+    return tolerated + (world->prefers == WORLD_EMPTIEST   ? idle
+                        : world->prefers == WORLD_TIGHTEST ? -idle
+                                                           : 0);
 }
 
 int world_choose_node(struct world *world, const struct world_job *job, const struct world_pod *pod)
@@ -90,11 +101,11 @@ int world_choose_node(struct world *world, const struct world_job *job, const st
         int index = (first + i) % count;
         const struct world_node *node = &world->nodes.items[index];
 
-        if (!has_room(node, job) || !is_selected(node, &pod->selector) ||
-            (job->places.count ? !has_vacant_place(job, index)
-                               : job->spec.one_rack && node->rack != rack))
+        if (!has_room(node, job) || (job->places.count ? !has_vacant_place(job, index)
+                                                       : job->spec.one_rack && node->rack != rack))
             continue;
-        if (best == WORLD_NONE || score(world, node) > score(world, &world->nodes.items[best]))
+        if (best == WORLD_NONE ||
+            score(world, node, job, pod) > score(world, &world->nodes.items[best], job, pod))
             best = index;
     }
     return best;
@@ -102,7 +113,7 @@ int world_choose_node(struct world *world, const struct world_job *job, const st
 
 static int unassigned_pods(const struct world_node *node, const struct world_job *job, int rack)
 {
-    return suits(node, job) && (rack == WORLD_NONE || node->rack == rack)
+    return world_node_suits(node, job) && (rack == WORLD_NONE || node->rack == rack)
                ? (node->gpus - node->assigned) / job->spec.gpus
                : 0;
 }

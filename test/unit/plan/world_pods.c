@@ -55,8 +55,7 @@ static void create_pod(struct world *world, struct world_job *job)
     struct world_pod *pod =
         *ARENA_ADD(&job->arena, &job->pods, ARENA_NEW(&job->arena, struct world_pod, 1));
 
-    *pod =
-        (struct world_pod){.node = WORLD_NONE, .selector = job->selector, .created_at = world->now};
+    *pod = (struct world_pod){.node = WORLD_NONE, .place = job->place, .created_at = world->now};
     world_touch(world, &pod->stamp);
     snprintf(pod->name, sizeof(pod->name), "%s-%d", job->name, (int)world->version);
 }

@@ -3,6 +3,7 @@
 
 #include "base/compare.h"
 #include "fleet/decoder.h"
+#include "fleet/marks.h"
 #include "policy/parse.h"
 
 #define GPU "nvidia.com/gpu"
@@ -112,6 +113,8 @@ static void publish_node(const struct view *view, const struct world_node *sourc
     ARENA_ADD(arena, &node->allocatable, {GPU, units(source->gpus)});
     ARENA_ADD(arena, &node->allocatable, {"pods", units(1000)});
     ARENA_ADD(arena, &node->allocatable, {"cpu", units(1000)});
+    node->mark = node->object.name;
+    node->marked = view->world->steers;
     node->ready = !source->dead;
     node->cordoned = source->cordoned;
     if (source->dead)
@@ -193,6 +196,8 @@ static struct fleet_pod_set pod_set_of(const struct world *world, const struct w
     }
     add_places(world, job, &set, arena);
     set.constraints.too_large = spec->huge_affinity;
+    if (spec->tolerates_all)
+        ARENA_ADD(arena, &set.constraints.tolerations, {.any_value = true});
     ARENA_ADD(arena, &set.requests, {GPU, units(spec->gpus)});
     if (job->reserved)
         ARENA_ADD(arena, &set.usage,
@@ -247,6 +252,7 @@ static void publish_workload(const struct view *view, const struct world_job *jo
         .finished_at = job->finished_at,
         .hold = job->hold,
     };
+    workload->place = fleet_place_copy(&workload->object.arena, job->place);
     ARENA_ADD(&workload->object.arena, &workload->pod_sets,
               pod_set_of(view->world, job, &workload->object.arena));
     fleet_put(view->fleet, &workload->object);
@@ -419,11 +425,22 @@ void world_publish_changes(struct world *world, int late_percent)
     publish(&(struct view){world, world->fleet, false, late_percent});
 }
 
+static void publish_steering(const struct view *view)
+{
+    struct fleet_checks *checks =
+        begin(FLEET_CHECKS, "system", "checks", "checks", (struct world_stamp){0}, 0);
+
+    checks->steers = true;
+    fleet_put(view->fleet, &checks->object);
+}
+
 struct fleet *world_publish_all(struct world *world)
 {
     struct view view = {world, fleet_new(), true, 0};
 
     publish_flavors(&view);
+    if (world->steers)
+        publish_steering(&view);
     publish(&view);
     return view.fleet;
 }

@@ -2,6 +2,7 @@
 #include "world.h"
 
 #include "base/text.h"
+#include "fleet/marks.h"
 #include "plan/assume.h"
 #include "receipt/schema.h"
 
@@ -49,6 +50,9 @@ static void copy_payload(struct plan_write *write, struct arena *arena)
             quota->flavor = arena_strdup(arena, limit->quota->flavor);
             limit->quota = quota;
         }
+        break;
+    case PLAN_ANSWER:
+        write->place = fleet_place_copy(arena, write->place);
         break;
     case PLAN_HOLD:
         write->hold.reason = arena_strdup(arena, write->hold.reason);
@@ -109,8 +113,7 @@ void world_send(struct world *world, const struct plan_write *write)
             (struct fleet_object){.kind = write->object->kind, .version = write->object->version};
         flight->write.object = &flight->object;
     }
-    flight->assumption = plan_assumption_of(write);
-    flight->assumption.work_uid = arena_strdup(arena, flight->assumption.work_uid);
+    flight->assumption = plan_assumption_of(write, arena);
     flight->answered_at = world->now + takes;
     flight->lands_at = world_chance(world, 25) ? world->now : flight->answered_at;
     plan_assume(world->fleet, flight->assumption, true);
