@@ -10,7 +10,7 @@
 bool claim_is_untried(const struct cohort *cohort, const struct job *job)
 {
     return (job->state == JOB_PENDING || job_hold_may_fail(job)) && !job->start &&
-           !job->workload->pending.text &&
+           !job->workload->pending.text && !job->workload->reserved_in &&
            !REACHED(cohort, job->workload->submitted_at + UNTRIED_MS);
 }
 

@@ -63,6 +63,26 @@ STAGE_TEST_EACH(no_notice_is_given_and_withdrawn_while_a_new_claims_hold_keeps_f
     ck_assert_int_eq(phase_of(dear), PHASE_WARNED);
 }
 
+/* Its hold and its receipt are sent together, and its victim's receipt may land before both. */
+STAGE_TEST_EACH(no_notice_is_withdrawn_while_a_new_claim_is_being_held_at_the_gate, 16)
+{
+    tenant(8, HASTY);
+    owner = tenant(8, PATIENT);
+    borrower = tenant(0, BORROWER);
+    enforce();
+    struct world_job *slow = SUBMIT(borrower, 8, .class_name = "slow");
+
+    for (int i = 0; i < round; i++)
+        world_random(world, 0, 1); /* so that the writes land in another order */
+    world->slowness = 400;
+    struct world_job *claim = SUBMIT(owner, 8);
+
+    world_run(world, 2 * S);
+    assert_held(claim, "SlowLoanLeaving");
+    ck_assert_uint_eq(slow->recalls.count, 1);
+    ck_assert_int_eq(phase_of(slow), PHASE_WARNED);
+}
+
 STAGE_TEST(a_pod_that_a_lagging_kueue_starts_after_an_eviction_is_on_the_same_receipt)
 {
     lend_eight();
