@@ -35,6 +35,9 @@ static void tell(const struct checkpoint_loop *loop, const struct checkpoint *fo
 {
     struct agent_news news = {.reading = loop->watch.seen, .is_last_look = is_last_look(loop)};
 
+    /* The hook will say what was loaded, so reading alone is not taken for a resumption. */
+    if (loop->settings->save == SAVE_BY_HOOK)
+        news.reading = LESSER(news.reading, (enum agent_reading)AGENT_READING_PART);
     if (found)
         news.found = *found;
     agent_worker_send(loop->channel, &news, sizeof(news));

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from transformers import GPT2Config, GPT2LMHeadModel, Trainer, TrainingArguments
 
-WARM_UP, STEPS, BATCH = 50, 1000, 4
+WARM_UP, STEPS, BATCH = 50, 500, 4
 RANKS = int(os.environ.get("WORLD_SIZE", 1))
 
 marks: list[tuple[float, float]] = []  # at each step: the time, and the hook's part of it

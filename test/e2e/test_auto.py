@@ -13,9 +13,9 @@ from pathlib import Path
 import pytest
 from agent_rig import Agent, agent
 from contract import LONG_NOTICE, LONG_PROMISE, lend, wait_for_mode, wait_for_outcome
-from pytorch import JOBS
+from pytorch import JOBS, python
 
-from lab import NAMESPACE, Cohort, dig, policy_of, promising, wait_for, yielding
+from lab import NAMESPACE, Cohort, Object, dig, policy_of, promising, wait_for, yielding
 from lab.frameworks import ENVIRONMENT, installed, python_command
 from lab.scene import run
 from lab.terms import priced
@@ -40,33 +40,50 @@ def environment_for(*arguments: str) -> dict[str, str]:
     return ENVIRONMENT | ({"PYTHONPATH": installed("peft")} if has_lora else {})
 
 
-def paused_at(step: int, command: Sequence[str]) -> list[str]:
+def as_a_pods_rank(script: str) -> str:
+    """One of two. Each start's ranks meet at a file of their own, and have the same arguments."""
+    rank = "RANK=$JOB_COMPLETION_INDEX WORLD_SIZE=2 LOCAL_RANK=0 MASTER_ADDR=127.0.0.1"
+    place = "/checkpoints/.ranks$PAUSE_AT"
+    return f"{rank} {python()} {JOBS}/one_rank.py {place} {JOBS / script}.py plain"
+
+
+def paused_at(step: int, line: str) -> str:
     """Its first start cannot pass that step before the notice, or end before the eviction."""
     pause = f'export PAUSE_AT={step} PAUSE_FOR="$RECLAIM_NOTICE_FILE"'
-    return ["sh", "-c", f'[ "$RECLAIM_RESUME_FROM" ] || {pause}; {shlex.join(command)}; exit $?']
+    return f'[ "$RECLAIM_RESUME_FROM" ] || {pause}; {line}'
 
 
-def variant(script: str, *traits: str, step: int, ranks: int = 1, is_long: bool = True) -> object:
-    name = "-".join([script[4:], *traits, f"{ranks}-ranks"])
+def variant(
+    script: str, *traits: str, step: int, ranks: int = 1, pods: int = 1, is_long: bool = True
+) -> object:
+    name = "-".join([script[4:], *traits, f"{ranks}-ranks-in-{pods}"])
     marks = [pytest.mark.long] if is_long else []
-    return pytest.param(script, traits, step, ranks, id=name, marks=marks)
+    return pytest.param(script, traits, step, ranks, pods, id=name, marks=marks)
 
 
 @pytest.mark.parametrize(
-    ("script", "traits", "step", "ranks"),
+    ("script", "traits", "step", "ranks", "pods"),
     [
         variant("any_trainer", step=6, is_long=False),
         variant("any_trainer", "lora", step=5),
         variant("any_trainer", step=6, ranks=2),
+        variant("any_trainer", step=6, ranks=2, pods=2),
         variant("any_lightning", step=8),  # an epoch's last batch
         variant("any_lightning", step=6, ranks=2),
     ],
 )
 def test_an_unmodified_script_ends_with_the_weights_of_an_unbroken_run(
-    cohort: Cohort, tmp_path: Path, script: str, traits: Sequence[str], step: int, ranks: int
+    cohort: Cohort,
+    tmp_path: Path,
+    script: str,
+    traits: Sequence[str],
+    step: int,
+    ranks: int,
+    pods: int,
 ) -> None:
     command = command_for(script, *traits, ranks=ranks)
-    env = environment_for(*traits) | {"STEP_SECONDS": "0.3" if ranks > 1 else "0"}
+    # Ranks ask each other at every step only if steps are slow.
+    env = environment_for(*traits) | {"STEP_SECONDS": "2.1" if ranks > 1 else "0"}
     unbroken = subprocess.check_output(command, env=env, cwd=tmp_path, text=True, timeout=PATIENCE)
     steps, weights = RESULT.findall(unbroken)[0]
 
@@ -74,9 +91,10 @@ def test_an_unmodified_script_ends_with_the_weights_of_an_unbroken_run(
     terms = priced(yielding(LONG_NOTICE, saverDiscountPercent=25), "36")
     cohort.policy(policy_of({owner: promising(LONG_PROMISE), borrower: terms}, currency="USD"))
     wait_for_mode(cohort, "enforce")
-    shell, flag, line = paused_at(step, command)
-    options = {"command": (shell, flag, f"cd /tmp; {line}"), "env": env, "annotations": AUTO}
-    loan = run(cohort, borrower, "loan", 8, agent=True, **options)
+    line = paused_at(step, shlex.join(command) if pods == 1 else as_a_pods_rank(script))
+    stay = "until [ -e /checkpoints/done ]; do sleep 0.1; done"
+    options: Object = {"command": ("sh", "-c", f"cd /tmp; {line} && {stay}"), "annotations": AUTO}
+    loan = run(cohort, borrower, "loan", 8 // pods, pods=pods, agent=True, env=env, **options)
     loan.wait_for_output("paused", PATIENCE)
     claim = cohort.submit(owner, "claim", 8)
     recall = loan.wait_for_phase("Released", timeout=PATIENCE)
@@ -86,11 +104,12 @@ def test_an_unmodified_script_ends_with_the_weights_of_an_unbroken_run(
     claim.wait_for_verdict("Kept")
     claim.delete()
 
+    resume = wait_for_outcome(loan, "Resumed", PATIENCE)["resume"]
+    assert (resume["evidence"], resume["step"]) == ("Word", step)
+    (loan.checkpoints / "done").touch()
     loan.wait_complete(PATIENCE)
     assert RESULT.findall(loan.output()) == [(str(int(steps) - step), weights)] * ranks
-    resume = wait_for_outcome(loan, "Resumed")["resume"]
-    assert (resume["evidence"], resume["step"]) == ("Word", step)
-    assert list(loan.checkpoints.iterdir()) == []
+    assert list(loan.checkpoints.glob("*auto*")) == []
 
     def savers() -> list[tuple[str, str | None]]:
         states = cohort.api.list("ConfigMap", NAMESPACE)
@@ -108,7 +127,8 @@ def test_an_unmodified_script_ends_with_the_weights_of_an_unbroken_run(
         ("any_trainer", "plain lora only-model own-resume best folds"),
         (
             "any_lightning",
-            "plain accumulate,generator steps workers stream resumable own-resume best folds tuner",
+            "plain accumulate,generator steps workers stream resumable resumable,stream "
+            "own-resume best folds tuner",
         ),
     ],
 )
@@ -132,10 +152,43 @@ def try_auto(agent: Agent, command: Sequence[str], after: str) -> subprocess.Com
 
 @pytest.mark.long
 def test_try_recalls_a_trainer_and_sees_it_resume(agent: Agent) -> None:
-    result = try_auto(agent, paused_at(1, command_for("any_trainer", "folds")), "1s")
+    line = paused_at(1, shlex.join(command_for("any_trainer", "folds")))
+    result = try_auto(agent, ["sh", "-c", line], "1s")
     assert result.returncode == 0, result.stdout + result.stderr
     assert "resumed  yes, from step 1 (evidence: Word)" in result.stdout
     assert "ran 19 steps" in result.stdout
+
+
+@pytest.mark.long
+def test_a_save_that_fails_is_explained_and_the_training_goes_on(agent: Agent) -> None:
+    agent.env |= ENVIRONMENT | {"RECLAIM_SIGNAL": ""}
+    line = f"cd {agent.folder}; rmdir checkpoints; touch checkpoints"
+    line += (
+        f"""; echo '{{"id": 1}}' > $RECLAIM_NOTICE_FILE; {shlex.join(command_for("any_trainer"))}"""
+    )
+    agent.start(["sh", "-c", line], "--save=auto")
+    assert agent.process.wait(PATIENCE) == 0
+    assert "cannot save step 1: NotADirectoryError" in agent.output()
+    assert "ran 10 steps" in agent.output()
+
+
+@pytest.mark.long
+def test_ranks_train_on_without_the_hook_if_one_of_them_lacks_it(agent: Agent) -> None:
+    (agent.folder / "rank.py").write_text(f"""
+import datetime, os, sys
+sys.path.append({str(JOBS)!r})
+import any_trainer, reclaim_hook.ranks
+reclaim_hook.ranks.Ranks.patience = datetime.timedelta(seconds=1)
+if os.environ["RANK"] == "1":
+    any_trainer.Trainer.train = any_trainer.Trainer.train.__wrapped__
+os.chdir({str(agent.folder)!r})
+any_trainer.main([])
+""")
+    agent.env |= ENVIRONMENT | {"RECLAIM_SIGNAL": ""}
+    agent.start(python_command(str(agent.folder / "rank.py"), ranks=2), "--save=auto")
+    assert agent.process.wait(PATIENCE) == 0, agent.output()
+    assert "not every rank has the hook" in agent.output()
+    assert agent.output().count("ran 10 steps") == 2
 
 
 @pytest.mark.long

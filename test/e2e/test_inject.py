@@ -324,6 +324,15 @@ def test_saving_for_a_job_needs_a_folder_and_the_wrapper() -> None:
     assert "needs a folder" in inject(annotated("reclaimd.io/save: auto"), status=1)[1]
 
 
+def test_what_would_defeat_the_hook_is_named() -> None:
+    lines = "reclaimd.io/checkpoint-dir: /ckpt", "reclaimd.io/save: auto"
+    hidden = annotated(*lines, "reclaimd.io/checkpoint-pattern: last.pt")
+    assert "checkpoint-pattern would hide the saves" in inject(hidden, status=1)[1]
+    for path, is_dropped in (("src", True), ("src:$PYTHONPATH", False)):
+        job = annotated(*lines).replace("python train.py", f"PYTHONPATH={path} python train.py")
+        assert ("replaces PYTHONPATH" in inject(job)[1]) == is_dropped
+
+
 def test_a_copy_on_the_job_is_accepted_and_a_folder_that_may_work_is_only_warned_of() -> None:
     copy = "train, annotations: {reclaimd.io/checkpoint-dir: /ckpt}}"
     assert inject(JOB.replace("train}", copy))[1] == ""

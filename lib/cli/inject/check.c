@@ -201,6 +201,40 @@ bool cli_check_folder(struct cli_injection *injection, const char *name, const j
                      said, jsonx_string(jsonx_first(spec, "containers"), "name") ?: "with no name");
 }
 
+/* As in `PYTHONPATH=src python train.py`, which does not name the old value. */
+static bool replaces_python_path(const struct cli_draft *words)
+{
+    CLI_DRAFT_EACH(word, words)
+        if (word->text && strstr(word->text, "PYTHONPATH=") && !strstr(word->text, "$PYTHONPATH") &&
+            !strstr(word->text, "${PYTHONPATH"))
+            return true;
+    return false;
+}
+
+static bool check_hook(struct cli_injection *injection, const struct cli_inject_target *target,
+                       const struct cli_draft *container, struct error *error)
+{
+    static const char *const hiding[] = {FLEET_CHECKPOINT_PATTERN, FLEET_VERIFY_COMMAND};
+    const struct cli_draft *annotations = cli_draft_at(target->pod, "metadata.annotations");
+    enum save_mode mode = SAVE_BY_JOB;
+
+    save_mode_parse(cli_draft_text(annotations, FLEET_SAVE) ?: "job", &mode, NULL);
+    if (mode != SAVE_BY_HOOK)
+        return true;
+    for (size_t i = 0; i < COUNT_OF(hiding); i++)
+        if (*(cli_draft_text(annotations, hiding[i]) ?: ""))
+            return error_set(error,
+                             "line %d: %s would hide the saves of " FLEET_SAVE
+                             ": auto from the agent; remove it",
+                             cli_draft_get(annotations, hiding[i])->source->line, hiding[i]);
+    if (replaces_python_path(cli_draft_get(container, "command")) ||
+        replaces_python_path(cli_draft_get(container, "args")))
+        cli_inject_warn(injection, target->name,
+                        "its command replaces PYTHONPATH, which drops the hook of " FLEET_SAVE
+                        ": auto; write PYTHONPATH=YOURS:$PYTHONPATH");
+    return true;
+}
+
 bool cli_check_container(struct cli_injection *injection, const struct cli_inject_target *target,
                          const struct cli_draft *container, struct error *error)
 {
@@ -214,6 +248,8 @@ bool cli_check_container(struct cli_injection *injection, const struct cli_injec
         if (own && text && !strstr(text, "$(") && !check_text(each, text, error))
             return error_wrap(error, "line %d: %s", own->source->line, each->variable);
     }
+    if (!check_hook(injection, target, container, error))
+        return false;
     if (target->is_trainer)
         return true; /* its folder is checked with each TrainJob, which may bring the volume */
 

@@ -33,19 +33,16 @@ class Stream(IterableDataset):  # type: ignore[misc]
 
 
 class Resumable:
-    """A loader that keeps its own place."""
+    """A loader that keeps its own place, and has no length."""
 
     def __init__(self) -> None:
         self.batches, self.place = torch.randn(4, 4, 4), 0
 
-    def __len__(self) -> int:
-        return len(self.batches)
-
     def __iter__(self) -> Any:
-        self.place %= len(self)
-        while self.place < len(self):
+        while self.place < len(self.batches):
             self.place += 1
             yield self.batches[self.place - 1]
+        self.place = 0
 
     def state_dict(self) -> dict[str, int]:
         return {"place": self.place}
@@ -54,10 +51,19 @@ class Resumable:
         self.place = state["place"]
 
 
+class Sized(Resumable):
+    def __len__(self) -> int:
+        return len(self.batches)
+
+    def __iter__(self) -> Any:
+        self.place %= len(self)  # nobody reads past its last batch
+        return super().__iter__()
+
+
 class Model(pl.LightningModule):  # type: ignore[misc]
     steps = 0
 
-    def __init__(self, traits: list[str], lr: float = 0.01, place: Path = Path()) -> None:
+    def __init__(self, traits: list[str], lr: float = 0.01, place: object = None) -> None:
         super().__init__()
         self.save_hyperparameters()
         self.layers = torch.nn.Sequential(
@@ -90,7 +96,7 @@ class Model(pl.LightningModule):  # type: ignore[misc]
 
 def loader_for(traits: list[str]) -> Any:
     if "resumable" in traits:
-        return Resumable()
+        return Resumable() if "stream" in traits else Sized()
     if "stream" in traits:
         return DataLoader(Stream(), 4)
     return DataLoader(
@@ -105,7 +111,8 @@ def loader_for(traits: list[str]) -> Any:
 def fit(traits: list[str], fold: int) -> Model:
     torch.manual_seed(fold)
     random.seed(fold)
-    model, loader, held_out = Model(traits), loader_for(traits), DataLoader(Rows(4), 4)
+    model = Model(traits, place=None if "tuner" in traits else Path())  # which is no plain value
+    loader, held_out = loader_for(traits), DataLoader(Rows(4), 4)
     best = ModelCheckpoint(monitor="score")
     last = ModelCheckpoint("own", every_n_train_steps=3, save_last=True)
     trainer = pl.Trainer(

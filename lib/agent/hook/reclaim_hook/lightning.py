@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import inspect
 import os
+import pickle
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -229,12 +230,19 @@ class Fit:
         if self.training.is_due(self.trainer.global_step):
             self.save()
 
+    def batches_ahead(self) -> bytes | None:
+        """A loader with no length is read one batch ahead."""
+        with suppress(Exception):
+            return pickle.dumps(self.loop._data_fetcher.batches)
+        return None
+
     def position(self) -> Position:
         metrics = self.trainer.callback_metrics.items()
         return {
             "epoch": self.epoch,
             "random": self.capture(),
             "fetched": getattr(self.loop._data_fetcher, "fetched", 0),
+            "ahead": self.batches_ahead(),
             "metrics": {name: torch.as_tensor(value).detach().cpu() for name, value in metrics},
             "folders": {each.state_key: each.dirpath for each in self.model_checkpoints()},
         }
@@ -281,10 +289,14 @@ class Fit:
             epoch.get("at_first_batch", epoch["at_iterator"]), self.device, generators
         )
         datamodule = self.trainer.datamodule
-        if has_loader_states or (datamodule is not None and datamodule.state_dict()):
-            fetcher.fetched = position["fetched"]  # the data has kept its own place
+        keeps_own_place = has_loader_states or (datamodule is not None and datamodule.state_dict())
+        if keeps_own_place:
+            fetcher.fetched = position["fetched"]
         with suppress(StopIteration):
             while fetcher.fetched < position["fetched"]:
                 next(getattr(fetcher, "iterator_wrapper", fetcher))
+        if position["ahead"]:
+            later = fetcher.batches if keeps_own_place else []
+            fetcher.batches = pickle.loads(position["ahead"]) + later
         randomness.restore(position["random"], self.device, generators)
         self.epoch = epoch

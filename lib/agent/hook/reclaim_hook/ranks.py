@@ -5,15 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import torch
 import torch.distributed as dist
 
 T = TypeVar("T")
-
-# For the slowest rank to reach its training. PyTorch gives up on a rank after ten minutes.
-PATIENCE = timedelta(minutes=5)
 
 
 class Failure(Exception):
@@ -31,6 +28,9 @@ class Ranks:
     count: int
     device: Any
 
+    # For the slowest rank to reach its training. PyTorch gives up on a rank after ten minutes.
+    patience: ClassVar[timedelta] = timedelta(minutes=5)
+
     def are_all_hooked(self) -> bool:
         """One that is not would mistake the hook's messages for its gradients, so this asks the
         store at which they met. The first answer that is written there holds for all."""
@@ -41,11 +41,11 @@ class Ranks:
         store = dist.distributed_c10d._get_default_store()
         store.set(f"reclaim/rank-{self.own}", "hooked")
         try:
-            if not store.check(["reclaim/all"]):
-                store.wait([f"reclaim/rank-{each}" for each in range(self.count)], PATIENCE)
+            store.wait([f"reclaim/rank-{each}" for each in range(self.count)], Ranks.patience)
             answer = "yes"
         except RuntimeError:
             answer = "no"
+            Ranks.patience = timedelta(seconds=1)  # a later training need not wait again
         return bool(store.compare_set("reclaim/all", "", answer) == b"yes")
 
     def least(self, *numbers: int) -> list[int]:

@@ -19,7 +19,7 @@ from .ranks import Failure, Ranks
 from .shelf import Save, Shelf, digest, position_file, written
 
 # Asking the other ranks costs a round trip, so quick steps ask only so often.
-SECONDS_BETWEEN_VOTES = 0.25
+SECONDS_BETWEEN_VOTES = 2
 MOST_STEPS_BETWEEN_VOTES = 64
 
 Position = dict[str, Any]
