@@ -62,7 +62,7 @@ class Ranks:
             outcome = work(), None
         except Exception as error:
             outcome = None, f"{type(error).__name__}: {error}"
-        outcomes = [outcome] * self.count
+        outcomes: list[tuple[Any, str | None]] = [outcome] * self.count
         if self.count > 1:
             dist.all_gather_object(outcomes, outcome)
         for _, failure in outcomes:
