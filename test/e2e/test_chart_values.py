@@ -3,9 +3,10 @@
 import re
 
 import pytest
+import yaml
 from chart import helm_template, render, restrict
 
-from lab import Cohort, Lab, Object, dig, manifest
+from lab import CHART, Cohort, Lab, Object, dig, manifest
 
 
 def test_the_pods_meet_the_restricted_standard_and_take_the_usual_values(
@@ -46,9 +47,11 @@ def test_on_openshift_no_pod_names_a_user_or_a_group(
     assert len(re.findall(r"runAsUser|runAsGroup|fsGroup\b", text)) == (6 if fixed else 0)
 
 
-@pytest.mark.parametrize("canaries", [False, True])
-def test_only_canaries_bring_the_rights_to_patch_nodes_and_create_pods(canaries: bool) -> None:
-    values = {"canary": {"enabled": True}} if canaries else {}
+@pytest.mark.parametrize(("canaries", "steering"), [(False, False), (False, True), (True, False)])
+def test_only_what_needs_them_brings_the_rights_to_patch_nodes_and_create_pods(
+    canaries: bool, steering: bool
+) -> None:
+    values = {"canary": {"enabled": canaries}, "steering": {"enabled": steering}}
     granted = {
         (verb, resource)
         for role in render(values, "ClusterRole") + render(values, "Role")
@@ -57,7 +60,22 @@ def test_only_canaries_bring_the_rights_to_patch_nodes_and_create_pods(canaries:
         for verb in rule["verbs"]
     }
     assert ("list", "nodes") in granted
-    assert (("patch", "nodes") in granted, ("create", "pods") in granted) == (canaries, canaries)
+    assert (("patch", "nodes") in granted) == (canaries or steering)
+    assert (("create", "pods") in granted) == canaries
+
+
+def test_the_first_versions_values_give_todays_defaults() -> None:
+    """An upgrade with --reuse-values has no key that was added since."""
+    first = """image imagePullSecrets replicas logLevel resources nodeSelector tolerations
+        affinity priorityClassName podAnnotations podLabels podDisruptionBudget monitoring
+        tenantNamespaces kueue validator canary admissionPolicies archive"""
+    added = yaml.safe_load((CHART / "values.yaml").read_text()).keys() - set(first.split())
+    values: Object = dict.fromkeys(added) | {
+        "kueue": {"configMap": None},
+        "admissionPolicies": {"grace": None, "receipts": None},
+    }
+    result = helm_template(values)
+    assert (result.stderr, result.stdout) == ("", helm_template({}).stdout)
 
 
 @pytest.mark.parametrize("off", ["agents", "grace", "jobs", "receipts"])

@@ -31,7 +31,11 @@ authorizer.group('*').resource('*').check('*').allowed()
 {{- if or (eq $stated "true") (and (ne $stated "false") $found) }}true{{ end }}
 {{- end }}
 
-{{/* An upgrade with --reuse-values may have no such key. */}}
+{{/* An upgrade with --reuse-values may have none of these keys. */}}
+{{- define "reclaimd.steering" -}}
+{{- .Values.steering | default (dict "enabled" true) | toYaml -}}
+{{- end }}
+
 {{- define "reclaimd.kueueConfig" -}}
 {{- .Values.kueue.configMap | default "kueue-manager-config" -}}
 {{- end }}

@@ -17,7 +17,7 @@ metadata:
     reclaimd.io/node-checks: "true"
     {{- include "reclaimd.labels" . | nindent 4 }}
 data:
-  checks.json: {{ dict "steering" .Values.steering "validator" .Values.validator "canary" $canary | toJson | quote }}
+  checks.json: {{ dict "steering" (include "reclaimd.steering" . | fromYaml) "validator" .Values.validator "canary" $canary | toJson | quote }}
 {{- if .Values.canary.enabled }}
 ---
 apiVersion: scheduling.k8s.io/v1

@@ -41,7 +41,7 @@ rules:
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [get, list, watch]
-  {{- if or .Values.steering.enabled .Values.canary.enabled }}
+  {{- if or (include "reclaimd.steering" . | fromYaml).enabled .Values.canary.enabled }}
   # The marks that pods are steered by; canaries' results, and their taint.
   - apiGroups: [""]
     resources: [nodes]
