@@ -28,7 +28,7 @@ static json_t *parse(const struct archive_walk *walk, struct archive_place place
                      const char *text, size_t size)
 {
     json_error_t why;
-    json_t *value = json_loadb(text, size, JSON_REJECT_DUPLICATES, &why);
+    json_t *value = jsonx_load(text, size, JSON_REJECT_DUPLICATES, &why);
 
     if (value)
         return value;
@@ -98,25 +98,45 @@ static bool is_only(const char *line, const char *brackets)
     return line[0] && strchr(brackets, line[0]) && !line[1 + strspn(line + 1, WHITE_SPACE)];
 }
 
-static bool is_indented_next(FILE *file)
-{
-    int next = ungetc(getc(file), file);
+struct input {
+    FILE *file;
+    size_t at, size;
+    char block[16 * 1024];
+};
 
-    return next == ' ' || next == '\t';
+/* False at the file's end. */
+static bool has_more(struct input *input)
+{
+    if (input->at == input->size) {
+        input->size = fread(input->block, 1, sizeof(input->block), input->file);
+        input->at = 0;
+    }
+    return input->size;
+}
+
+static bool is_indented_next(struct input *input)
+{
+    return has_more(input) && (input->block[input->at] == ' ' || input->block[input->at] == '\t');
+}
+
+static size_t line_length(const char *data, size_t size)
+{
+    const char *end = memchr(data, '\n', size);
+
+    return end ? (size_t)(end - data) + 1 : size;
 }
 
 /* Adds the next line to `entry`, unless that grows too large first. False at the file's end. */
-static bool add_line(FILE *file, struct http_buffer *entry)
+static bool add_line(struct input *input, struct http_buffer *entry)
 {
     size_t before = entry->size;
 
-    for (int byte = 0; byte != '\n' && byte != EOF && entry->size <= MOST_ENTRY_BYTES;) {
-        char block[4096];
-        size_t used = 0;
+    for (bool whole = false; !whole && entry->size <= MOST_ENTRY_BYTES && has_more(input);) {
+        size_t length = line_length(input->block + input->at, input->size - input->at);
 
-        while (used < sizeof(block) && byte != '\n' && (byte = getc_unlocked(file)) != EOF)
-            block[used++] = (char)byte;
-        http_buffer_add(entry, block, used);
+        http_buffer_add(entry, input->block + input->at, length);
+        input->at += length;
+        whole = input->block[input->at - 1] == '\n';
     }
     return entry->size > before;
 }
@@ -125,10 +145,11 @@ bool archive_walk_file(const struct archive_walk *walk, FILE *file, const char *
                        struct error *error)
 {
     struct archive_place place = {source, 0};
+    struct input input = {.file = file};
     AUTO_FREE struct http_buffer entry = {0};
     size_t offset = 0, number = 0;
 
-    for (size_t start = 0; add_line(file, &entry); start = entry.size) {
+    for (size_t start = 0; add_line(&input, &entry); start = entry.size) {
         if (!number++ && text_starts_with(entry.data, TEXT_BOM)) {
             offset = strlen(TEXT_BOM);
             entry.size -= offset;
@@ -143,7 +164,7 @@ bool archive_walk_file(const struct archive_walk *walk, FILE *file, const char *
                              source, place.line, MOST_ENTRY_BYTES >> 20);
 
         const char *line = entry.data + start;
-        if (start ? !is_only(line, "}]") : is_only(line, "{[") && is_indented_next(file))
+        if (start ? !is_only(line, "}]") : is_only(line, "{[") && is_indented_next(&input))
             continue;
         if (strspn(entry.data, WHITE_SPACE) < entry.size)
             read_entry(walk, place, offset, entry.data, entry.size);
@@ -155,13 +176,6 @@ bool archive_walk_file(const struct archive_walk *walk, FILE *file, const char *
     if (entry.size)
         read_entry(walk, place, offset, entry.data, entry.size);
     return true;
-}
-
-static size_t line_length(const char *data, size_t size)
-{
-    const char *end = memchr(data, '\n', size);
-
-    return end ? (size_t)(end - data) + 1 : size;
 }
 
 /* Whoever changes a segment can also give it a new name, but not a new header. */

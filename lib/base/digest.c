@@ -3,14 +3,16 @@
 #include "base/memory.h"
 
 #include <openssl/sha.h>
-#include <stdio.h>
 
 struct digest_text digest_format(const unsigned char raw[DIGEST_BYTES])
 {
-    struct digest_text result;
+    static const char digits[] = "0123456789abcdef";
+    struct digest_text result = {0};
 
-    for (size_t i = 0; i < DIGEST_BYTES; i++)
-        snprintf(result.text + 2 * i, 3, "%02x", raw[i]);
+    for (size_t i = 0; i < DIGEST_BYTES; i++) {
+        result.text[2 * i] = digits[raw[i] >> 4];
+        result.text[2 * i + 1] = digits[raw[i] & 0xf];
+    }
     return result;
 }
 

@@ -11,7 +11,7 @@
 json_t *jsonx_at(const json_t *root, const char *path)
 {
     for (;;) {
-        size_t length = strcspn(path, ".");
+        size_t length = (size_t)(strchrnul(path, '.') - path);
         json_t *value = json_object_getn(root, path, length);
 
         if (!value || !path[length])
@@ -87,7 +87,12 @@ const json_t *jsonx_condition_true(const json_t *root, const char *type)
 
 instant_ms jsonx_time(const json_t *root, const char *path)
 {
-    const char *text = jsonx_string(root, path);
+    return jsonx_to_time(jsonx_at(root, path));
+}
+
+instant_ms jsonx_to_time(const json_t *value)
+{
+    const char *text = json_string_value(value);
     instant_ms instant;
 
     if (!text || !time_parse(text, &instant, NULL))

@@ -2,6 +2,7 @@
 
 #include "base/compare.h"
 #include "base/json.h"
+#include "base/text.h"
 #include "policy/json.h"
 
 #include <limits.h>
@@ -147,7 +148,7 @@ static const char *decode_quantity(const json_t *value, quantity_milli *quantity
 }
 
 static const char *decode_scalar(const struct receipt_field *field, void *record,
-                                 const json_t *object, const json_t *value, struct arena *arena)
+                                 const json_t *value, struct arena *arena)
 {
     const char *text = json_string_value(value);
 
@@ -158,7 +159,7 @@ static const char *decode_scalar(const struct receipt_field *field, void *record
     case FIELD_TEXTS:
         return decode_texts(value, &RECEIPT_FIELD(receipt_texts, record, field), arena);
     case FIELD_TIME:
-        RECEIPT_FIELD(instant_ms, record, field) = jsonx_time(object, field->path);
+        RECEIPT_FIELD(instant_ms, record, field) = jsonx_to_time(value);
         return RECEIPT_FIELD(instant_ms, record, field)
                    ? NULL
                    : "a time after 1970 with its zone, like 2027-03-01T09:00:00Z";
@@ -199,10 +200,39 @@ static bool decode_list(const struct receipt_field *field, struct receipt_list *
     return whole;
 }
 
-static bool decode_terms(const struct receipt_field *field, void *record, const json_t *value,
-                         struct arena *arena, struct error *error)
+static void forget(struct receipt_memo_entry *entry)
 {
-    const struct policy_class *terms = policy_class_from_json(value, arena, error);
+    json_decref(TAKE(entry->json));
+    arena_clear(&entry->arena);
+}
+
+void receipt_memo_clear(struct receipt_memo *memo)
+{
+    for (size_t i = 0; i < COUNT_OF(memo->entries); i++)
+        forget(&memo->entries[i]);
+}
+
+static const struct policy_class *recall_terms(struct receipt_memo *memo, const json_t *value,
+                                               struct error *error)
+{
+    const char *name = jsonx_string(value, "name");
+    struct receipt_memo_entry *entry;
+
+    for (entry = memo->entries; entry < memo->entries + COUNT_OF(memo->entries); entry++)
+        if (entry->json && text_equal(entry->terms->name, name) && json_equal(entry->json, value))
+            return entry->terms;
+    entry = &memo->entries[memo->next++ % COUNT_OF(memo->entries)];
+    forget(entry);
+    entry->terms = policy_class_from_json(value, &entry->arena, error);
+    entry->json = entry->terms ? json_deep_copy(value) : NULL;
+    return entry->terms;
+}
+
+static bool decode_terms(const struct receipt_field *field, void *record, const json_t *value,
+                         struct arena *arena, struct receipt_memo *memo, struct error *error)
+{
+    const struct policy_class *terms =
+        memo ? recall_terms(memo, value, error) : policy_class_from_json(value, arena, error);
 
     RECEIPT_FIELD(const struct policy_class *, record, field) = terms;
     return terms || error_wrap(error, "%s", field->path);
@@ -228,41 +258,60 @@ static void unset(const struct receipt_field *field, void *record)
     }
 }
 
+/* The object that holds the last field. A schema lists one object's fields together. */
+struct holder {
+    const char *path;
+    size_t length; /* of its part of that */
+    const json_t *object;
+};
+
 static bool decode(const struct receipt_field *field, void *record, const json_t *object,
-                   struct arena *arena, struct error *error)
+                   struct holder *holder, struct arena *arena, struct receipt_memo *memo,
+                   struct error *error)
 {
-    const json_t *value = object;
+    bool is_within = holder->length && strncmp(field->path, holder->path, holder->length + 1) == 0;
+    const json_t *value = is_within ? holder->object : object;
 
     unset(field, record);
-    for (size_t done = 0; field->path[done] && value && !json_is_null(value);) {
-        const char *key = field->path + done + (done > 0);
-        size_t length = strcspn(key, ".");
+    for (size_t done = is_within ? holder->length : 0; field->path[done];) {
+        const char *key = field->path + done + (done > 0), *end = strchrnul(key, '.');
 
+        *holder = (struct holder){field->path, done, value};
+        if (!value || json_is_null(value))
+            return true;
         if (!json_is_object(value))
             return refuse(error, field->path, done, value, "an object");
-        value = json_object_getn(value, key, length);
-        done = (size_t)(key - field->path) + length;
+        value = json_object_getn(value, key, (size_t)(end - key));
+        done = (size_t)(end - field->path);
     }
     if (!value || json_is_null(value))
         return true;
     if (field->type == FIELD_TERMS)
-        return decode_terms(field, record, value, arena, error);
+        return decode_terms(field, record, value, arena, memo, error);
     if (field->type == FIELD_LIST)
         return decode_list(field, &RECEIPT_FIELD(struct receipt_list, record, field), value, arena,
                            error);
 
-    const char *wanted = decode_scalar(field, record, object, value, arena);
+    const char *wanted = decode_scalar(field, record, value, arena);
     return !wanted || refuse(error, field->path, INT_MAX, value, wanted);
+}
+
+bool receipt_read_many(const struct receipt_schema *schema, void *record, const json_t *object,
+                       struct arena *arena, struct receipt_memo *memo, struct error *error)
+{
+    struct holder holder = {0};
+    bool whole = true;
+
+    for (size_t i = 0; i < schema->count; i++)
+        whole &=
+            decode(&schema->fields[i], record, object, &holder, arena, memo, whole ? error : NULL);
+    return whole;
 }
 
 bool receipt_read(const struct receipt_schema *schema, void *record, const json_t *object,
                   struct arena *arena, struct error *error)
 {
-    bool whole = true;
-
-    for (size_t i = 0; i < schema->count; i++)
-        whole &= decode(&schema->fields[i], record, object, arena, whole ? error : NULL);
-    return whole;
+    return receipt_read_many(schema, record, object, arena, NULL, error);
 }
 
 void receipt_from_json(const struct receipt_schema *schema, void *record, const json_t *object,

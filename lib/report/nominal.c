@@ -97,11 +97,13 @@ static void add_unlogged(struct report *report, const struct owner *cohort, stru
     estate_add_era(report, cohort->name ?: "", era);
 }
 
-static bool check_log(const struct quota_log *log, struct error *error)
+static bool check_log(const struct quota_log *log, const char *cohort, struct error *error)
 {
     quantity_milli limit;
     int64_t price;
 
+    if (!text_equal(log->cohort, cohort))
+        return error_set(error, "it is that of cohort %s", log->cohort ?: "");
     if (!log->began_at || !log->whole_from)
         return error_set(error, "it lacks beganAt or wholeFrom");
     LIST_EACH(change, &log->changes) {
@@ -123,7 +125,7 @@ static void add_log(const struct tally_entry *entry, const char *cohort, const j
     struct error error;
 
     if (receipt_read(&quota_log_schema, &era.log, json, &era.arena, &error) &&
-        check_log(&era.log, &error)) {
+        check_log(&era.log, cohort, &error)) {
         estate_add_era(entry->report, cohort, era);
         return;
     }

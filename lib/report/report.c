@@ -1,6 +1,5 @@
 #include "base/compare.h"
 #include "base/text.h"
-#include "receipt/json.h"
 #include "report/estate.h"
 #include "report/tally.h"
 
@@ -44,6 +43,7 @@ void report_free(struct report *report)
         json_decref(miss->told);
     free(report->misses.items);
     estate_clear_all(report);
+    receipt_memo_clear(&report->memo);
     series_clear(&report->series);
     ledger_clear(&report->ledger);
     json_decref(report->sources);
@@ -79,7 +79,8 @@ static void add_neighbour(struct tally_entry entry)
 
     if (options->ns || !text_equal(options->cohort ?: cohort, cohort))
         return;
-    if (receipt_read(&receipt_start_schema, &start, entry.json, entry.arena, NULL))
+    if (receipt_read_many(&receipt_start_schema, &start, entry.json, entry.arena,
+                          &entry.report->memo, NULL))
         estate_add_use(&entry, &start);
     else
         estate_of(entry.report, cohort)->lacks_use = true;

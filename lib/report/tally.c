@@ -57,7 +57,7 @@ bool tally_read(const struct tally_entry *entry, const struct receipt_schema *sc
 {
     struct error error;
 
-    if (receipt_read(schema, record, entry->json, entry->arena, &error))
+    if (receipt_read_many(schema, record, entry->json, entry->arena, &entry->report->memo, &error))
         return true;
     tally_problem(entry, "it is left out: %s", error.text);
     return false;

@@ -1,7 +1,7 @@
 /* Inside a report: what has been added up so far, and the parts that add to it. */
 #pragma once
 
-#include "receipt/schema.h"
+#include "receipt/json.h"
 #include "report/ledger.h"
 #include "report/report.h"
 #include "report/series.h"
@@ -84,6 +84,7 @@ struct report {
     instant_ms from, to; /* what counts: always set, and `to` is not after now */
     const char *unit;    /* such as "GPU" */
     struct arena arena;
+    struct receipt_memo memo;
 
     struct tally total;
     LIST(struct tally *) classes;

@@ -264,6 +264,25 @@ TEST_EACH(quota_that_no_record_vouches_for_or_that_two_logs_claim_is_a_problem, 
                                  round ? "second log" : "not recorded after"));
 }
 
+TEST_EACH(a_log_that_cannot_be_trusted_is_left_out_and_named, 3)
+{
+    static const char *const edits[] = {"{'cohort':'other'}", "{'beganAt':null}",
+                                        "{'changes':[{'time':@00:00:00,'owner':'a','quota':"
+                                        "[{'perHour':'2,10'}]}]}"};
+    json_auto_t *records = json_array();
+    AUTO_FREE char *log = NULL;
+
+    OWN(&log, T0, {"a", .gpus = 8});
+    record(records, log, T0 + DAY_MS);
+    json_object_update_new(jsonx_at(jsonx_first(json_array_get(records, 0), "spec.cohorts"), "log"),
+                           rig_json(edits[round]));
+
+    json_auto_t *summary = rig_report(records, WHOLE_DAY);
+    ck_assert_ptr_nonnull(strstr(json_string_value(jsonx_first(summary, "problems")),
+                                 "the quota log of cohort fleet is left out"));
+    assert_at(summary, "bills.lines", "[]");
+}
+
 TEST(a_record_without_a_log_gives_the_view_and_no_bill)
 {
     json_auto_t *records = json_array();
