@@ -127,14 +127,22 @@ const char *cli_batch_complaint(struct cli_session *session, const struct cli_ba
     static const struct kube_kind kind = {"v1", "Event", "events", true};
     json_auto_t *latest = json_object();
     struct hearing hearing = {.job = job, .latest = latest};
+    struct kube_listing listing = {&kind, job->ns, NULL, on_event, &hearing};
 
-    kube_list_blocking(session->client,
-                       &(struct kube_listing){&kind, job->ns, NULL, on_event, &hearing},
-                       &session->error);
+    kube_list_where(session->client, &listing, CLI_SAY(session, "involvedObject.uid=%s", job->uid),
+                    &session->error);
 
     /* "Created Workload: NAMESPACE/NAME" */
-    json_auto_t *created = hearing.workload;
+    json_auto_t *created = TAKE(hearing.workload);
     const char *slash = strrchr(jsonx_string(created, "message") ?: "", '/');
+    if (slash)
+        kube_list_where(
+            session->client, &listing,
+            CLI_SAY(session, "involvedObject.kind=Workload,involvedObject.name=%s", slash + 1),
+            &session->error);
+
+    json_decref(hearing.workload);
+
     const json_t *event = slash ? json_object_get(latest, slash + 1) : NULL;
     const char *plain =
         kueue_message_restate(&session->arena, kueue_message_read(jsonx_string(event, "message")));

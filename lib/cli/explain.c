@@ -8,6 +8,15 @@
 #include "cli/story.h"
 #include "receipt/shares.h"
 
+#include <inttypes.h>
+
+/* To count a longer line costs the API server more than all the rest of the answer. */
+#define MOST_READ_UNASKED 500
+
+struct args {
+    bool line;
+};
+
 static void add_text(json_t *object, const char *key, const char *text)
 {
     if (text)
@@ -62,7 +71,9 @@ static void explain_work(struct cli_session *session, const struct cli_job *job,
     json_object_set_new(answer, "receipts", receipt_names_of(session, work));
 }
 
-static void explain_parts(struct cli_session *session, const struct cli_job *job, json_t *answer)
+/* `unread` is how many Workloads the job's line has, if they were left unread. */
+static void explain_parts(struct cli_session *session, const struct cli_job *job, int64_t unread,
+                          json_t *answer)
 {
     json_t *parts = json_array();
 
@@ -70,7 +81,13 @@ static void explain_parts(struct cli_session *session, const struct cli_job *job
         json_t *part = json_object();
 
         explain_work(session, job, *work, part);
-        if (*work == job->work)
+        if (*work == job->work && unread)
+            add_text(part, "place",
+                     CLI_SAY(session,
+                             "not counted among %" PRId64
+                             " workloads; give --line to read them all",
+                             unread));
+        else if (*work == job->work)
             cli_line_describe(session, (*work)->workload, part);
         json_array_append_new(parts, part);
     }
@@ -107,7 +124,7 @@ static bool queue_waits_on_shares(struct cli_session *session, const struct flee
     return false;
 }
 
-static json_t *caveats(struct cli_session *session, const struct cli_job *job)
+static json_t *caveats(struct cli_session *session, const struct cli_job *job, bool sees_line)
 {
     struct cli_leader leader = cli_find_leader(session);
     bool has_receipt = job->work && job->work->start;
@@ -115,7 +132,7 @@ static json_t *caveats(struct cli_session *session, const struct cli_job *job)
         has_receipt ? NULL
                     : "work gets a receipt once it fits its queue's quota or Kueue gives it some, "
                       "and only in a cohort that has a policy",
-        !has_receipt && queue_waits_on_shares(session, job->work)
+        !has_receipt && sees_line && queue_waits_on_shares(session, job->work)
             ? "other work of its queue waits on shares, and its borrowingLimit may be lowered "
               "meanwhile"
             : NULL,
@@ -210,23 +227,34 @@ static void print_text(struct cli_session *session, const json_t *answer)
 
 static enum cli_status act(struct cli_session *session)
 {
+    const struct args *args = session->options.own;
     struct cli_job job;
-    enum cli_status status = cli_find_job(session, &job);
+    enum cli_status status = cli_glance_at_job(session, &job);
+    int64_t line = status == CLI_OK && job.work ? cli_line_size(session, job.work->workload) : 0;
+    int64_t unread = line > MOST_READ_UNASKED && !args->line ? line : 0;
 
+    if (line && !unread)
+        status = cli_find_job(session, &job);
     if (status != CLI_OK)
         return status;
 
     json_auto_t *answer = json_pack("{s:o, s:{s:o, s:o}}", "namespace", jsonx_text(job.ns), "job",
                                     "kind", jsonx_text(job.kind), "name", jsonx_text(job.name));
     if (job.work)
-        explain_parts(session, &job, answer);
+        explain_parts(session, &job, unread, answer);
     else
         explain_bare_job(session, &job, answer);
-    json_object_set_new(answer, "notes", caveats(session, &job));
+    json_object_set_new(answer, "notes", caveats(session, &job, !unread));
 
     cli_print_result(session, answer, print_text);
     return CLI_OK;
 }
+
+static const struct flag flags[] = {
+    {"line", NULL, "find a waiting job's place even among more than 500 workloads",
+     CLI_SET(cli_set_true, args, line)},
+    {0},
+};
 
 const struct cli_command cli_explain = {
     .name = "explain",
@@ -242,4 +270,6 @@ const struct cli_command cli_explain = {
                 "  kubectl reclaim explain train -n team-b\n",
     .act = act,
     .takes = CLI_TAKES_JOB | CLI_TAKES_WORK,
+    .flags = flags,
+    .own_size = sizeof(struct args),
 };

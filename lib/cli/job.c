@@ -1,21 +1,11 @@
 #include "cli/job.h"
 
 #include "base/compare.h"
-#include "cli/session.h"
-#include "fleet/decode.h"
+#include "cli/search.h"
 #include "fleet/job_name.h"
-
-#include <strings.h>
 
 /* A Deployment may have had thousands of pods. */
 #define MOST_ENDED_PARTS 8
-
-struct search {
-    struct cli_session *session;
-    const char *kind; /* as typed, or NULL */
-    const char *name;
-    enum fleet_kind listing;
-};
 
 static struct cli_identity identify(const struct fleet *fleet, const struct fleet_work *work)
 {
@@ -56,93 +46,11 @@ bool cli_is_batch_job(const struct fleet_work *work)
            text_equal(subject->job_api_version, control_job_kind.api_version);
 }
 
-/* As kubectl spells kinds: job, jobs, Job or job.batch. */
-static bool means(const char *typed, const char *kind)
+static bool names_job(const struct cli_search *search, const struct cli_identity *identity)
 {
-    size_t length = strlen(kind);
-
-    if (!typed)
-        return true;
-    if (strncasecmp(typed, kind, length) != 0)
-        return false;
-    typed += length + (typed[length] == 's');
-    return !*typed || *typed == '.';
-}
-
-static bool names_job(const struct search *search, const struct cli_identity *identity)
-{
-    const char *short_name = identity->known ? identity->known->short_name : "";
-
     return text_equal(identity->name, search->name) &&
-           (means(search->kind, identity->kind) ||
-            (*short_name && means(search->kind, short_name)));
-}
-
-/* Kueue calls a lone pod's Workload pod-NAME-HASH, which is all that is left once the pod is gone.
- */
-static bool names_workload(const struct search *search, const char *workload)
-{
-    size_t length = strlen(search->name);
-
-    if (text_equal(workload, search->name))
-        return means(search->kind, "Workload");
-    return workload && means(search->kind, "Pod") && text_starts_with(workload, "pod-") &&
-           strlen(workload) == length + strlen("pod--12345") &&
-           strncmp(workload + strlen("pod-"), search->name, length) == 0;
-}
-
-static void on_receipt(void *context, json_t *receipt)
-{
-    const struct search *search = context;
-
-    if (text_equal(jsonx_string(receipt, "spec.job.name"), search->name) ||
-        names_workload(search, jsonx_string(receipt, "spec.workload.name")))
-        fleet_observe(search->session->fleet, search->listing, receipt, time_now());
-}
-
-/* Closed ones too, which the daemon and so cli_load leave out. */
-static bool load_receipts(struct search *search, enum fleet_kind kind)
-{
-    struct cli_session *session = search->session;
-    struct kube_listing listing = {&control_kinds[kind].kube, session->ns, NULL, on_receipt,
-                                   search};
-
-    search->listing = kind;
-    enum kube_outcome outcome = cli_list_receipts(session, &listing);
-    return outcome == KUBE_OK || outcome == KUBE_NOT_FOUND;
-}
-
-static void follow_pod(struct search *search)
-{
-    struct cli_session *session = search->session;
-    json_auto_t *pod = NULL;
-
-    if (!search->kind || !means(search->kind, "Pod") || !session->ns)
-        return;
-    cli_get(session, &control_kinds[FLEET_POD].kube, session->ns, search->name, &pod);
-
-    const char *workload = jsonx_annotation(pod, "kueue.x-k8s.io/workload")
-                               ?: jsonx_label(pod, "kueue.x-k8s.io/pod-group-name");
-    if (workload) {
-        search->kind = "workload";
-        search->name = arena_strdup(&session->arena, workload);
-    }
-}
-
-/* Only its pod says whose a Workload is that has no receipt yet. A pod's name begins with at least
- * this much of its Deployment's. */
-static bool load_pods_if_needed(const struct search *search)
-{
-    struct cli_session *session = search->session;
-
-    FLEET_EACH(workload, workload, session->fleet, FLEET_WORKLOAD)
-        if (text_equal(workload->job.kind, "Pod") && workload->job.name &&
-            strncmp(workload->job.name, search->name, LESSER(strlen(search->name), 58U)) == 0) {
-            enum kube_outcome outcome = cli_load(session, FLEET_POD, session->ns);
-
-            return outcome == KUBE_OK || outcome == KUBE_FORBIDDEN;
-        }
-    return true;
+           cli_search_means(search, identity->kind,
+                            identity->known ? identity->known->short_name : "");
 }
 
 static int compare_recency(const void *first, const void *second)
@@ -185,7 +93,7 @@ static void keep_parts(const struct fleet *fleet, struct cli_job *job)
     job->name = latest.name;
 }
 
-static bool pick_work(const struct search *search, struct cli_job *job)
+static bool pick_work(const struct cli_search *search, struct cli_job *job)
 {
     struct cli_session *session = search->session;
 
@@ -193,8 +101,9 @@ static bool pick_work(const struct search *search, struct cli_job *job)
         struct cli_identity identity = identify(session->fleet, work);
 
         if (work->follows ||
-            (!names_job(search, &identity) && !names_workload(search, identity.workload) &&
-             !(work->workload && names_workload(search, work->workload->object.name))))
+            (!names_job(search, &identity) &&
+             !cli_search_names_workload(search, identity.workload) &&
+             !(work->workload && cli_search_names_workload(search, work->workload->object.name))))
             continue;
         if (job->parts.count &&
             !(text_equal(identity.ns, job->ns) && text_equal(identity.kind, job->kind)))
@@ -214,12 +123,12 @@ static bool pick_work(const struct search *search, struct cli_job *job)
 }
 
 /* A Job that was made again under its old name must not be given the old one's story. */
-static void check_batch_job(const struct search *search, struct cli_job *job)
+static void check_batch_job(const struct cli_search *search, struct cli_job *job)
 {
     const char *ns = job->ns ?: search->session->ns;
     json_auto_t *found = NULL;
 
-    if (!ns || !means(search->kind, "Job") ||
+    if (!ns || !cli_search_means(search, "Job", "") ||
         (job->work && !(text_equal(job->kind, "Job") && text_equal(job->name, search->name))))
         return;
 
@@ -242,21 +151,18 @@ static void check_batch_job(const struct search *search, struct cli_job *job)
     job->name = search->name;
 }
 
-enum cli_status cli_find_job(struct cli_session *session, struct cli_job *job)
+static enum cli_status find(struct cli_session *session, struct cli_job *job, bool reads_all)
 {
     const char *typed = session->options.job, *slash = strchr(typed, '/');
-    struct search search = {.session = session, .name = slash ? slash + 1 : typed};
+    struct cli_search search = {session, .name = slash ? slash + 1 : typed, .reads_all = reads_all};
 
     *job = (struct cli_job){0};
     if (slash)
         search.kind = CLI_SAY(session, "%.*s", (int)(slash - typed), typed);
-    follow_pod(&search);
-
-    enum kube_outcome outcome = cli_load(session, FLEET_WORKLOAD, session->ns);
-    job->sees_workloads = outcome == KUBE_OK;
-    if ((outcome != KUBE_OK && outcome != KUBE_FORBIDDEN) || !load_pods_if_needed(&search) ||
-        !load_receipts(&search, FLEET_START_RECEIPT) ||
-        !load_receipts(&search, FLEET_RECLAIM_RECEIPT) || !pick_work(&search, job))
+    if (!cli_search_load(&search))
+        return CLI_TROUBLE;
+    job->sees_workloads = search.sees_workloads;
+    if (!pick_work(&search, job))
         return CLI_TROUBLE;
     check_batch_job(&search, job);
     if (job->work || job->batch_job)
@@ -267,4 +173,14 @@ enum cli_status cli_find_job(struct cli_session *session, struct cli_job *job)
               session->ns ? CLI_SAY(session, "namespace %s", session->ns) : "any namespace", typed,
               session->ns ? "; give its namespace with -n" : "");
     return CLI_REFUSED;
+}
+
+enum cli_status cli_find_job(struct cli_session *session, struct cli_job *job)
+{
+    return find(session, job, true);
+}
+
+enum cli_status cli_glance_at_job(struct cli_session *session, struct cli_job *job)
+{
+    return find(session, job, false);
 }

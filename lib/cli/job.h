@@ -22,6 +22,10 @@ struct cli_job {
  * Returns CLI_REFUSED, after saying so, if there is none. */
 enum cli_status cli_find_job(struct cli_session *session, struct cli_job *job);
 
+/* The same, but it may load no other job's Workloads. A namesake of another kind that has no
+ * receipt then goes unnoticed, so this is not for a command that changes anything. */
+enum cli_status cli_glance_at_job(struct cli_session *session, struct cli_job *job);
+
 /* Whose work it is, by a receipt or else the Workload. Bare work goes by its Workload's name. */
 struct cli_identity {
     const char *ns, *kind, *name, *uid, *workload;

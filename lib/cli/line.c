@@ -41,28 +41,33 @@ static const char *queue_of(const struct line *line, const struct fleet_workload
     return workload->reserved_in ?: local ? local->cluster_queue : NULL;
 }
 
-/* Reads only the namespaces that feed its ClusterQueue. */
-static void load_neighbours(struct line *line)
+/* A new reference: the set of namespaces that feed its ClusterQueue. */
+static json_t *find_namespaces(struct line *line)
 {
     const char *own = line->workload->object.ns;
-    json_auto_t *read = json_pack("{s:b}", own, true);
-    json_auto_t *queue = NULL;
+    json_t *namespaces = json_pack("{s:b}", own, true);
 
     line->is_whole = load(line, FLEET_LOCAL_QUEUE, NULL);
     if (!line->is_whole)
         load(line, FLEET_LOCAL_QUEUE, own);
     line->queue = queue_of(line, line->workload);
-    if (!line->queue)
-        return;
-    FLEET_EACH(local_queue, local, line->seen, FLEET_LOCAL_QUEUE) {
-        if (!text_equal(local->cluster_queue, line->queue) ||
-            json_object_get(read, local->object.ns))
-            continue;
-        json_object_set_new(read, local->object.ns, json_true());
-        line->is_whole &= load(line, FLEET_WORKLOAD, local->object.ns);
-    }
-    if (cli_get(line->session, &control_kinds[FLEET_QUEUE].kube, NULL, line->queue, &queue) ==
-        KUBE_OK)
+    FLEET_EACH(local_queue, local, line->seen, FLEET_LOCAL_QUEUE)
+        if (line->queue && text_equal(local->cluster_queue, line->queue))
+            json_object_set_new(namespaces, local->object.ns, json_true());
+    return namespaces;
+}
+
+static void load_neighbours(struct line *line)
+{
+    json_auto_t *namespaces = find_namespaces(line), *queue = NULL;
+    const char *ns;
+    json_t *unused;
+
+    json_object_foreach(namespaces, ns, unused)
+        if (!text_equal(ns, line->workload->object.ns))
+            line->is_whole &= load(line, FLEET_WORKLOAD, ns);
+    if (line->queue && cli_get(line->session, &control_kinds[FLEET_QUEUE].kube, NULL, line->queue,
+                               &queue) == KUBE_OK)
         fleet_observe(line->seen, FLEET_QUEUE, queue, time_now());
 }
 
@@ -150,10 +155,37 @@ static const char *need_in_words(const struct line *line, const struct fleet_que
                                      : "");
 }
 
+static bool is_in_line(const struct fleet_workload *workload)
+{
+    return workload && waits(workload) && workload->local_queue;
+}
+
+int64_t cli_line_size(struct cli_session *session, const struct fleet_workload *workload)
+{
+    if (!is_in_line(workload))
+        return 0;
+
+    CLEANUP(fleet_free_at) struct fleet *seen = fleet_new();
+    json_auto_t *namespaces = find_namespaces(&(struct line){session, workload, .seen = seen});
+    const char *ns;
+    json_t *unused;
+    int64_t size = 0;
+
+    json_object_foreach(namespaces, ns, unused) {
+        json_auto_t *page = NULL;
+
+        cli_send(session,
+                 &(struct kube_request){KUBE_COUNT, &control_kinds[FLEET_WORKLOAD].kube, .ns = ns},
+                 &page);
+        size += kube_list_total(page);
+    }
+    return GREATER(size, 1);
+}
+
 void cli_line_describe(struct cli_session *session, const struct fleet_workload *workload,
                        json_t *answer)
 {
-    if (!workload || !waits(workload) || !workload->local_queue)
+    if (!is_in_line(workload))
         return;
 
     CLEANUP(fleet_free_at) struct fleet *seen = fleet_new();

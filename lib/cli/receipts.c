@@ -15,7 +15,8 @@ static void on_rest(void *context, json_t *receipt)
         rest->listing->on_object(rest->listing->context, receipt);
 }
 
-enum kube_outcome cli_list_receipts(struct cli_session *session, const struct kube_listing *listing)
+enum kube_outcome cli_list_receipts_where(struct cli_session *session,
+                                          const struct kube_listing *listing, const char *fields)
 {
     const char *selector = listing->label_selector;
     struct kube_listing moved = *listing, others = *listing;
@@ -25,12 +26,17 @@ enum kube_outcome cli_list_receipts(struct cli_session *session, const struct ku
     moved.label_selector = CLI_SAY(session, "%s%s" RECEIPT_NAMESPACE_LABEL "%s%s", selector ?: "",
                                    selector ? "," : "", listing->ns ? "=" : "", listing->ns ?: "");
 
-    enum kube_outcome outcome = kube_list_blocking(session->client, &moved, &error);
+    enum kube_outcome outcome = kube_list_where(session->client, &moved, fields, &error);
     if (outcome != KUBE_OK && outcome != KUBE_FORBIDDEN) {
         session->error = error;
         return outcome;
     }
     others.on_object = on_rest;
     others.context = &(struct rest){listing, outcome == KUBE_OK ? session->own_ns : NULL};
-    return kube_list_blocking(session->client, &others, &session->error);
+    return kube_list_where(session->client, &others, fields, &session->error);
+}
+
+enum kube_outcome cli_list_receipts(struct cli_session *session, const struct kube_listing *listing)
+{
+    return cli_list_receipts_where(session, listing, NULL);
 }

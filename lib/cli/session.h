@@ -68,3 +68,5 @@ bool cli_wait_until(duration_ms deadline);
  * Whoever may not read that namespace gets only the rest. */
 enum kube_outcome cli_list_receipts(struct cli_session *session,
                                     const struct kube_listing *listing);
+enum kube_outcome cli_list_receipts_where(struct cli_session *session,
+                                          const struct kube_listing *listing, const char *fields);

@@ -35,7 +35,7 @@ enum kube_verb {
     KUBE_JSON_PATCH,
     KUBE_APPLY, /* recreates a deleted object unless the body has its uid */
     KUBE_DELETE,
-    KUBE_COUNT, /* of a kind, in all namespaces; give the answer to kube_list_total */
+    KUBE_COUNT, /* of a kind, in `ns` or all; give the answer to kube_list_total */
 };
 
 /* Everything that it points to is copied. The server refuses a write with an unknown field. */

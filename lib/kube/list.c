@@ -21,7 +21,7 @@ struct page {
 static void on_item(void *context, struct kube_span text)
 {
     const struct kube_listing *listing = ((struct page *)context)->listing;
-    json_auto_t *object = kube_decode(text) ?: kube_decode_stub(text);
+    json_auto_t *object = kube_decode_lean(text) ?: kube_decode_stub(text);
 
     listing->on_object(listing->context, object);
 }
@@ -45,7 +45,7 @@ static void on_done(void *context, const struct kube_result *result)
 
 /* Replaces `*token` with that of the next page, or NULL after the last. */
 static enum kube_outcome read_page(struct kube_client *client, const struct kube_listing *listing,
-                                   char **token, struct error *error)
+                                   const char *fields, char **token, struct error *error)
 {
     struct page page = {
         listing, {.is_list = true, .on_item = on_item, .context = &page}, .error = error};
@@ -53,6 +53,7 @@ static enum kube_outcome read_page(struct kube_client *client, const struct kube
     AUTO_FREE char *old_token = TAKE(*token);
 
     http_url_add_query(&path, "labelSelector", listing->label_selector);
+    http_url_add_query(&path, "fieldSelector", fields);
     http_url_add_query(&path, "limit", PAGE_SIZE);
     http_url_add_query(&path, "continue", old_token);
     kube_exchange_start(client, &(struct kube_exchange){.path = path,
@@ -77,19 +78,25 @@ static enum kube_outcome read_page(struct kube_client *client, const struct kube
     return KUBE_OK;
 }
 
-enum kube_outcome kube_list_blocking(struct kube_client *client, const struct kube_listing *listing,
-                                     struct error *error)
+enum kube_outcome kube_list_where(struct kube_client *client, const struct kube_listing *listing,
+                                  const char *fields, struct error *error)
 {
     AUTO_FREE char *token = NULL;
     enum kube_outcome outcome;
 
     do
-        outcome = read_page(client, listing, &token, error);
+        outcome = read_page(client, listing, fields, &token, error);
     while (token);
     if (outcome != KUBE_OK)
         error_wrap(error, "cannot list %s of %s", listing->kind->plural,
                    listing->kind->api_version);
     return outcome;
+}
+
+enum kube_outcome kube_list_blocking(struct kube_client *client, const struct kube_listing *listing,
+                                     struct error *error)
+{
+    return kube_list_where(client, listing, NULL, error);
 }
 
 int64_t kube_list_total(const json_t *page)

@@ -235,6 +235,7 @@ def test_a_receipt_that_changes_before_its_mark_is_archived_again_and_the_later_
     assert "also sealed with other content" in archiver.verify()["notes"][0]
 
 
+@pytest.mark.exclusive  # meanwhile every report on the whole cluster is incomplete
 def test_an_edit_after_the_mark_is_not_sealed_pruned_or_counted_until_it_is_accepted(
     lab: Lab, archiver: Archiver
 ) -> None:

@@ -35,7 +35,8 @@ def test_an_archive_of_format_1_verifies_and_is_read() -> None:
 def test_a_report_bills_a_receipt_once_however_often_it_is_stored() -> None:
     period = ("--from", "2026-12", "--to", MADE_BY, "-ocsv")
     once = offline("report", *FROM_STORE, *period).stdout
-    assert [row.split(",")[-1] for row in once.splitlines() if ",acme," in row] == ["0.014222"]
+    amounts = [row.split(",")[11] for row in once.splitlines() if ",acme," in row]
+    assert amounts == ["0.014222"]
     assert offline("report", *FROM_STORE, "--archive", SEGMENTS[1], *period).stdout == once
 
 

@@ -157,6 +157,11 @@ def test_an_extended_resource_from_dra_is_recalled_for_an_owner_with_undeclared_
         spared.delete()
         assert_billed_as_it_ran(spared, 3)
 
+        assert not findings(lab, cohort, "AdmittedWithoutQuota")
+        only_a_limit = run(cohort, borrower, "only-a-limit", 1)
+        (found,) = findings(lab, cohort, "AdmittedWithoutQuota")
+        assert dig(only_a_limit.workload(), "metadata.name") in found["subject"]
+
 
 @pytest.mark.long
 def test_a_cluster_that_does_not_serve_dra_works_and_raises_no_alarm(

@@ -17,6 +17,9 @@ spec:
     - name: v1alpha1
       served: true
       storage: true
+      selectableFields:
+        - jsonPath: .spec.job.name
+        - jsonPath: .spec.workload.name
       additionalPrinterColumns:
         - {name: Cause, type: string, jsonPath: .status.cause}
         - {name: Phase, type: string, jsonPath: .status.phase}

@@ -19,6 +19,9 @@ spec:
     - name: v1alpha1
       served: true
       storage: true
+      selectableFields:
+        - jsonPath: .spec.job.name
+        - jsonPath: .spec.workload.name
       additionalPrinterColumns:
         - {name: Class, type: string, jsonPath: .spec.class}
         - {name: Verdict, type: string, jsonPath: .status.verdict}

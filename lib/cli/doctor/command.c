@@ -64,6 +64,7 @@ static bool check_cohort(struct cli_doctor *doctor, struct fleet_scope *scope)
         check_mode(doctor, subject);
         cli_check_terms(doctor);
         cli_check_device_classes(doctor);
+        cli_check_charges(doctor);
         cli_check_agent_rights(doctor);
         cli_check_queues(doctor);
         cli_check_kueue_settings(doctor);

@@ -81,6 +81,7 @@ void cli_check_queues(struct cli_doctor *doctor);
 void cli_check_kueue_settings(struct cli_doctor *doctor);
 void cli_check_terms(struct cli_doctor *doctor);
 void cli_check_device_classes(struct cli_doctor *doctor);
+void cli_check_charges(struct cli_doctor *doctor);
 void cli_check_agent_rights(struct cli_doctor *doctor);
 void cli_check_leftovers(struct cli_doctor *doctor);
 
