@@ -1,18 +1,21 @@
-"""How the report's time and memory grow with its receipts."""
+"""How the report's time and memory grow with its receipts, and how its time compares with jq's."""
 
 import json
 import os
 import re
 import subprocess
+import tempfile
 from collections.abc import Iterator
 from itertools import count, islice
 from pathlib import Path
 from typing import NamedTuple
 
+from .cpu import cpu_seconds
 from .receipts import records
 
 MOST_GROWTH = 12
 MOST_MEGABYTES = 256
+ADD_UP = 'reduce inputs as $each (0; . + ($each.status.billing.charge // "0" | tonumber))'
 
 
 class Cost(NamedTuple):
@@ -53,6 +56,24 @@ def cost_of(receipts: int) -> Cost:
     return Cost(usage.ru_utime + usage.ru_stime, int(peak[1]) * 1024 / 1e6)
 
 
+def against_jq(receipts: int) -> tuple[str, bool]:
+    with tempfile.NamedTemporaryFile() as file:
+        file.writelines(lines(receipts))
+        file.flush()
+        command = [
+            "kubectl-reclaim",
+            "report",
+            "--no-cluster",
+            "--archive",
+            file.name,
+            "-o",
+            "html",
+        ]
+        ours, theirs = cpu_seconds(command), cpu_seconds(["jq", "-n", ADD_UP, file.name])
+    print(f"  {receipts:>9,} in a file{ours:18.2f}, and {theirs:.2f} for jq to add up one field")
+    return f"the report takes at most jq's time ({ours / theirs:.2f})", ours <= theirs
+
+
 def measure(receipts: int = 1_000_000) -> list[tuple[str, bool]]:
     """Each target, and whether it was met."""
     print(f"\n{'A report as a page':<28}CPU seconds   peak MB", flush=True)
@@ -63,6 +84,7 @@ def measure(receipts: int = 1_000_000) -> list[tuple[str, bool]]:
     few, many = costs
     growth = many.seconds / few.seconds
     return [
+        against_jq(receipts // 10),
         (
             f"ten times the receipts take at most {MOST_GROWTH} times as long ({growth:.1f})",
             growth <= MOST_GROWTH,

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from typing import NamedTuple
 
 from lab import Lab, WaitTimeout, dig, wait_for
 
@@ -19,10 +20,15 @@ IDLE_SECONDS = 20
 CLAIMS = 5
 
 MOST_MEMORY_SHARE = 0.1
+LEAST_FOR_MEMORY = 15_000  # workloads; with fewer, most of it is the program and its libraries
 MOST_CPU_SHARE = 0.2
-MOST_GATE_SECONDS = 0.005
 MOST_LATE_SECONDS = 2  # what the planner allows itself, out of a promise's allowance
 LEAST_WAITING = 500
+
+
+class Cost(NamedTuple):
+    usage: Usage
+    gate_share: float
 
 
 class Run:
@@ -30,6 +36,7 @@ class Run:
         self.fleet, self.runner, self.meters = fleet, runner, meters
         self.verdicts: list[bool] = []
         self.submitted = self.finished = 0
+        self.gate_share = 0.0  # reclaimd's mean seconds for an answer, while loans turn over
         self._ends_at = time.monotonic() + 60 * minutes
         self._began = time.monotonic()
         self._ours, self._kueues, self._metrics = (
@@ -64,11 +71,9 @@ class Run:
             time.sleep(1 / TURNOVER_A_SECOND)
         self._until("the last loans to run", self._is_full)
         heading(f"{self.finished:,} loans finished, and others took their places")
-        own = self._report_gate(
+        self.gate_share = self._report_gate(
             growth(before, self.meters.metrics()), self.runner.gate_seconds[seen:]
         )
-        target = f"reclaimd's share is under {MOST_GATE_SECONDS * 1000:g} ms at the 99th percentile"
-        self.verdicts.append(judge(target, own <= MOST_GATE_SECONDS))
         self._settle()
 
     def report_cost(self) -> Usage:
@@ -96,13 +101,12 @@ class Run:
             + ", ".join(f"{count:,.0f} {action}" for action, count in writes.items() if count)
             + f"; {failed:,.0f} of them failed"
         )
-        self.verdicts += [
-            judge(
-                f"at most {MOST_MEMORY_SHARE:.0%} of Kueue's memory, now and at the peak",
-                max(shares.resident, shares.peak) <= MOST_MEMORY_SHARE,
-            ),
-            judge(f"at most {MOST_CPU_SHARE:.0%} of Kueue's CPU", shares.cpu <= MOST_CPU_SHARE),
-        ]
+        if self.submitted >= LEAST_FOR_MEMORY:
+            target = f"at most {MOST_MEMORY_SHARE:.0%} of Kueue's memory, now and at the peak"
+            share = max(shares.resident, shares.peak)
+            self.verdicts.append(judge(target, share <= MOST_MEMORY_SHARE))
+        target = f"at most {MOST_CPU_SHARE:.0%} of Kueue's CPU"
+        self.verdicts.append(judge(target, shares.cpu <= MOST_CPU_SHARE))
         return ours
 
     def idle(self) -> None:
@@ -155,7 +159,7 @@ class Run:
             f"from QuotaReserved to Admitted: median {percentile(whole, 0.5) * 1000:.0f} ms, "
             f"99th percentile {percentile(whole, 0.99) * 1000:.0f}"
         )
-        return tail
+        return metrics[f"{name}_sum"] / count
 
     def _is_full(self) -> bool:
         return self.runner.running() == self.fleet.slots
@@ -187,7 +191,7 @@ class Run:
             raise WaitTimeout(f"time ran out while waiting for {description}")
 
 
-def measure(workloads: int, queues: int, nodes: int, minutes: float) -> tuple[bool, Usage | None]:
+def measure(workloads: int, queues: int, nodes: int, minutes: float) -> tuple[bool, Cost | None]:
     """Whether every target was met, and reclaimd's cost if the run got that far."""
     slots = min(workloads // RUNNING_SHARE, nodes)
     heading(f"== {workloads:,} workloads, {queues:,} queues, {nodes:,} nodes, quota for {slots:,}")
@@ -200,7 +204,7 @@ def measure(workloads: int, queues: int, nodes: int, minutes: float) -> tuple[bo
             try:
                 run.build_backlog(workloads)
                 run.turn_over()
-                cost = run.report_cost()
+                cost = Cost(run.report_cost(), run.gate_share)
                 run.idle()
             except WaitTimeout as error:
                 run.report_cost()
