@@ -35,7 +35,8 @@ static void add_run(struct report *report, struct estate *estate, uint32_t owner
                 reading == LIST_LAST(&run->readings) ? NULL : reading + 1;
 
             add_span(report, pool, owner, reading->time, next ? LESSER(next->time, until) : until,
-                     LESSER(meter_mean(reading, next), all) * LESSER(amount->quantity, all) / all);
+                     LESSER(GREATER(meter_mean(reading, next), 0), all) *
+                         LESSER(amount->quantity, all) / all);
         }
     }
 }

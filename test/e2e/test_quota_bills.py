@@ -19,6 +19,8 @@ from lab.scene import run
 from lab.terms import priced, promising, yielding
 from lab.witness import is_open
 
+Offers = dict[Tenant, Object | list[Object]]
+
 # A GPU-second then costs 0.001, and earns 0.0005.
 PRICES = [{"resource": GPU, "perHour": "3.60", "lentCreditPerHour": "1.80"}]
 
@@ -58,7 +60,7 @@ def test_quota_is_billed_through_an_edit_alike_from_the_cluster_and_from_an_expo
     lab: Lab, cohort: Cohort, tmp_path: Path
 ) -> None:
     owner, borrower = cohort.tenant("owner", 8), cohort.tenant("borrower")
-    offers = {owner: promising("10m"), borrower: yielding("2s")}
+    offers: Offers = {owner: promising("10m"), borrower: yielding("2s")}
     cohort.policy(policy_of(offers, currency="USD", quotaPrices=PRICES))
     start = enforced_since(cohort, owner.name, 8)
 
@@ -100,7 +102,7 @@ def test_a_tenant_reads_its_own_classes_and_prices_as_they_change(
         return lab.api.list("ReclaimTerms", team.namespace)
 
     for price in ("1.90", "1.70"):
-        offers = {team: priced(yielding("5m"), price), other: promising("10m", "secret")}
+        offers: Offers = {team: priced(yielding("5m"), price), other: promising("10m", "secret")}
         policy = policy_of(offers, currency="USD", quotaPrices=PRICES)
         policy["tenants"][1]["quotaPrices"] = [{"resource": GPU, "perHour": "7.77"}]
         cohort.policy(policy)
@@ -121,9 +123,7 @@ def test_the_bill_for_a_cohorts_quota_survives_a_crash_and_the_loss_of_its_log(
     lab: Lab, cohort: Cohort, tmp_path: Path
 ) -> None:
     org = cohort.add_child("org", Quota(cohort.flavor, 8))
-    teams: dict[Tenant, Object | list[Object]] = {
-        cohort.tenant(name, parent=org): yielding("2s") for name in ("a", "b")
-    }
+    teams: Offers = {cohort.tenant(name, parent=org): yielding("2s") for name in ("a", "b")}
     policy = policy_of(teams, quotaPrices=PRICES)
     for tenant in policy["tenants"]:
         tenant["account"] = "acme"

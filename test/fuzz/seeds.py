@@ -219,6 +219,7 @@ RECEIPT_KINDS = ("StartReceipt", "ReclaimReceipt")
 EXAMPLES = "deploy/examples/*.yaml"
 CLUSTERS = "test/fuzz/seeds/cluster-*.jsonl"
 DEVICES = "test/fuzz/seeds/devices.jsonl"
+QUOTA = "test/fuzz/seeds/quota.jsonl"
 RECEIPTS = "test/fixtures/*/receipts.jsonl"
 
 # Each target's first inputs, and the sources whose strings are its dictionary.
@@ -266,7 +267,7 @@ TARGETS: dict[str, tuple[Callable[[], Iterable[bytes]], str]] = {
     "pickle": (lambda: [metadata(4, each) for each in (2, 5)], "lib/checkpoint/distributed.c"),
     "safetensors": (lambda: [HEADER], "lib/checkpoint/safetensors.c"),
     "receipts": (
-        lambda: with_extremes(lines(RECEIPTS) + files("test/fixtures/*/archive/segments/*")),
+        lambda: with_extremes(lines(RECEIPTS) + files("test/fixtures/*/archive/segments/*", QUOTA)),
         "lib/receipt/*.c",
     ),
     "archive": (archives, "lib/archive/*.c"),
