@@ -2,6 +2,7 @@
  * only the pods that are to go. So work that lands on a node as it is cordoned is found too. */
 #include "base/compare.h"
 #include "cli/cohorts.h"
+#include "cli/drain_later.h"
 #include "cli/leader.h"
 #include "cli/request.h"
 
@@ -10,7 +11,8 @@
 
 struct args {
     duration_ms notice, timeout;
-    bool no_wait;
+    instant_ms at;
+    bool no_wait, undo;
 };
 
 /* Sets are JSON objects, by name or by `uid`. */
@@ -51,12 +53,8 @@ static void edit_cordon(struct cli_edit *edit)
                                        "spec", "unschedulable", true);
 }
 
-/* False, with nothing changed, if a name is no node's. */
-static bool cordon(struct drain *drain)
+static bool find_nodes(struct cli_session *session, cli_nodes *nodes)
 {
-    struct cli_session *session = drain->journal->session;
-    LIST(const struct fleet_object *) nodes = {0};
-
     LIST_EACH(operand, &session->options.operands) {
         const char *slash = text_starts_with(*operand, "node") ? strchr(*operand, '/') : NULL;
         const char *name = slash ? slash + 1 : *operand;
@@ -64,12 +62,16 @@ static bool cordon(struct drain *drain)
 
         if (!node)
             return error_set(&session->error, "no node is named \"%s\"", name);
-        ARENA_ADD(&session->arena, &nodes, node);
+        ARENA_ADD(&session->arena, nodes, node);
     }
-    LIST_EACH(node, &nodes)
+    return true;
+}
+
+static void cordon(struct drain *drain, const cli_nodes *nodes)
+{
+    LIST_EACH(node, nodes)
         if (cli_change_and_tell(drain->journal, *node, edit_cordon, NULL, "cordoned") != CLI_FAILED)
             json_object_set_new(drain->nodes, (*node)->name, json_true());
-    return true;
 }
 
 static void drop_uncordoned(struct drain *drain)
@@ -245,12 +247,26 @@ static enum cli_status act(struct cli_session *session)
     struct drain drain = {&journal, json_object(), json_object(), .accounted = json_object()};
     duration_ms deadline = args->timeout ? time_monotonic() + args->timeout : TIME_NEVER;
     struct cli_leader leader = cli_find_leader(session);
+    cli_nodes nodes = {0};
 
     if (cli_load(session, FLEET_NODE, NULL) != KUBE_OK ||
-        cli_load(session, FLEET_STATE, NULL) != KUBE_OK || !cordon(&drain))
+        cli_load(session, FLEET_STATE, NULL) != KUBE_OK || !find_nodes(session, &nodes))
         return CLI_TROUBLE;
+    if (args->undo) {
+        cli_unplan_drain(&journal, &nodes);
+        return cli_journal_close(&journal);
+    }
+    if (!args->at)
+        cordon(&drain, &nodes);
     if (leader.absent)
         cli_note(&journal, "no reclaimd leads (%s); the next one gives the notices", leader.absent);
+    if (args->at) {
+        bool checked = cli_plan_drain(
+            &journal, &nodes, (struct fleet_planned_drain){args->at, .notice = args->notice});
+        enum cli_status status = cli_journal_close(&journal);
+
+        return checked ? status : CLI_TROUBLE;
+    }
     for (;; await_news(&drain, deadline)) {
         if (!play_round(&drain)) {
             cli_journal_close(&journal);
@@ -270,10 +286,30 @@ static const char *find_misuse(const struct cli_options *options)
 
     if (!options->operands.count)
         return "give a NODE";
+    if (args->undo && (args->at || args->notice != FLEET_NO_NOTICE))
+        return "--undo takes no --at or --notice";
+    if ((args->at || args->undo) && (args->no_wait || args->timeout))
+        return "--at and --undo never wait";
     return args->no_wait && args->timeout ? "--no-wait takes no --timeout" : NULL;
 }
 
+static bool set_future_time(struct flag_given given, struct error *error)
+{
+    instant_ms *at = given.field, now = time_now();
+    duration_ms ahead;
+
+    if (duration_parse(given.value, &ahead, error))
+        *at = now + ahead;
+    else if (!time_parse(given.value, at, error))
+        return error_set(error,
+                         "give a time such as 2027-03-01T06:00:00Z, or a duration such as 6h");
+    return *at > now || error_set(error, "it has passed; to drain now, leave the flag out");
+}
+
 static const struct flag flags[] = {
+    {"at", "TIME", "when the nodes are to be empty: in RFC 3339, or a duration from now",
+     CLI_SET(set_future_time, args, at)},
+    {"undo", NULL, "call off what --at has planned", CLI_SET(cli_set_true, args, undo)},
     {"notice", "DURATION", CLI_NOTICE_HELP, CLI_SET(cli_set_duration, args, notice)},
     {"timeout", "DURATION", "how long to wait; for ever by default",
      CLI_SET(cli_set_duration, args, timeout)},
@@ -287,14 +323,19 @@ const struct cli_command cli_drain = {
     .summary = "Cordon nodes, and evict their work with notice",
     .help =
         "Usage:\n"
-        "  kubectl reclaim drain NODE... [--notice DURATION] [--timeout DURATION | --no-wait]\n\n"
+        "  kubectl reclaim drain NODE... [--notice DURATION] [--timeout DURATION | --no-wait]\n"
+        "  kubectl reclaim drain NODE... --at TIME [--notice DURATION]\n"
+        "  kubectl reclaim drain NODE... --undo\n\n"
         "Each job with a pod on these nodes gets notice, may save, is evicted whole, and is\n"
         "queued again. Its receipt has the cause Maintenance. The recalls go on if this command\n"
         "is stopped, and kubectl uncordon withdraws them. It is safe to run again.\n"
-        "The exit status is 1 if work is left on the nodes.\n\n",
+        "With --at it returns at once. The nodes are then lent only to work that can leave in\n"
+        "time, each job gets its notice as late as it can, and they are cordoned at TIME.\n"
+        "The exit status is 1 if work is left on the nodes, or would be.\n\n",
     .examples = "Examples:\n"
                 "  kubectl reclaim drain gpu-17\n"
-                "  kubectl reclaim drain gpu-17 gpu-18 --notice 30m\n",
+                "  kubectl reclaim drain gpu-17 gpu-18 --notice 30m\n"
+                "  kubectl reclaim drain gpu-17 --at 2027-03-01T06:00:00Z --notice 30m\n",
     .act = act,
     .takes = CLI_TAKES_OPERANDS | CLI_TAKES_NO_COHORT,
     .flags = flags,

@@ -7,6 +7,7 @@
 #include "control/status.h"
 #include "fleet/marks.h"
 #include "fleet/names.h"
+#include "fleet/planned_drains.h"
 #include "fleet/recall_requests.h"
 #include "policy/parse.h"
 #include "receipt/json.h"
@@ -526,6 +527,24 @@ static json_t *encode_canary(const struct encoding *encoding)
     return control_canary_pod(encoding->write);
 }
 
+static json_t *encode_drain_begun(const struct encoding *encoding)
+{
+    const struct fleet_node *node = (const struct fleet_node *)encoding->write->object;
+    struct fleet_planned_drain drain = node->drain;
+
+    drain.begun = true;
+    return json_pack("{s:o, s:{s:b}}", "metadata",
+                     annotated(as_decided(&node->object), FLEET_PLANNED_DRAIN,
+                               fleet_spell_planned_drain(&drain)),
+                     "spec", "unschedulable", true);
+}
+
+static json_t *encode_drain_ended(const struct encoding *encoding)
+{
+    return json_pack("{s:o}", "metadata",
+                     annotated(as_decided(encoding->write->object), FLEET_PLANNED_DRAIN, NULL));
+}
+
 static json_t *encode_proof(const struct encoding *encoding)
 {
     const struct plan_write *write = encoding->write;
@@ -604,6 +623,8 @@ static const struct {
     [PLAN_ORPHAN] = {"orphan", FLEET_STATE, encode_orphan},
     [PLAN_ACTIVATE_CHECK] = {"activate_check", FLEET_ADMISSION_CHECK, encode_activation},
     [PLAN_START_CANARY] = {"start_canary", FLEET_POD, encode_canary},
+    [PLAN_BEGIN_DRAIN] = {"begin_drain", FLEET_NODE, encode_drain_begun},
+    [PLAN_END_DRAIN] = {"end_drain", FLEET_NODE, encode_drain_ended},
     [PLAN_PROOF] = {"canary_result", FLEET_NODE, encode_proof},
     [PLAN_TAINT] = {"taint", FLEET_NODE, encode_taint},
     [PLAN_MARK_NODE] = {"mark_node", FLEET_NODE, encode_mark},

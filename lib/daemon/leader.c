@@ -120,6 +120,7 @@ static void replan(struct leader *leader, struct leader_lane *lane)
         plan_marks(leader->fleet, find_report, leader, &plan);
     } else if (lane == &leader->canaries) {
         plan_canaries(leader->fleet, find_report, leader, now, &plan);
+        plan_drains(leader->fleet, now, &plan);
     } else if (lane == &leader->displaced) {
         plan_displaced(leader->fleet, &plan);
     } else {

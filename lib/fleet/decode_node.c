@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "fleet/decoder.h"
 #include "fleet/marks.h"
+#include "fleet/planned_drains.h"
 #include "receipt/names.h"
 
 #include <inttypes.h>
@@ -76,6 +77,7 @@ static void read_devices(struct fleet_node *node, const json_t *status)
 void fleet_decode_node(const struct fleet_decoder *decoder)
 {
     struct fleet_node *node = (struct fleet_node *)decoder->object;
+    const struct fleet_node *old = decoder->old;
     const json_t *json = decoder->json;
 
     node->labels = fleet_read_labels(decoder->arena, jsonx_at(json, "metadata.labels"));
@@ -86,6 +88,9 @@ void fleet_decode_node(const struct fleet_decoder *decoder)
     if (!node->ready)
         node->unready_since = jsonx_time(jsonx_condition(json, "Ready"), "lastTransitionTime");
     node->cordoned = jsonx_bool(json, "spec.unschedulable", false);
+    if (node->cordoned && old)
+        node->cordoned_at = old->cordoned ? old->cordoned_at : decoder->now;
+    node->drain = fleet_read_planned_drain(json);
     node->driver = read_driver(decoder->arena, json);
 
     uint64_t stamp = hash_text(hash_text(HASH_START, node->driver),
@@ -96,6 +101,8 @@ void fleet_decode_node(const struct fleet_decoder *decoder)
     node->proofs[FLEET_TEST_PAIR] = read_proof(decoder, FLEET_PROOF_PAIR);
     fleet_fingerprint(decoder, jsonx_at(json, "metadata.labels"));
     fleet_fingerprint(decoder, jsonx_at(json, "spec"));
+    fleet_fingerprint(decoder,
+                      json_object_get(jsonx_at(json, "metadata.annotations"), FLEET_PLANNED_DRAIN));
     fleet_fingerprint(decoder, jsonx_at(json, "status.allocatable"));
     fleet_fingerprint(decoder, jsonx_at(json, "status.capacity"));
 }

@@ -51,6 +51,7 @@ void fleet_free(struct fleet *fleet)
     fleet_forget_node_indexes(fleet);
     arena_clear(&fleet->counted_class_arena);
     free(fleet->repelling.items);
+    free(fleet->planned_drains.items);
     free(fleet->canaries.items);
     free(fleet->displaced.items);
     LIST_EACH(ns, &fleet->unswept)

@@ -153,6 +153,7 @@ struct fleet {
     struct arena counted_class_arena;
     /* The widest kind of change that the counts of devices do not show yet. */
     enum { FLEET_COUNTED, FLEET_NEW_TEMPLATES, FLEET_NEW_SLICES, FLEET_NEW_CLASSES } uncounted;
+    LIST(const struct fleet_node *) planned_drains; /* the nodes that have one */
     bool hosts_numbered;
     bool needs_division;
     bool canaries_dirty, marks_dirty;

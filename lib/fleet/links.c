@@ -424,6 +424,11 @@ static void relink_node(struct fleet *fleet, const char *name, struct fleet_node
 {
     struct fleet_host *host = host_named(fleet, name);
 
+    LIST_REMOVE(&fleet->planned_drains, host->node);
+    if (node && node->drain.at) {
+        LIST_ADD(&fleet->planned_drains, node);
+        fleet->canaries_dirty = true; /* they are planned together */
+    }
     host->node = node;
     if (node) {
         host->unready_since = node->unready_since;

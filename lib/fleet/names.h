@@ -57,6 +57,8 @@
 #define FLEET_PROOF_PAIR "reclaimd.io/canary-pair"
 #define FLEET_TAINT "reclaimd.io/canary-failed"
 
+#define FLEET_PLANNED_DRAIN "reclaimd.io/drain" /* on a node, by the operator */
+
 #define FLEET_MARK "reclaimd.io/place" /* a taint: see marks.h */
 
 /* On a canary: a label, which is "node", "listener" or "caller", and annotations. */

@@ -297,6 +297,13 @@ struct fleet_proof {
     instant_ms tried_at;
 };
 
+/* See planned_drains.h. */
+struct fleet_planned_drain {
+    instant_ms at;      /* unset if there is none */
+    duration_ms notice; /* or FLEET_NO_NOTICE */
+    bool begun;         /* reclaimd has cordoned the node */
+};
+
 struct fleet_node {
     struct fleet_object object;
     fleet_labels labels;
@@ -305,6 +312,8 @@ struct fleet_node {
     fleet_requests unhealthy;            /* GPUs that it has, and does not offer */
     fleet_requests advertised, withheld; /* those two before the fleet added DRA's devices */
     bool ready, cordoned;
+    struct fleet_planned_drain drain;
+    instant_ms cordoned_at;   /* when reclaimd saw that happen, if it did */
     instant_ms unready_since; /* as recorded; unset while it is ready */
     const char *driver;
     const char *stamp; /* changes with the driver, and at each boot */

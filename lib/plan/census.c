@@ -7,6 +7,9 @@ static struct plan_running describe(const struct cohort *cohort, const struct jo
 {
     struct plan_running running = {.work = job->work,
                                    .attempt = job_attempt(job),
+                                   .ends_at = job->ends_at,
+                                   .soonest_gone_at = job_is_warned(job) ? job->terms->gone_at
+                                                                         : job_back_at(cohort, job),
                                    .yields = job->terms->yields,
                                    .spared = job->exempt,
                                    .leaving = job->presence == LEAVING,

@@ -7,7 +7,9 @@ struct plan_running {
     const struct fleet_work *work;
     LIST(const struct fleet_pod *) pods; /* those that have not ended */
     int64_t attempt;
-    bool yields; /* so it has a notice of its own */
+    instant_ms ends_at;         /* by its maximum execution time, or TIME_NEVER */
+    instant_ms soonest_gone_at; /* by a recall, with the notice that is asked for so far */
+    bool yields;                /* so it has a notice of its own */
     bool spared;
     bool leaving; /* already */
     bool stuck;   /* it should have left */

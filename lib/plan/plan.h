@@ -32,9 +32,11 @@ enum plan_action {
     PLAN_ORPHAN, /* the state of a policy that has lost its ConfigMap bears its status */
     PLAN_ACTIVATE_CHECK,
     PLAN_START_CANARY,
-    PLAN_PROOF,     /* puts a canary's result on its node */
-    PLAN_TAINT,     /* adds reclaimd's taint to a node, or removes it if it is there */
-    PLAN_MARK_NODE, /* likewise its mark */
+    PLAN_PROOF,       /* puts a canary's result on its node */
+    PLAN_TAINT,       /* adds reclaimd's taint to a node, or removes it if it is there */
+    PLAN_MARK_NODE,   /* likewise its mark */
+    PLAN_BEGIN_DRAIN, /* cordons a node whose planned drain is due */
+    PLAN_END_DRAIN,   /* removes that plan */
 };
 
 /* Writes are sent in this order. Each has the urgency of what waits on it. */
@@ -204,3 +206,6 @@ void plan_marks(struct fleet *fleet, plan_find_report *find_report, void *contex
 /* Plans the canaries of all nodes. Call it after the cohorts, whose claims they must not delay. */
 void plan_canaries(struct fleet *fleet, plan_find_report *find_report, void *context,
                    instant_ms now, struct plan *plan);
+
+/* Adds to a plan what is due of the nodes' planned drains, whatever cohorts use those. */
+void plan_drains(const struct fleet *fleet, instant_ms now, struct plan *plan);

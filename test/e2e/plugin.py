@@ -18,7 +18,7 @@ def shell(lab: Lab, script: str, *, status: int = 0, cwd: Path | None = None) ->
     return _run(lab, ["sh", "-ec", script], status, cwd)
 
 
-def reclaim(lab: Lab, *arguments: str | Path, status: int = 0) -> Result:
+def reclaim(lab: Lab, *arguments: str | Path, status: int | None = 0) -> Result:
     """Runs the plugin through the real kubectl, and checks its exit status."""
     return _run(lab, ["kubectl", "reclaim", *map(str, arguments)], status, None)
 

@@ -107,6 +107,8 @@ def test_the_reference_names_every_flag_and_finding(server: Server) -> None:
         (["pause", "--reason", "x" * 600], "shorten it"),
         (["drain"], "give a NODE"),
         (["drain", "a", "--notice", "soon"], "--notice"),
+        (["drain", "a", "--at", "2020-01-01T00:00:00Z"], "it has passed"),
+        (["drain", "a", "--at", "1h", "--undo"], "--undo takes no"),
         (["recall", "a", "--undo", "--notice=1m"], "--undo takes no --notice"),
         (["pause"], "no cohort has a policy"),
         (["resume", "--undo"], "unknown flag --undo"),

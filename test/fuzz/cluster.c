@@ -154,6 +154,7 @@ static void plan_all(struct fleet *fleet, instant_ms now)
             supply_measure(fleet, scope, &(struct supply_query){0}, now, &supply);
     }
     plan_canaries(fleet, find_no_report, NULL, now, &plan);
+    plan_drains(fleet, now, &plan);
     encode(&plan, now);
 }
 

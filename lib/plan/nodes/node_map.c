@@ -112,6 +112,7 @@ static bool domain_holds(const struct node_map *map, const node_list *domain,
 }
 
 struct ranked_node {
+    bool is_last_resort;           /* it is to be drained, and the pods do not yield */
     quantity_milli not_firm, free; /* of its devices */
     size_t order;
     struct node_space *space;
@@ -121,6 +122,7 @@ static int compare_ranks(const void *first, const void *second)
 {
     const struct ranked_node *a = first, *b = second;
 
+    ORDER_BY(a->is_last_resort, b->is_last_resort);
     ORDER_BY(a->not_firm, b->not_firm);
     ORDER_BY(a->free, b->free);
     ORDER_BY(a->order, b->order);
@@ -143,11 +145,13 @@ static size_t rank_nodes(struct node_map *map, const node_list *domain,
 
         quantity_milli free = needs ? space->free[request->device] : 0;
         struct ranked_node *node = &map->ranking[count];
-        *node = (struct ranked_node){needs && request->firm ? space->devices - space->firm : free,
+        *node = (struct ranked_node){request->firm && space->node->drain.at,
+                                     needs && request->firm ? space->devices - space->firm : free,
                                      free, count, space};
         best = compare_ranks(node, &map->ranking[best]) < 0 ? count : best;
         count++;
-        if (request->count == 1 && !request->rules && node->not_firm == needs)
+        if (request->count == 1 && !request->rules && node->not_firm == needs &&
+            !node->is_last_resort)
             break;
     }
     if (count && !request->rules &&

@@ -25,6 +25,7 @@ struct pod_request {
     quantity_milli *needs; /* of one pod, by resource */
     int64_t count;
     domain_list domains;
+    bool shut_out;                       /* of some node, for its planned drain */
     struct neighbour pod;                /* all zeroes if no rule could select it */
     const struct neighbour_rules *rules; /* or NULL */
     const struct fleet_pod_set *set;
@@ -61,6 +62,7 @@ struct node_map {
         const struct fleet_shape *shape; /* NULL for pods that may go anywhere in their flavors */
         uint64_t flavors;                /* a hash */
         const char *level;
+        uint64_t closed; /* a hash of the nodes that are left out for their drains */
         domain_list domains;
     })
     known_domains;

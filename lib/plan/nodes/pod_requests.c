@@ -6,6 +6,7 @@
 #include "fleet/shapes.h"
 #include "fleet/volumes.h"
 #include "plan/snapshot/later_pods.h"
+#include "plan/snapshot/requests.h"
 #include "plan/snapshot/topology.h"
 
 /* Each is placed on its own, and a tenant chooses how many there are. */
@@ -14,7 +15,7 @@
 struct search {
     const struct cohort *cohort;
     struct node_map *map;
-    const char *ns;
+    const struct job *job;
     const struct fleet_pod_set *set;
     LIST(const struct fleet_flavor *) flavors;
     const struct fleet_flavor *main; /* that of its devices */
@@ -51,6 +52,26 @@ static bool is_in_spread(const void *search, const struct fleet_node *node,
            (!spread->honours_taints || tolerates(search, node));
 }
 
+/* A node that is to be drained is lent only to work that can leave by then. */
+static bool is_closed(const struct search *search, const struct fleet_node *node)
+{
+    const struct job *job = search->job;
+
+    return node->drain.at && job->terms && job->terms->yields &&
+           !requests_leave_time(search->cohort, job, node);
+}
+
+/* Of those that it could otherwise use; 0 if there are none. */
+static uint64_t hash_closed(const struct search *search)
+{
+    uint64_t hash = 0;
+
+    LIST_EACH(node, &search->cohort->fleet->planned_drains)
+        if (is_closed(search, *node) && selects(search, *node) && tolerates(search, *node))
+            hash = hash_text(hash ?: HASH_START, (*node)->object.name);
+    return hash;
+}
+
 static bool may_use(const struct search *search, const struct fleet_node *node)
 {
     const struct fleet_topology *topology = topology_of(search->cohort, search->main);
@@ -58,7 +79,7 @@ static bool may_use(const struct search *search, const struct fleet_node *node)
     for (size_t i = 0; topology && i < topology->levels.count; i++)
         if (!fleet_label_value(&node->labels, topology->levels.items[i]))
             return false;
-    return selects(search, node) && tolerates(search, node);
+    return selects(search, node) && tolerates(search, node) && !is_closed(search, node);
 }
 
 struct member {
@@ -128,6 +149,7 @@ static domain_list share(const struct search *search, domain_list domains)
 /* Most pods are alike in this, and there may be thousands of claims, or of loans that are held. */
 static domain_list find_domains_once(const struct search *search, const char *level)
 {
+    uint64_t closed = hash_closed(search);
     const struct fleet_constraints *constraints = &search->set->constraints;
     struct node_map *map = search->map;
     bool is_choosy = constraints->node_selector.count || constraints->affinity.count ||
@@ -141,10 +163,11 @@ static domain_list find_domains_once(const struct search *search, const char *le
     LIST_EACH(flavor, &search->flavors)
         flavors = hash_text(flavors, (*flavor)->object.name);
     LIST_EACH(known, &map->known_domains)
-        if (known->shape == shape && known->flavors == flavors && text_equal(known->level, level))
+        if (known->shape == shape && known->flavors == flavors && text_equal(known->level, level) &&
+            known->closed == closed)
             return known->domains;
     return ARENA_ADD(search->cohort->arena, &map->known_domains,
-                     {shape, flavors, level, share(search, find_domains(search, level))})
+                     {shape, flavors, level, closed, share(search, find_domains(search, level))})
         ->domains;
 }
 
@@ -154,7 +177,8 @@ static domain_list refine(const struct search *search, domain_list domains,
                           const receipt_texts *claims, const char *label)
 {
     const struct cohort *cohort = search->cohort;
-    fleet_reaches reaches = fleet_volume_reaches(cohort->fleet, cohort->arena, search->ns, claims);
+    fleet_reaches reaches = fleet_volume_reaches(cohort->fleet, cohort->arena,
+                                                 search->job->workload->object.ns, claims);
     domain_list refined = {0};
 
     if (search->map->bare || (!reaches.count && !label))
@@ -313,6 +337,7 @@ static void add_requests(const struct search *search, const struct job *job, pod
         request.needs[i] = fleet_requested(&set->requests, search->map->resources.items[i]);
 
     request.set = set;
+    request.shut_out = hash_closed(search) != 0;
     request.firm = cohort->steers && job->terms && !job->terms->yields;
     LIST_EACH(device, &search->map->devices)
         if (!request.device && request.needs[*device])
@@ -343,8 +368,7 @@ pod_requests pod_requests_of(struct node_map *map, const struct job *job)
     pod_requests requests = {0};
 
     LIST_EACH(set, &job->workload->pod_sets) {
-        struct search search = {
-            .cohort = map->cohort, .map = map, .ns = job->workload->object.ns, .set = set};
+        struct search search = {.cohort = map->cohort, .map = map, .job = job, .set = set};
 
         if (job->state == JOB_ADMITTED || job->state == JOB_AT_GATE)
             LIST_EACH(amount, &set->usage)

@@ -293,7 +293,7 @@ bool steering_lacks_room(struct steering *steering, const struct job *job)
             ARENA_ADD(cohort->arena, &steering->roomless, *requests.items);
     }
     LIST_EACH(request, &requests)
-        if (nodes_may_come(steering->map, job, request))
+        if (!request->shut_out && nodes_may_come(steering->map, job, request))
             return false;
     return true;
 }

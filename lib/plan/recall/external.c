@@ -10,6 +10,9 @@
 /* How far the watch on nodes may be behind that on pods. */
 #define NODE_NEWS_MS (5 * SECOND_MS)
 
+/* kubectl drain has asked for its evictions within this long of its cordon. */
+#define DRAINING_MS (30 * SECOND_MS)
+
 static const struct eviction {
     const char *reason, *words;
     bool providers;
@@ -121,6 +124,14 @@ static pod_list unrecorded_pods(const struct cohort *cohort, const struct job *j
     return found;
 }
 
+/* Nothing records who evicted a pod. On a node that stays cordoned, its tenant could choose the
+ * moment, such as the end of a long run. It cannot set a taint. */
+static bool follows_cordon(const struct fleet_node *node, const struct fleet_disruption *disruption)
+{
+    return node->cordoned && (disruption->time <= node->cordoned_at + DRAINING_MS ||
+                              text_equal(disruption->reason, "DeletionByTaintManager"));
+}
+
 /* Anyone who may edit a namespace can evict its pods, but cannot cordon or break their node. Work
  * that takes no heed of a cordon could seek one out. */
 static enum receipt_account account_for(const struct cohort *cohort, const struct job *job,
@@ -130,8 +141,8 @@ static enum receipt_account account_for(const struct cohort *cohort, const struc
 
     if (!node || !node->ready)
         return 0;
-    return node->cordoned && !pod->disruption.tolerates_cordon && job->workload &&
-                   !job->workload->names_node
+    return follows_cordon(node, &pod->disruption) && !pod->disruption.tolerates_cordon &&
+                   job->workload && !job->workload->names_node
                ? 0
                : ACCOUNT_UNKNOWN;
 }

@@ -78,6 +78,20 @@ STAGE_TEST_EACH(an_eviction_that_is_seen_before_its_cordon_is_credited, 2)
     ck_assert_str_eq(only_for_pods(loan)->billing.credit, round ? "0.00" : "100.00");
 }
 
+STAGE_TEST(a_tenant_that_evicts_its_pod_from_a_node_that_stays_cordoned_earns_nothing)
+{
+    sell();
+    struct world_job *loan = SUBMIT(borrower, 1);
+    run_for(loan, 60 * S);
+    world_cordon(world, 0, true);
+    run_for(loan, 100 * S);
+    world_evict_pod(world, loan, loan->pods.items[0], API);
+    world_run(world, MINUTE_MS);
+
+    ck_assert_str_eq(only_for_pods(loan)->billing.cost, "100.00");
+    ck_assert_str_eq(only_for_pods(loan)->billing.credit, "0.00");
+}
+
 STAGE_TEST(work_that_an_evicted_pod_lost_is_not_credited_again_by_a_later_recall)
 {
     sell();

@@ -45,6 +45,7 @@ struct world_node {
     int assigned;        /* by Kueue, under `assigns_nodes` */
     fleet_labels labels; /* besides those of its flavor, rack and name */
     bool dead, cordoned;
+    instant_ms cordoned_at;
     instant_ms dead_since; /* as its Node says */
     struct world_stamp stamp;
 };

@@ -11,6 +11,8 @@ void world_request_recall(struct world *world, struct world_job *job, duration_m
 
 void world_cordon(struct world *world, int node, bool cordoned)
 {
+    if (!world->nodes.items[node].cordoned)
+        world->nodes.items[node].cordoned_at = world->now;
     world->nodes.items[node].cordoned = cordoned;
     world_touch(world, &world->nodes.items[node].stamp);
 }

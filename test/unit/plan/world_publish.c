@@ -117,6 +117,7 @@ static void publish_node(const struct view *view, const struct world_node *sourc
     node->marked = view->world->steers;
     node->ready = !source->dead;
     node->cordoned = source->cordoned;
+    node->cordoned_at = source->cordoned_at;
     if (source->dead)
         node->unready_since = time_whole_second(source->dead_since ?: view->world->now);
     fleet_put(view->fleet, &node->object);
