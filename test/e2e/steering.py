@@ -15,6 +15,10 @@ RETRIES = {"spec": {"backoffLimit": 9}}
 def two_tenants(cohort: Cohort, nodes: int) -> tuple[Tenant, Tenant]:
     """An owner of all the nodes, and a borrower."""
     cohort.add_nodes(nodes)
+    wait_for(
+        "the nodes to take pods",
+        lambda: not any(dig(cohort.api.get("Node", n), "spec.taints") for n in cohort.nodes),
+    )
     gpus = nodes * GPUS_PER_NODE
     owner = cohort.tenant("owner", quotas=[Quota(cohort.flavor, gpus, CPUS * gpus)])
     return owner, cohort.tenant("borrower", quotas=[Quota(cohort.flavor, 0, CPUS * gpus)])

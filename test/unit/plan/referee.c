@@ -113,7 +113,6 @@ static void check_promise(struct world *world, struct referee *referee, struct w
     } else if (job->first_start && job->first_start <= promised) {
         job->claimed_at = TIME_NEVER;
         referee->tally.promises++;
-        referee->tally.large_promises += job->spec.gpus > 1;
     } else if (!job->first_start && !referee_could_be_placed(world, job)) {
         job->claimed_at = TIME_NEVER; /* firm work, or slow loans, have left it no place */
     } else if (world_reached(world, promised)) {
@@ -205,9 +204,7 @@ static void check_need(struct world *world, struct referee *referee, const struc
         (job->spec.cpus && !formula_holds(world, WORLD_CPU, victim_but_one,
                                           &(struct sparing){world, job}, REFEREE_SLACK_MS)))
         return;
-    if (referee_frees_a_node(world, job))
-        referee->tally.node_victims++;
-    else
+    if (!referee_frees_a_node(world, job))
         referee_fault(world, NO_NEEDLESS_HARM, job, "is a victim, and could be spared");
 }
 

@@ -29,7 +29,7 @@ struct referee {
     /* How often each check had something to judge. */
     struct referee_tally {
         long promises, evictions, victims, restarts, requests, externals, bills, handovers,
-            displaced, promoted, overtaken, discounts, large_promises, node_victims;
+            displaced, promoted, overtaken, discounts;
     } tally;
 
     /* The evictions for fair shares, with what each of the two tenants was to borrow then. */

@@ -244,3 +244,49 @@ STAGE_TEST(a_claim_that_needs_victims_takes_them_in_the_rack_that_has_firm_work)
     ck_assert_int_eq(beside->evictions, 1);
     ck_assert_int_eq(world->nodes.items[node_of(claim)].rack, 0);
 }
+
+static void drop_writes(struct plan *plan, bool (*drops)(const struct plan_write *write))
+{
+    size_t kept = 0;
+
+    LIST_EACH(write, &plan->writes)
+        if (!drops(write))
+            plan->writes.items[kept++] = *write;
+    plan->writes.count = kept;
+}
+
+static bool begins_a_recall(const struct plan_write *write)
+{
+    return write->action == PLAN_RECLAIM_RECEIPT;
+}
+
+static bool withdraws(const struct plan_write *write)
+{
+    return begins_a_recall(write) && write->recall->phase == PHASE_WITHDRAWN;
+}
+
+static void clear_no_node(struct world *ignored UNUSED, struct plan *plan)
+{
+    drop_writes(plan, begins_a_recall);
+}
+
+static void spare_nobody(struct world *ignored UNUSED, struct plan *plan)
+{
+    drop_writes(plan, withdraws);
+}
+
+/* There is quota to spare, so only the nodes can show either fault. */
+STAGE_TEST_EACH(the_referee_catches_a_node_that_is_not_cleared_or_is_cleared_in_vain, 2)
+{
+    build(2, 16);
+    struct world_job *loans[] = {SUBMIT(borrower, 1, .selector = on_node(0)),
+                                 SUBMIT(borrower, 1, .selector = on_node(1))};
+
+    referee.saboteur = round ? spare_nobody : clear_no_node;
+    SUBMIT(owner, 1, .gpus = 8);
+    if (round)
+        world_delete(world, loans[loans[0]->recalls.count]);
+    world_run(world, 40 * S);
+    ck_assert_int_eq(referee.broken, round ? NO_NEEDLESS_HARM : LENDS_ONLY_WHAT_CAN_COME_BACK);
+    referee.broken = 0;
+}
