@@ -1,7 +1,8 @@
 #include "plan/nodes/claimants.h"
 
+#include "fleet/marks.h"
 #include "plan/nodes/pod_requests.h"
-#include "plan/nodes/steering.h"
+#include "plan/nodes/preference.h"
 
 bool job_has_unschedulable_pod(const struct job *job)
 {
@@ -29,6 +30,20 @@ struct node_map *claimants_map_new(const struct cohort *cohort, const struct cla
     return node_map_new(cohort, &jobs, false);
 }
 
+/* Pods that are on their way to room that is free are as good as there. */
+static void count_as_arrived(struct node_map *map, struct claimant *claimant)
+{
+    const struct job *job = claimant->job;
+
+    if (job->state != JOB_ADMITTED || !fleet_place_of(job->work)->count ||
+        job_has_unschedulable_pod(job))
+        return;
+
+    pod_requests preferred = preference_follow(map, job, claimant->requests);
+    if (node_map_place_whole(map, &preferred))
+        claimant->requests.count = 0;
+}
+
 static void try_idle_nodes(struct claimants *claimants)
 {
     node_map_reset(claimants->map);
@@ -54,9 +69,7 @@ void claimants_survey(const struct cohort *cohort, struct claimants *claimants)
     LIST_EACH(claimant, &claimants->all) {
         claimant->steerable = job_is_steerable(cohort, claimant->job);
         claimant->requests = pod_requests_of(map, claimant->job);
-        /* Pods that are on their way to room that is free are as good as there. */
-        if (steering_follow(map, claimant->job, &claimant->requests))
-            claimant->requests.count = 0;
+        count_as_arrived(map, claimant);
     }
     node_map_settle(map);
     try_idle_nodes(claimants);

@@ -2,9 +2,7 @@
 
 #include "fleet/marks.h"
 #include "plan/nodes/pod_requests.h"
-
-/* Every pod of a job bears a toleration for each of its nodes. */
-#define MOST_STEERED_NODES 64
+#include "plan/nodes/preference.h"
 
 struct steering {
     const struct cohort *cohort;
@@ -13,62 +11,6 @@ struct steering {
     job_list leaving;
     pod_requests roomless;
 };
-
-bool job_is_steerable(const struct cohort *cohort, const struct job *job)
-{
-    bool any = false;
-
-    /* An elastic job's later slices keep what its first was answered. */
-    if (!job_waits(job) || job->grows || job->workload->replaces || job->workload->names_node)
-        return false;
-    LIST_EACH(set, &job->workload->pod_sets)
-        if (fleet_ignores_marks(&set->constraints.tolerations))
-            return false;
-    LIST_EACH(amount, job_demand(job)) {
-        const struct flavor_resource *fr = &cohort->flavor_resources.items[amount->fr];
-
-        if (fr->decides_ownership && !fr->steered)
-            return false;
-        any |= fr->steered;
-    }
-    return any;
-}
-
-/* The requests, kept to the nodes that the answer named for each. */
-static pod_requests as_answered(struct node_map *map, const struct job *job, pod_requests requests)
-{
-    const fleet_place *place = fleet_place_of(job->work);
-    struct arena *arena = map->cohort->arena;
-
-    ARENA_UNSHARE(arena, &requests);
-    LIST_EACH(request, &requests) {
-        node_list nodes = {0};
-
-        LIST_EACH(spot, place) {
-            const struct fleet_host *host = text_equal(spot->pod_set, request->set->name)
-                                                ? fleet_host_marked(map->cohort->fleet, spot->mark)
-                                                : NULL;
-
-            if (host && map->all.items[host->index].node)
-                ARENA_ADD(arena, &nodes, &map->all.items[host->index]);
-        }
-        if (!nodes.count)
-            continue;
-        request->domains = (domain_list){0};
-        ARENA_ADD(arena, &request->domains, nodes);
-    }
-    return requests;
-}
-
-bool steering_follow(struct node_map *map, const struct job *job, const pod_requests *requests)
-{
-    if (job->state != JOB_ADMITTED || !fleet_place_of(job->work)->count ||
-        job_has_unschedulable_pod(job))
-        return false;
-
-    pod_requests answered = as_answered(map, job, *requests);
-    return node_map_place_whole(map, &answered);
-}
 
 static void count_leaving(struct steering *steering, int sign)
 {
@@ -122,7 +64,7 @@ static void count_arriving(struct steering *steering)
             continue;
 
         pod_requests requests = requests_for_devices(steering->map, *job);
-        pod_requests answered = as_answered(steering->map, *job, requests);
+        pod_requests answered = preference_follow(steering->map, *job, requests);
         if (!take_soon(steering, &answered) && fleet_place_of((*job)->work)->count)
             take_soon(steering, &requests);
     }
@@ -298,25 +240,6 @@ bool steering_lacks_room(struct steering *steering, const struct job *job)
     return true;
 }
 
-static fleet_place name_place(const struct cohort *cohort, const spot_list *spots)
-{
-    fleet_place place = {0};
-
-    LIST_EACH(spot, spots) {
-        struct fleet_spot named = {spot->request->set->name, spot->space->node->mark};
-        bool known = false;
-
-        LIST_EACH(other, &place)
-            known |= other->pod_set == named.pod_set && other->mark == named.mark;
-        if (known || !spot->request->device || !named.pod_set)
-            continue;
-        if (place.count == MOST_STEERED_NODES)
-            return (fleet_place){0};
-        ARENA_ADD(cohort->arena, &place, named);
-    }
-    return place;
-}
-
 fleet_place steering_admit(struct steering *steering, const struct job *job,
                            const struct claimant *claimant)
 {
@@ -324,12 +247,12 @@ fleet_place steering_admit(struct steering *steering, const struct job *job,
     spot_list spots = {0};
 
     if (claimant->job && (!claimant->has_no_place || job->fit->owned))
-        return is_steered(claimant) ? name_place(cohort, &claimant->place) : (fleet_place){0};
+        return is_steered(claimant) ? preference_for(cohort, &claimant->place) : (fleet_place){0};
     count_arriving(steering);
 
     pod_requests requests = requests_for_devices(steering->map, job);
     steering->map->spots = &spots;
     take_soon(steering, &requests);
     steering->map->spots = NULL;
-    return job_is_steerable(cohort, job) ? name_place(cohort, &spots) : (fleet_place){0};
+    return job_is_steerable(cohort, job) ? preference_for(cohort, &spots) : (fleet_place){0};
 }

@@ -6,13 +6,6 @@
 
 #include "plan/nodes/claimants.h"
 
-/* Whether the scheduler would follow the gate's answer for this waiting job. */
-bool job_is_steerable(const struct cohort *cohort, const struct job *job);
-
-/* Puts admitted work's pods where the answer sent them. False, and nothing is taken, if it sent
- * them nowhere or there is no room there. */
-bool steering_follow(struct node_map *map, const struct job *job, const pod_requests *requests);
-
 /* The room that is left for other work, once the claims have their places. */
 struct steering;
 

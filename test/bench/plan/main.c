@@ -31,6 +31,7 @@ static struct world *lend(int loans)
                         : i % 2 ? "classes: [hasty]"
                                 : "classes: [patient]");
     world_add_nodes(world, loans / NODE_GPUS, NODE_GPUS, 0, 0);
+    world->steers = true;
     world_set_policy(world, classes);
     for (int i = 0; i < loans; i++)
         world_submit(world, (struct world_spec){.queue = world_random(world, 11, TENANTS),

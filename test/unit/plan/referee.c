@@ -108,13 +108,12 @@ static void check_promise(struct world *world, struct referee *referee, struct w
         return;
 
     instant_ms promised = job->claimed_at + job->class->promise.start_within;
-    if (!job->fits && !job->first_start) {
-        job->claimed_at = TIME_NEVER; /* its own tenant's other work has taken the quota */
+    /* Its own tenant's other work has taken the quota; or firm work or slow loans, the nodes. */
+    if (!job->first_start && !(job->fits && referee_could_be_placed(world, job))) {
+        job->claimed_at = TIME_NEVER;
     } else if (job->first_start && job->first_start <= promised) {
         job->claimed_at = TIME_NEVER;
         referee->tally.promises++;
-    } else if (!job->first_start && !referee_could_be_placed(world, job)) {
-        job->claimed_at = TIME_NEVER; /* firm work, or slow loans, have left it no place */
     } else if (world_reached(world, promised)) {
         referee_fault(world, LENDS_ONLY_WHAT_CAN_COME_BACK, job,
                       "did not start within its promise");

@@ -28,7 +28,7 @@ static fleet_labels on_node(int node)
 static int node_of(const struct world_job *job)
 {
     ck_assert_msg(job->run_start, "%s does not run", job->name);
-    return (*LIST_LAST(&job->pods))->node;
+    return job->pods.items[job->pods.count - 1]->node;
 }
 
 STAGE_TEST(loans_fill_the_tightest_gap_first)
