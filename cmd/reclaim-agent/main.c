@@ -14,7 +14,7 @@ static int print_help(void)
           "  reclaim-agent run [flags] -- COMMAND [ARGUMENT...]\n"
           "  reclaim-agent try [flags] --after DURATION -- COMMAND [ARGUMENT...]\n"
           "  reclaim-agent sidecar [flags]\n"
-          "  reclaim-agent install DIR\n"
+          "  reclaim-agent install DIR [--save snapshot]\n"
           "  reclaim-agent verify DIR [flags]\n"
           "  reclaim-agent canary [flags]\n"
           "  reclaim-agent --help | --version\n"
@@ -40,6 +40,7 @@ static int print_help(void)
     fputs(
         "\n"
         "install copies the agent and its libraries to DIR. DIR/reclaim-agent runs in any image.\n"
+        "With --save snapshot it copies CRIU too.\n"
         "\n"
         "verify finds the newest valid checkpoint in DIR, which is one or holds several. It "
         "detects\n"

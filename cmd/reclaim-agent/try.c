@@ -51,9 +51,10 @@ static void report_no_save(const struct trial *trial)
                         "folder when RECLAIM_NOTICE_FILE appears",
         [SAVE_BY_HOOK] = "if the job was still loading, validating or saving, give a longer "
                          "--after or --notice",
-        [SAVE_BY_SNAPSHOT] = "if the snapshot was cut short, give a longer --notice",
+        [SAVE_BY_SNAPSHOT] = "a snapshot takes root, CRIU and enough --notice",
     };
-    const char *reason = jsonx_string(trial->seen.answer, "reason");
+    const char *fault = trial->seen.snapshot_fault.text;
+    const char *reason = *fault ? fault : jsonx_string(trial->seen.answer, "reason");
 
     SAY("saved", "nothing valid within %s of notice and %s of grace",
         duration_format(trial->rehearsal.notice).text,
@@ -84,6 +85,11 @@ static bool report_resumption(const struct trial *trial)
     AUTO_FREE char *what = name_step(found);
     bool has_resumed = text_equal(outcome, "Resumed");
 
+    if (*trial->seen.snapshot_fault.text) {
+        SAY("resumed", "not from a snapshot: %s", trial->seen.snapshot_fault.text);
+        SAY("change", "%s", "mend that");
+        return false;
+    }
     if (has_resumed &&
         jsonx_integer(found, "step", INT64_MAX) >= jsonx_integer(trial->seen.answer, "step", 0)) {
         SAY("resumed", "yes, from %s (evidence: %s)", what, evidence);

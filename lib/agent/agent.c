@@ -1,7 +1,7 @@
 #include "agent/agent.h"
 
 #include "agent/hook.h"
-#include "agent/state.h"
+#include "agent/snapshot_flow.h"
 #include "base/log.h"
 
 #include <unistd.h>
@@ -39,7 +39,8 @@ static void stop(struct agent *agent, int signal)
     if (agent_job_runs(&agent->job)) {
         agent_signaller_free(TAKE(agent->signaller));
         agent_exit_state_signal(&agent->exit_state);
-        agent_job_stop(&agent->job, signal);
+        if (!agent_snapshots_stop_job(agent))
+            agent_job_stop(&agent->job, signal);
     } else if (is_leaving(agent) && signal != SIGTERM) {
         agent_leave_at_once(agent);
     } else if (is_leaving(agent) || agent->phase == PHASE_LAST_LOOK) {
@@ -97,6 +98,7 @@ static void agent_clear(struct agent *agent)
     agent_end_loop(&agent->notice_loop);
     agent_end_loop(&agent->routine_loop);
     agent_worker_free(agent->device_scan);
+    agent_snapshots_free(agent->snapshots);
     json_decref(agent->status.devices);
     agent_api_sync_free(agent->api);
     agent_job_clear(&agent->job);
@@ -159,6 +161,10 @@ int agent_run(const struct agent_settings *settings)
             ? mem_strdup(settings->notice_file)
             : agent_default_path("notice", agent_api_sync_pod_uid(agent.api), ".json");
     open_word_pipe(&agent);
+    if (!agent_snapshots_start(&agent, agent_advance, &error)) {
+        log_error("cannot run the command", "error", error.text);
+        return AGENT_CANNOT_RUN;
+    }
 
     CLEANUP(stop_reading_at) struct event *signals = start_reading(&agent, signal_fd, on_signals);
     CLEANUP(stop_reading_at)

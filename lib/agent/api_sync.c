@@ -140,13 +140,6 @@ static bool is_ours(const struct agent_api_sync *api, const json_t *object)
     return text_equal(jsonx_string(owner, "uid"), api->pod.uid);
 }
 
-static void take_spec(struct agent_api_sync *api, const json_t *object)
-{
-    struct agent_notice notice = agent_notice_decode(object);
-
-    api->on_spec(api->context, &notice, json_is_true(jsonx_at(object, "spec.dismissed")));
-}
-
 static void on_object(void *context, json_t *object)
 {
     struct agent_api_sync *api = context;
@@ -165,7 +158,7 @@ static void on_object(void *context, json_t *object)
         forget_written(api);
     }
     api->presence = PRESENCE_OURS;
-    take_spec(api, object);
+    api->on_spec(api->context, object);
     advance(api);
 }
 
@@ -287,7 +280,7 @@ static void on_local(evutil_socket_t fd, short what UNUSED, void *context)
         event_del(api->local);
         object = json_pack("{s:{s:b}}", "spec", "dismissed", true);
     }
-    take_spec(api, object);
+    api->on_spec(api->context, object);
 }
 
 struct agent_api_sync *agent_api_sync_new_local(struct event_base *loop, int channel,

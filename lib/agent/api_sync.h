@@ -10,8 +10,7 @@ struct event_base;
 struct agent_api_sync;
 
 /* Called from the loop at each sight of the object, with or without a notice. */
-typedef void agent_api_sync_spec(void *context, const struct agent_notice *notice,
-                                 bool is_dismissed);
+typedef void agent_api_sync_spec(void *context, const json_t *object);
 
 /* `service_account_dir` may be NULL, and must outlive the result. */
 struct agent_api_sync *agent_api_sync_new(struct event_base *loop, const char *service_account_dir,

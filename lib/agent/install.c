@@ -2,6 +2,7 @@
 
 #include "agent/driver.h"
 #include "agent/environment.h"
+#include "agent/snapshot/criu.h"
 #include "base/file.h"
 
 #include <errno.h>
@@ -83,4 +84,25 @@ bool agent_install(const char *folder, struct error *error)
            dl_iterate_phdr(copy_library, &(struct installation){libraries, error}) == 0 &&
            copy(program, libraries, AGENT_PROGRAM_NAME, error) &&
            copy(launcher, folder, AGENT_PROGRAM_NAME, error);
+}
+
+bool agent_install_criu(const char *folder, struct error *error)
+{
+    AUTO_FREE char *source = snapshot_criu_find(NULL);
+    AUTO_FREE char *target = mem_printf("%s/" SNAPSHOT_CRIU_FOLDER, folder);
+    AUTO_DIR DIR *files = source ? opendir(source) : NULL;
+    struct stat status;
+
+    if (!files)
+        return error_set(error, "this image was built without CRIU");
+    if (!make_folder(target, error))
+        return false;
+    for (const struct dirent *entry; (entry = readdir(files));) {
+        AUTO_FREE char *path = mem_printf("%s/%s", source, entry->d_name);
+
+        if (stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+            !copy(path, target, entry->d_name, error))
+            return false;
+    }
+    return true;
 }

@@ -6,3 +6,6 @@
 /* Makes `folder` if need be. `folder`/reclaim-agent is then the launcher, which must lie beside the
  * running program as reclaim-launcher. */
 bool agent_install(const char *folder, struct error *error);
+
+/* Copies CRIU to where the installed agent looks for it. */
+bool agent_install_criu(const char *folder, struct error *error);

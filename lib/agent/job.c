@@ -5,6 +5,7 @@
 #include "base/log.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -69,6 +70,18 @@ static void export(const char *variable, const char *value)
         unsetenv(variable);
 }
 
+/* CRIU takes a tree that leads a session and holds nothing from outside. Its orphans must stay in
+ * it, as they would if the job were PID 1. */
+static void isolate(const int *outputs)
+{
+    setsid();
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
+    dup2(outputs[0], STDOUT_FILENO);
+    dup2(outputs[1], STDERR_FILENO);
+    closefrom(STDERR_FILENO + 1);
+}
+
 bool agent_job_start(struct agent_job *job, char *const *command,
                      const struct agent_job_files *files, struct error *error)
 {
@@ -84,6 +97,8 @@ bool agent_job_start(struct agent_job *job, char *const *command,
             export("RECLAIM_RESUME_FROM", files->resume_from);
         if (files->hook)
             agent_hook_export(files->hook, files->checkpoint_dir);
+        if (files->outputs)
+            isolate(files->outputs);
         become(job, command);
     }
     job->pid = pid;

@@ -34,6 +34,7 @@ struct agent_job_files {
     const char *resume_from;    /* NULL leaves its variable alone, and "" unsets it */
     const char *hook;           /* or NULL */
     const char *checkpoint_dir; /* for the hook */
+    const int *outputs;         /* two pipes, for a job that may be snapshotted; else NULL */
 };
 
 /* Exports the files. A command that cannot be run exits as it would in a shell. */

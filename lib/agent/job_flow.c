@@ -1,6 +1,6 @@
 /* The job, from the search for its checkpoint to what its exit means. */
 #include "agent/hook.h"
-#include "agent/state.h"
+#include "agent/snapshot_flow.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "http/timer.h"
@@ -10,8 +10,6 @@
 /* How long the job's end waits for a last look: longer if more than a status depends on it. */
 #define LAST_LOOK_PATIENCE (2 * SECOND_MS)
 #define WARNED_LAST_LOOK_PATIENCE (5 * SECOND_MS)
-/* A job that fails within this time may have failed to load its checkpoint. */
-#define LOADING_TIME (10 * MINUTE_MS)
 #define TRIES_PER_CHECKPOINT 2 /* a passing fault must not cost the job a good one */
 
 /* Starting. */
@@ -128,9 +126,12 @@ static void start_job(struct agent *agent)
     if (agent->settings->save == SAVE_BY_HOOK)
         renew_hook(agent);
 
-    struct agent_job_files files = {agent->notice_file, agent->word_file,
+    struct agent_job_files files = {agent->notice_file,
+                                    agent->word_file,
                                     keeps_checkpoints(agent) ? agent->resume_from.path : NULL,
-                                    agent->hook, agent->settings->checkpoint_dir};
+                                    agent->hook,
+                                    agent->settings->checkpoint_dir,
+                                    agent_snapshots_prepare_job(agent)};
     struct error error;
 
     if (!is_sidecar(agent) &&
@@ -150,13 +151,19 @@ static void start_job(struct agent *agent)
 
 /* Telling the job. */
 
+static bool is_told(const struct agent *agent)
+{
+    return under_notice(agent) && !agent_snapshots_hide_notice(agent);
+}
+
 static void publish(void *context, int channel UNUSED)
 {
     const struct agent *agent = context;
     const char *resume_file = agent->settings->resume_file, *path = agent->resume_from.path;
+    struct agent_notice notice = is_told(agent) ? agent->notice : (struct agent_notice){0};
     struct error error;
 
-    if (!agent_notice_publish(&agent->notice, agent->notice_file, &error))
+    if (!agent_notice_publish(&notice, agent->notice_file, &error))
         log_error("cannot update the notice file; set RECLAIM_NOTICE_FILE to a writable path",
                   "error", error.text);
     if (resume_file && agent->phase != PHASE_VERIFYING &&
@@ -177,7 +184,7 @@ static void note_told(struct agent *agent)
 {
     bool may_be_running = is_sidecar(agent) && agent->phase < PHASE_RUNNING;
 
-    if (!under_notice(agent) || (agent->phase != PHASE_RUNNING && !may_be_running))
+    if (!is_told(agent) || (agent->phase != PHASE_RUNNING && !may_be_running))
         return;
     agent_exit_state_tell(&agent->exit_state, time_monotonic());
     agent->exit_state.saved |= !keeps_checkpoints(agent); /* there is no telling */
@@ -189,16 +196,19 @@ static void note_told(struct agent *agent)
  */
 void agent_advance(struct agent *agent)
 {
+    agent_snapshots_advance(agent);
     if (agent->awaits_listing || agent->publisher)
         return;
     if (agent->file_is_stale) {
         agent->file_is_stale = false;
         agent->publisher = agent_start_worker(agent, publish, on_published, VOLUME_PATIENCE);
-    } else if (agent->phase == PHASE_READY) {
+    } else if (agent->phase == PHASE_READY && !agent_snapshots_delay_start(agent)) {
         start_job(agent);
+        if (agent_snapshots_hide_notice(agent))
+            agent_advance(agent);
     }
     note_told(agent);
-    if (agent->phase == PHASE_RUNNING && under_notice(agent) && agent->settings->signal &&
+    if (agent->phase == PHASE_RUNNING && is_told(agent) && agent->settings->signal &&
         !agent->publisher && !agent->signaller && !agent->stop_signal)
         agent->signaller =
             agent_signaller_start(agent->loop, agent->settings, &agent->job, &agent->exit_state);
@@ -225,6 +235,7 @@ static bool may_have_failed_to_load(const struct agent *agent)
 
 void agent_on_job_exit(struct agent *agent, int code)
 {
+    code = agent_snapshots_note_exit(agent, code);
     if (agent->phase == PHASE_VERIFYING)
         agent_end_loop(&agent->routine_loop);
     agent_signaller_free(TAKE(agent->signaller));
@@ -268,13 +279,26 @@ static void start_after_failure(struct agent *agent)
     agent_advance(agent);
 }
 
+/* Under notice it would only be evicted again. */
+static void start_after_snapshot(struct agent *agent)
+{
+    if (under_notice(agent)) {
+        agent->phase = PHASE_PARKED;
+        return;
+    }
+    agent_prepare_start(agent);
+    agent_advance(agent);
+}
+
 void agent_on_look_timer(evutil_socket_t fd UNUSED, short what UNUSED, void *context)
 {
     struct agent *agent = context;
     int code = agent->exit_code;
 
     agent->exit_state.saved |= awaits_last_look(agent);
-    if (!agent_exit_may_be_answer(&agent->exit_state, code, agent->exited)) {
+    if (agent_snapshots_broke_job(agent)) {
+        start_after_snapshot(agent);
+    } else if (!agent_exit_may_be_answer(&agent->exit_state, code, agent->exited)) {
         if (agent->failed_starts < TRIES_PER_CHECKPOINT && may_have_failed_to_load(agent))
             start_after_failure(agent);
         else

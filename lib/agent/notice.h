@@ -3,8 +3,10 @@
 
 #include "base/json.h"
 
+#define AGENT_NOTICE_ID_BYTES 1024
+
 struct agent_notice {
-    char id[1024]; /* empty for no notice */
+    char id[AGENT_NOTICE_ID_BYTES]; /* empty for no notice */
     instant_ms notice_at;
     instant_ms evict_at;
 };

@@ -1,5 +1,5 @@
 /* A notice, from its arrival to its answer or withdrawal. */
-#include "agent/state.h"
+#include "agent/snapshot_flow.h"
 #include "base/compare.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -94,6 +94,7 @@ static void begin_notice(struct agent *agent, const struct agent_notice *notice)
 static void end_notice(struct agent *agent)
 {
     log_info("notice withdrawn");
+    agent_snapshots_end_notice(agent);
     /* A job that has exited is judged by what it knew. */
     if (agent->phase < PHASE_LAST_LOOK)
         agent_exit_state_withdraw(&agent->exit_state, agent->notice_arrived,
@@ -111,15 +112,8 @@ static void end_notice(struct agent *agent)
         agent_prepare_start(agent);
 }
 
-void agent_on_spec(void *context, const struct agent_notice *notice, bool is_dismissed)
+static void take_notice(struct agent *agent, const struct agent_notice *notice)
 {
-    struct agent *agent = context;
-
-    if (is_dismissed && agent->phase == PHASE_STAYING)
-        agent_leave_at_once(agent);
-    agent->is_dismissed = is_dismissed;
-    if (is_leaving(agent))
-        return;
     if (!text_equal(notice->id, agent->notice.id)) {
         if (under_notice(agent))
             end_notice(agent);
@@ -135,4 +129,18 @@ void agent_on_spec(void *context, const struct agent_notice *notice, bool is_dis
     }
     agent->file_is_stale = true;
     agent_advance(agent);
+}
+
+void agent_on_spec(void *context, const json_t *object)
+{
+    struct agent *agent = context;
+    struct agent_notice notice = agent_notice_decode(object);
+
+    agent->is_dismissed = json_is_true(jsonx_at(object, "spec.dismissed"));
+    if (agent->is_dismissed && agent->phase == PHASE_STAYING)
+        agent_leave_at_once(agent);
+    if (!is_leaving(agent))
+        take_notice(agent, &notice);
+    if (!is_leaving(agent) && agent_snapshots_take_grant(agent, object))
+        agent_advance(agent);
 }

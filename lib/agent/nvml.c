@@ -8,6 +8,10 @@ enum { NVML_OK = 0, NVML_NOT_SUPPORTED = 3, NVML_NO_PERMISSION = 4, NVML_NOT_FOU
 #define NVML_MIG_ENABLED 1
 struct nvmlDevice_st;
 
+struct nvml_memory {
+    unsigned long long total, free, used;
+};
+
 static struct {
     unsigned (*nvmlInit_v2)(void);
     unsigned (*nvmlDeviceGetCount_v2)(unsigned *count);
@@ -18,6 +22,9 @@ static struct {
     unsigned (*nvmlDeviceGetMaxMigDeviceCount)(struct nvmlDevice_st *device, unsigned *count);
     unsigned (*nvmlDeviceGetMigDeviceHandleByIndex)(struct nvmlDevice_st *device, unsigned index,
                                                     struct nvmlDevice_st **part);
+    unsigned (*nvmlDeviceGetHandleByUUID)(const char *uuid, struct nvmlDevice_st **device);
+    unsigned (*nvmlDeviceGetMemoryInfo)(struct nvmlDevice_st *device, struct nvml_memory *memory);
+    unsigned (*nvmlSystemGetDriverVersion)(char *version, unsigned size);
 } nvml;
 
 #define ENTRY(name)       \
@@ -86,4 +93,34 @@ bool agent_nvml_list(struct agent_devices *devices)
         if (!add_gpu(devices, i))
             return false;
     return true;
+}
+
+static bool find_by_uuid(const char *kind, const unsigned char *uuid, struct nvmlDevice_st **device)
+{
+    char text[NVML_UUID_BYTES];
+    int length = sprintf(text, "%s", kind);
+
+    for (int i = 0; i < 16; i++)
+        length += sprintf(text + length,
+                          i == 0 || (i >= 4 && i <= 10 && i % 2 == 0) ? "-%02x" : "%02x", uuid[i]);
+    return nvml.nvmlDeviceGetHandleByUUID(text, device) == NVML_OK;
+}
+
+struct agent_nvml_usage agent_nvml_usage(const unsigned char uuid[16])
+{
+    static const struct agent_driver_entry needed[] = {
+        ENTRY(nvmlInit_v2), ENTRY(nvmlDeviceGetHandleByUUID), ENTRY(nvmlDeviceGetMemoryInfo),
+        ENTRY(nvmlSystemGetDriverVersion)};
+    struct agent_nvml_usage usage = {0};
+    struct nvml_memory memory = {0};
+    struct nvmlDevice_st *device;
+
+    if (!agent_driver_load("libnvidia-ml.so.1", needed, COUNT_OF(needed), NULL) ||
+        nvml.nvmlInit_v2() != NVML_OK)
+        return usage;
+    nvml.nvmlSystemGetDriverVersion(usage.driver, sizeof(usage.driver));
+    usage.is_known = (find_by_uuid("GPU", uuid, &device) || find_by_uuid("MIG", uuid, &device)) &&
+                     nvml.nvmlDeviceGetMemoryInfo(device, &memory) == NVML_OK;
+    usage.used_bytes = (int64_t)memory.used;
+    return usage;
 }

@@ -64,6 +64,23 @@ static process_list list_tree(pid_t root)
     return tree;
 }
 
+agent_pids agent_process_tree(pid_t root)
+{
+    AUTO_LIST process_list tree = list_tree(root);
+    agent_pids pids = {0};
+
+    LIST_EACH(each, &tree)
+        LIST_ADD(&pids, each->pid);
+    return pids;
+}
+
+int64_t agent_process_number(pid_t pid, const char *file, const char *label, int base)
+{
+    AUTO_FREE char *text = read_proc(pid, file, NULL), *start = mem_printf("\n%s:", label);
+
+    return strtoll(status_field(text, start), NULL, base);
+}
+
 void agent_process_kill_descendants(pid_t root)
 {
     AUTO_LIST process_list tree = list_tree(root);

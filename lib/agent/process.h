@@ -5,6 +5,7 @@
 #include "base/list.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 typedef LIST(pid_t) agent_pids;
@@ -26,7 +27,13 @@ struct agent_shelled {
 struct agent_shelled agent_process_past_shells(pid_t root, int signal);
 void agent_shelled_clear(struct agent_shelled *shelled);
 
+/* `root`, and then each living descendant after its parent. Free the items. */
+agent_pids agent_process_tree(pid_t root);
+
 void agent_process_kill_descendants(pid_t root);
+
+/* From a line "LABEL: NUMBER", other than the first, of a file such as `status`; else 0. */
+int64_t agent_process_number(pid_t pid, const char *file, const char *label, int base);
 
 bool agent_process_handles(pid_t pid, int signal);
 

@@ -4,6 +4,7 @@
 #include "agent/api_sync.h"
 #include "agent/job.h"
 #include "base/compare.h"
+#include "base/envelope.h"
 #include "base/log.h"
 #include "base/text.h"
 
@@ -22,6 +23,7 @@ struct stage {
     struct agent_rehearsed *seen;
     sigset_t mask; /* as it was */
     int signals;
+    struct envelope_key snapshot_key;
 
     /* Of the agent that runs. */
     pid_t agent; /* 0 once it has exited */
@@ -102,6 +104,19 @@ static void take_answer(struct stage *stage, json_t *report)
     seen->answer = json_incref(report);
 }
 
+/* The machine's files outlast the rehearsal's eviction, so it names no folders. */
+static void give_key(struct stage *stage, const char *public_key)
+{
+    if (!public_key || jsonx_at(stage->spec, "snapshot"))
+        return;
+
+    AUTO_FREE char *envelope = envelope_seal(public_key, &stage->snapshot_key);
+    AUTO_FREE char *job = mem_printf("try-%d", getpid());
+    set_spec(stage, "snapshot",
+             json_pack("{s:s,s:s*,s:s,s:s*}", "publicKey", public_key, "key", envelope, "job", job,
+                       "restores", stage->seen->was_recalled ? NOTICE_ID : NULL));
+}
+
 /* False if none waits. */
 static bool take_status(struct stage *stage)
 {
@@ -112,6 +127,9 @@ static bool take_status(struct stage *stage)
     json_decref(stage->status);
     stage->status = status;
     take_answer(stage, jsonx_at(status, "checkpoint"));
+    give_key(stage, jsonx_string(status, "snapshot.publicKey"));
+    if (jsonx_string(status, "snapshot.reason"))
+        error_set(&stage->seen->snapshot_fault, "%s", jsonx_string(status, "snapshot.reason"));
     if (jsonx_string(status, "exit") && !jsonx_bool(stage->spec, "dismissed", false))
         set_spec(stage, "dismissed", json_true());
     return true;
@@ -230,7 +248,8 @@ bool agent_rehearse(const struct agent_settings *settings, const struct agent_re
 {
     static const int taken[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
     CLEANUP(stage_clear)
-    struct stage stage = {settings, seen, .channel = -1, .spec = json_object()};
+    struct stage stage = {settings, seen, .snapshot_key = envelope_random_key(), .channel = -1,
+                          .spec = json_object()};
     sigset_t signals;
 
     sigemptyset(&signals);

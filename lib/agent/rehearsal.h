@@ -16,9 +16,10 @@ struct agent_rehearsed {
     duration_ms answered_after; /* from the notice to the first report of that checkpoint */
     bool was_in_grace;
     bool ran_again;
-    json_t *resumption; /* the second agent's last report of it, or NULL */
-    int code;           /* of the last agent */
-    int signal;         /* that interrupted the rehearsal, or 0 */
+    struct error snapshot_fault; /* why one was not taken or not restored, or empty */
+    json_t *resumption;          /* the second agent's last report of it, or NULL */
+    int code;                    /* of the last agent */
+    int signal;                  /* that interrupted the rehearsal, or 0 */
 };
 
 /* Leaves no process of the job behind. Clear `seen` even if this fails. */

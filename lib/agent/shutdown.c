@@ -3,7 +3,7 @@
  * A ReclaimAgent goes with its pod, so an agent whose answer may be news stays until reclaimd has
  * recorded it. A pod has not succeeded while its sidecar runs, so a sidecar whose job is unfinished
  * stays until reclaimd has had the pod deleted. The kubelet ends either stay with the grace. */
-#include "agent/state.h"
+#include "agent/snapshot_flow.h"
 #include "base/log.h"
 #include "http/timer.h"
 
@@ -45,7 +45,8 @@ void agent_on_exit_timer(evutil_socket_t fd UNUSED, short what UNUSED, void *con
                                ? SLOW_FLUSH_PATIENCE
                                : FLUSH_PATIENCE;
 
-    if (agent_api_sync_is_behind(agent->api) && time_monotonic() < agent->leaving_since + patience)
+    if ((agent_api_sync_is_behind(agent->api) || agent_snapshots_are_tidying(agent)) &&
+        time_monotonic() < agent->leaving_since + patience)
         http_timer_set(agent->exit_timer, POLL_INTERVAL);
     else
         event_base_loopbreak(agent->loop);

@@ -4,11 +4,11 @@
 
 #include <stdio.h>
 
-/* The first status waits for the devices, unless something more urgent has happened. */
+/* The first status waits for the devices, unless it is urgent, as is asking for a key. */
 void agent_tell_api(struct agent *agent)
 {
-    agent->report_is_held =
-        agent->device_scan && !under_notice(agent) && agent->phase < PHASE_LAST_LOOK;
+    agent->report_is_held = agent->device_scan && !under_notice(agent) && !agent->snapshots &&
+                            agent->phase < PHASE_LAST_LOOK;
     if (!agent->report_is_held)
         agent_api_sync_report(agent->api, agent_status_patch(&agent->status, agent->notice.id));
 }

@@ -13,6 +13,8 @@
 
 /* How long the warning waits for a volume, at each of its two steps. */
 #define VOLUME_PATIENCE (2 * SECOND_MS)
+/* A job that fails within this time may have failed to load its checkpoint. */
+#define LOADING_TIME (10 * MINUTE_MS)
 
 enum phase {
     PHASE_VERIFYING, /* looking for the checkpoint to resume from */
@@ -71,6 +73,8 @@ struct agent {
 
     char *hook;           /* its folder under `save: auto`, or NULL */
     bool hook_has_spoken; /* since the job's latest start */
+
+    struct agent_snapshots *snapshots; /* under `save: snapshot`, or NULL */
 
     char *word_file; /* NULL if there is none */
     int word_pipe;   /* its descriptor, or -1 */

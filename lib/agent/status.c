@@ -12,6 +12,11 @@ bool agent_report_is_of(const struct agent_report *report, const struct checkpoi
            text_equal(known->path, checkpoint->path);
 }
 
+bool agent_status_is_restored(const struct agent_status *status)
+{
+    return text_equal(status->resumed_from.format, AGENT_SNAPSHOT_FORMAT);
+}
+
 /* An object with exactly these keys, and null where `source` lacks one. */
 static json_t *pick(const json_t *source, const char *const *keys, size_t count)
 {
@@ -81,6 +86,8 @@ static json_t *encode_resumption(const struct agent_status *status)
     int64_t step =
         seen->has_word && seen->said_step != CHECKPOINT_NO_STEP ? seen->said_step : offered;
 
+    if (agent_status_is_restored(status))
+        return finding("Resumed", "Snapshot", CHECKPOINT_NO_STEP);
     if (seen->has_word && step == 0 && offered != 0)
         return finding("Restarted", "Word", CHECKPOINT_NO_STEP);
     if (was_offered && seen->trend == CHECKPOINT_TREND_EARLIER && step >= offered)
@@ -94,13 +101,25 @@ static json_t *encode_resumption(const struct agent_status *status)
     return NULL;
 }
 
+static json_t *encode_snapshot(const struct agent_snapshot_report *report)
+{
+    static const char *const outcomes[] = {NULL, "NotTaken", "Taken", "Restored", "NotRestored"};
+
+    return !report->public_key
+               ? NULL
+               : json_pack("{s:s,s:s?,s:o?,s:o?}", "publicKey", report->public_key, "outcome",
+                           outcomes[report->outcome], "notice",
+                           jsonx_text(report->outcome ? report->notice : NULL), "reason",
+                           jsonx_text(*report->reason.text ? report->reason.text : NULL));
+}
+
 json_t *agent_status_patch(const struct agent_status *status, const char *notice_id)
 {
     static const char *const exits[] = {NULL, "Stopped", "Unfinished"};
 
-    return mem_check(json_pack("{s:o?,s:O?,s:o?,s:o?,s:o?,s:s?}", "startedAt",
-                               jsonx_instant(status->started_at), "devices", status->devices,
-                               "resumedFrom", encode_offer(&status->resumed_from), "resumption",
-                               encode_resumption(status), "checkpoint",
-                               encode_checkpoint(status, notice_id), "exit", exits[status->exit]));
+    return mem_check(json_pack(
+        "{s:o?,s:O?,s:o?,s:o?,s:o?,s:s?,s:o*}", "startedAt", jsonx_instant(status->started_at),
+        "devices", status->devices, "resumedFrom", encode_offer(&status->resumed_from),
+        "resumption", encode_resumption(status), "checkpoint", encode_checkpoint(status, notice_id),
+        "exit", exits[status->exit], "snapshot", encode_snapshot(&status->snapshot)));
 }

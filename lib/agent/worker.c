@@ -95,6 +95,12 @@ void agent_worker_free(struct agent_worker *worker)
     free(worker);
 }
 
+void agent_worker_interrupt(const struct agent_worker *worker)
+{
+    if (worker->pid > 0)
+        kill(worker->pid, SIGTERM);
+}
+
 bool agent_worker_has_ended(const struct agent_worker *worker)
 {
     return worker->pid < 0;

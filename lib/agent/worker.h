@@ -24,6 +24,9 @@ struct agent_worker *agent_worker_start(struct event_base *loop,
 /* Kills the child and does not wait for it. Accepts NULL. */
 void agent_worker_free(struct agent_worker *worker);
 
+/* Sends it SIGTERM, which it has blocked unless its work says otherwise. */
+void agent_worker_interrupt(const struct agent_worker *worker);
+
 bool agent_worker_has_ended(const struct agent_worker *worker);
 
 /* Passes an order to agent_worker_pause. False if it cannot, as for a NULL worker. */

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 void *mem_check(void *memory)
@@ -22,6 +23,13 @@ void *mem_alloc(size_t count, size_t size)
 void *mem_resize(void *memory, size_t count, size_t size)
 {
     return mem_check(reallocarray(memory, count ? count : 1, size ? size : 1));
+}
+
+void *mem_shared(size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+    return mem_check(memory == MAP_FAILED ? NULL : memory);
 }
 
 char *mem_strdup(const char *text)

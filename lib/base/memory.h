@@ -45,6 +45,9 @@ char *mem_strndup(const char *text, size_t length) RETURNS_NONNULL;
 char *mem_printf(const char *format, ...) PRINTF(1, 2) RETURNS_NONNULL;
 char *mem_vprintf(const char *format, va_list arguments) PRINTF(1, 0) RETURNS_NONNULL;
 
+/* Zeroed, and shared with the processes that are forked later. To munmap(). */
+void *mem_shared(size_t size) RETURNS_NONNULL;
+
 /* In a function whose last named parameter is `format`: the text that its arguments make. */
 #define MEM_FORMAT(format)                             \
     ({                                                 \

@@ -144,6 +144,8 @@ static const char *resume_words(struct story *story, const struct reclaim_receip
         [OUTCOME_NOT_RESUMED] = "did not run again",
     };
 
+    if (recall->resume.evidence == EVIDENCE_SNAPSHOT)
+        return "resumed from its snapshot";
     return recall->resume.step == RECEIPT_NO_NUMBER
                ? outcomes[recall->resume.outcome]
                : SAY(story, "resumed from step %" PRId64, recall->resume.step);
@@ -181,11 +183,17 @@ static void tell_recall(struct story *story, const struct reclaim_receipt *recal
               causes[recall->cause]));
     tell(story, recall->notice_at,
          SAY(story, "notice given, for eviction at %s", time_format(recall->evict_at).text));
+    if (recall->snapshot.outcome == SNAPSHOT_NOT_TAKEN)
+        tell(story, recall->notice_at,
+             with(story, "no snapshot was taken", recall->snapshot.reason));
     if (recall->checkpoint.verdict)
         tell(story, recall->checkpoint.reported_at ?: recall->evicted_at,
              checkpoint_words(story, &recall->checkpoint));
     tell(story, recall->evicted_at, eviction_words(story, recall));
     tell(story, recall->released_at, SAY(story, "its pods are gone%s", pods ?: ""));
+    if (recall->snapshot.outcome == SNAPSHOT_NOT_RESTORED)
+        tell(story, recall->resume.time,
+             with(story, "its snapshot was not restored", recall->snapshot.reason));
     if (recall->resume.outcome)
         tell(story, recall->resume.time ?: recall->closed_at, resume_words(story, recall));
     if (recall->phase == PHASE_WITHDRAWN)

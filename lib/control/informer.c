@@ -31,6 +31,8 @@ static void on_object(void *context, json_t *object)
         stopwatch_run(fleet_work(informer->fleet, jsonx_string(object, "metadata.uid")));
     else if (informer->kind == FLEET_START_RECEIPT)
         stopwatch_run(fleet_work(informer->fleet, jsonx_string(object, "spec.workload.uid")));
+    else if (informer->kind == FLEET_AGENT && informer->on_agent)
+        informer->on_agent(informer->context, object);
     changed(informer);
 }
 

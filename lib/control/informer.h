@@ -12,6 +12,7 @@ struct informer {
     const char *own_ns;               /* reclaimd's */
     void (*on_change)(void *context); /* after each event; optional */
     void *context;
+    void (*on_agent)(void *context, const json_t *agent); /* before `on_change`; optional */
 
     struct kube_watch *watch; /* the holder's to free */
     bool listed;              /* whole, at least once; or it is optional, and was refused */

@@ -34,6 +34,11 @@ static void on_change(void *context)
     leader->woken = true;
 }
 
+static void on_agent(void *context, const json_t *agent)
+{
+    snapshot_keys_note(((struct leader *)context)->snapshot_keys, agent);
+}
+
 static struct leader_lane *lane_of(struct leader *leader, struct fleet_scope *scope)
 {
     struct leader_lane *lane;
@@ -187,6 +192,7 @@ static void on_timer(evutil_socket_t fd UNUSED, short what UNUSED, void *context
         next = LESSER(next, replan_if_due(leader, &leader->canaries));
         next = LESSER(next, replan_if_due(leader, &leader->displaced));
         sweeper_take(leader->sweeper);
+        next = LESSER(next, snapshot_keys_serve(leader->snapshot_keys));
         publisher_run(leader->publisher);
     } else if (informers_lacks_only_work(&leader->informers) &&
                time_now() - leader->blind_since < RELIST_GUARD_MS) {
@@ -220,9 +226,11 @@ struct leader *leader_new(struct control_options options, const struct daemon_op
     options.context = leader;
     leader->control = control_new(&options);
     leader->sweeper = sweeper_new(&options);
+    leader->snapshot_keys = snapshot_keys_new(&options);
     leader->publisher = publisher_new(&options);
-    informers_start(&leader->informers, options.client,
-                    (struct informer){leader->fleet, .own_ns = settings->ns, on_change, leader});
+    informers_start(
+        &leader->informers, options.client,
+        (struct informer){leader->fleet, .own_ns = settings->ns, on_change, leader, on_agent});
     leader->settings.lane.dirty = &leader->fleet->settings_dirty;
     leader->marks.lane.dirty = &leader->fleet->marks_dirty;
     leader->canaries.lane.dirty = &leader->fleet->canaries_dirty;
@@ -239,6 +247,7 @@ void leader_free(struct leader *leader)
         return;
     control_free(leader->control);
     sweeper_free(leader->sweeper);
+    snapshot_keys_free(leader->snapshot_keys);
     publisher_free(leader->publisher);
     informers_stop(&leader->informers);
     event_free(leader->timer);

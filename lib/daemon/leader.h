@@ -8,6 +8,7 @@
 #include "daemon/pace.h"
 #include "daemon/publisher.h"
 #include "daemon/relist_guard.h"
+#include "daemon/snapshot_keys.h"
 #include "daemon/sweeper.h"
 
 /* One root cohort's planning, or with no scope that of the settings, the marks, the canaries or the
@@ -33,6 +34,7 @@ struct leader {
     struct leader_lane *cohorts; /* by name */
     struct leader_lane settings, marks, canaries, displaced;
     struct sweeper *sweeper;
+    struct snapshot_keys *snapshot_keys;
     struct publisher *publisher;
     struct event *timer;
     bool woken;             /* the timer is set for a change, so nothing can set it sooner */

@@ -1,4 +1,5 @@
 /* reclaimd's own kinds: agents, receipts, policies and their state. */
+#include "base/hash.h"
 #include "base/text.h"
 #include "fleet/decoder.h"
 #include "policy/parse.h"
@@ -29,6 +30,27 @@ static struct receipt_checkpoint read_checkpoint(struct arena *arena, const json
     };
 }
 
+static uint64_t mark_of(const struct receipt_checkpoint *report)
+{
+    return hash_text(hash_number(HASH_START, (uint64_t)report->step), report->digest ?: "");
+}
+
+static bool is_snapshot(const struct receipt_checkpoint *report)
+{
+    return text_equal(report->format, "snapshot");
+}
+
+/* A snapshot is deleted if its notice is withdrawn. The agent then reports again what it did
+ * before, as it does after an answer that was not valid. */
+static bool is_new_save(const struct fleet_agent *agent, const struct fleet_agent *old)
+{
+    const struct receipt_checkpoint *report = &agent->checkpoint;
+
+    return report->verdict == SAVED_VALID && !is_snapshot(report) &&
+           !(old && old->answers && !agent->answers && old->saved_mark == mark_of(report) &&
+             (old->checkpoint.verdict != SAVED_VALID || is_snapshot(&old->checkpoint)));
+}
+
 /* A report that was there before reclaimd looked is dated by its own word, but never later. */
 static void date_report(const struct fleet_decoder *decoder, struct fleet_agent *agent)
 {
@@ -40,12 +62,14 @@ static void date_report(const struct fleet_decoder *decoder, struct fleet_agent 
     if (old) {
         agent->saved_at = old->saved_at;
         agent->saved_before_at = old->saved_before_at;
+        agent->saved_mark = old->saved_mark;
     }
     if (old && old->checkpoint.verdict == report->verdict && old->checkpoint.step == report->step &&
         text_equal(old->checkpoint.digest, report->digest) &&
         text_equal(old->answers, agent->answers)) {
         report->reported_at = old->checkpoint.reported_at;
-    } else if (report->verdict == SAVED_VALID) {
+    } else if (is_new_save(agent, old)) {
+        agent->saved_mark = mark_of(report);
         agent->saved_before_at = agent->saved_at;
         agent->saved_at = report->reported_at;
     }
@@ -105,6 +129,10 @@ void fleet_decode_agent(const struct fleet_decoder *decoder)
     agent->resumed = jsonx_at(json, "status.resumedFrom");
     agent->resumed_step = read_number(json, "status.resumedFrom.step");
     read_resumption(jsonx_at(json, "status.resumption"), agent);
+    agent->snapshot.outcome =
+        receipt_value(&receipt_snapshots, jsonx_string(json, "status.snapshot.outcome"));
+    agent->snapshot.notice = fleet_read_text(decoder->arena, json, "status.snapshot.notice");
+    agent->snapshot.reason = fleet_read_report(decoder->arena, json, "status.snapshot.reason");
     read_exit(decoder, agent);
     read_devices(decoder, agent);
     date_report(decoder, agent);

@@ -461,6 +461,11 @@ struct fleet_agent {
         enum receipt_evidence evidence;
         int64_t step; /* or RECEIPT_NO_NUMBER */
     } resumption;
+    uint64_t saved_mark; /* tells the checkpoint of `saved_at` from any other */
+    struct {
+        enum receipt_snapshot outcome;
+        const char *notice, *reason;
+    } snapshot;
     instant_ms exited_at; /* when it was first seen to wait for its dismissal */
     bool unfinished;      /* it is a sidecar, and the job may have exited in answer to a notice */
     bool dismissed;

@@ -26,7 +26,8 @@ NAMES(receipt_extents, "Workload", "Pods");
 NAMES(receipt_payers, "Borrower", "Provider");
 NAMES(receipt_depths, "Structure", "Content");
 NAMES(receipt_proofs, "Manifest", "Marker", "Renamed", "Shape", "Word", "Exit", "Command");
-NAMES(receipt_evidences, "Word", "Read", "LaterStep", "EarlierStep");
+NAMES(receipt_evidences, "Word", "Read", "LaterStep", "EarlierStep", "Snapshot");
+NAMES(receipt_snapshots, "NotTaken", "Taken", "Restored", "NotRestored");
 NAMES(receipt_outcomes, "Resumed", "Restarted", "Unknown", "Replaced", "NotResumed");
 
 #define CAUSE_NAME(constant, name, ...) name,

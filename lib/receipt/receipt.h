@@ -87,7 +87,21 @@ enum receipt_proof {
     PROOF_COMMAND,
 };
 
-enum receipt_evidence { EVIDENCE_WORD = 1, EVIDENCE_READ, EVIDENCE_LATER, EVIDENCE_EARLIER };
+enum receipt_evidence {
+    EVIDENCE_WORD = 1,
+    EVIDENCE_READ,
+    EVIDENCE_LATER,
+    EVIDENCE_EARLIER,
+    EVIDENCE_SNAPSHOT
+};
+
+/* In the order in which they can follow each other. */
+enum receipt_snapshot {
+    SNAPSHOT_NOT_TAKEN = 1,
+    SNAPSHOT_TAKEN,
+    SNAPSHOT_RESTORED,
+    SNAPSHOT_NOT_RESTORED
+};
 
 enum receipt_account {
     ACCOUNT_OWN = 1,
@@ -346,6 +360,11 @@ struct reclaim_receipt {
         int64_t step; /* or RECEIPT_NO_NUMBER */
         instant_ms proven_at;
     } resume;
+    struct {
+        enum receipt_snapshot outcome;
+        const char *reason;
+        instant_ms fallback_saved_at; /* of the job's own last checkpoint before it */
+    } snapshot;
     instant_ms last_saved_at;
     int64_t lost_seconds; /* or RECEIPT_NO_NUMBER */
     struct {

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from lab import Lab, up
 
-from . import checkpoints, hook, memory, plugin, report, slurm
+from . import checkpoints, hook, memory, plugin, report, slurm, snapshots
 from .handover import Handover, Scene
 
 MOST_EXTRA_SECONDS = 2
@@ -88,8 +88,11 @@ parser.add_argument(
     "--mib", type=positive, default=1024, help="a checkpoint's size, from 80 (1024)"
 )
 parser.add_argument(
+    "--gb", type=positive, nargs="+", default=[1, 10], help="snapshots' sizes (1 10)"
+)
+parser.add_argument(
     "--only",
-    choices=["checkpoints", "hook", "report", "slurm", "plugin", "lab"],
+    choices=["checkpoints", "hook", "snapshots", "report", "slurm", "plugin", "lab"],
     help="run one part",
 )
 arguments = parser.parse_args()
@@ -107,6 +110,8 @@ if arguments.only in (None, "checkpoints"):
     verdicts += [judge(target, met) for target, met in checkpoints.measure(arguments.mib)]
 if arguments.only in (None, "hook"):
     verdicts += [judge(target, met) for target, met in hook.measure()]
+if arguments.only in (None, "snapshots"):
+    verdicts += [judge(target, met) for target, met in snapshots.measure(arguments.gb)]
 if arguments.only in (None, "report"):
     verdicts += [judge(target, met) for target, met in report.measure()]
 if arguments.only in (None, "slurm"):

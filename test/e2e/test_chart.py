@@ -85,6 +85,7 @@ def test_the_controller_has_exactly_the_rights_it_needs(lab: Lab) -> None:
         "configmaps": READ | {"create", "patch"},
         "pods": anywhere["pods"] | {"create"},
         "leases": {"create"},
+        "secrets[reclaimd-snapshot-key]": {"get", "patch"},
         "leases[reclaimd]": {"get", "update"},
     }
     assert rights(controller, "default") == anywhere

@@ -48,6 +48,12 @@ def build_nvml(
     )
 
 
+def build_checkpointing(folder: Path) -> None:
+    """Makes both libraries, with what a snapshot calls. checkpoint.c says how a job uses them."""
+    for name in ("libcuda.so.1", "libnvidia-ml.so.1"):
+        _build(folder / name, "checkpoint.c")
+
+
 def _build(library: Path, source: str, **macros: object) -> Path:
     library.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=library.parent) as scratch:

@@ -75,6 +75,10 @@ class RunFolder:
         """
         return self.path / "down" / uid
 
+    def image_id(self, image: str) -> Path:
+        """If this file exists, it has the ID of the image that a node pulls by that name."""
+        return self.path / "images" / image
+
     def swept(self, namespace: str) -> Path:
         """Once this file exists, the test is over, and the namespace's pods get no grace."""
         return self.path / "swept" / namespace

@@ -15,6 +15,10 @@ from .layout import PROJECT, RunFolder, bin_dir, tools, with_parent
 
 SANDBOX = Path(__file__).with_name("sandbox.py")
 
+# The numbers of those that containerd gives every container, and of those that a test may add.
+USUAL_CAPABILITIES = (0, 1, 3, 4, 5, 6, 7, 8, 10, 13, 18, 27, 29, 31)
+CAPABILITIES = {"SYS_PTRACE": 19, "SYS_ADMIN": 21, "SYS_TIME": 25, "CHECKPOINT_RESTORE": 40}
+
 
 class Mount(NamedTuple):
     source: str
@@ -27,7 +31,10 @@ class StartError(Exception):
 
 
 class Process:
-    """It dies with the thread that started it, so start it from one that will outlive it."""
+    """It dies with the thread that started it, so start it from one that will outlive it.
+
+    With `added_capabilities` it has only those and a container's usual ones; otherwise the lab's.
+    """
 
     _running: ClassVar[set["Process"]] = set()
     _lock = threading.Lock()
@@ -42,6 +49,7 @@ class Process:
         mounts: Sequence[Mount],
         cwd: str = "/",
         read_only: bool = False,
+        added_capabilities: Sequence[str] | None = None,
     ) -> None:
         root = run.path / "root"
         root.mkdir(exist_ok=True)
@@ -53,6 +61,9 @@ class Process:
             "root": str(root),
             "mounts": [*_programs_hidden_by_sandbox(), *mounts],
             "read_only": read_only,
+            "capabilities": None
+            if added_capabilities is None
+            else [*USUAL_CAPABILITIES, *(CAPABILITIES[name] for name in added_capabilities)],
             "parent": os.getpid(),
             "report": writer,
         }

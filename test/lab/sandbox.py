@@ -19,7 +19,7 @@ CLONE_NEWNS, CLONE_NEWUSER, CLONE_NEWPID = 0x20000, 0x10000000, 0x20000000
 MS_NOSUID_NODEV_NOEXEC, MS_BIND, MS_REC = 0xE, 0x1000, 0x4000
 MS_UNBINDABLE, MS_PRIVATE = 0x20000, 0x40000
 SYS_MOUNT_SETATTR, AT_FDCWD, AT_RECURSIVE, MOUNT_ATTR_RDONLY = 442, -100, 0x8000, 1
-PR_SET_PDEATHSIG = 1
+PR_SET_PDEATHSIG, PR_CAPBSET_DROP = 1, 24
 START_FAILED = 128
 
 libc = ctypes.CDLL(None, use_errno=True)
@@ -87,6 +87,15 @@ def enter_root(root: str, mounts: list[tuple[str, str, bool]], read_only: bool) 
     os.chroot(root)
 
 
+def confine(capabilities: list[int]) -> None:
+    """As a runtime does. Root gets at exec what is left in the bounding set."""
+    bind("/proc/sys", "/proc/sys")
+    make_read_only("/proc/sys")
+    with open("/proc/sys/kernel/cap_last_cap") as last:
+        for number in set(range(int(last.read()) + 1)) - set(capabilities):
+            check(libc.prctl(PR_CAPBSET_DROP, ctypes.c_ulong(number)), "dropping a capability")
+
+
 def unshare() -> None:
     if libc.unshare(CLONE_NEWNS | CLONE_NEWPID) == 0:
         return
@@ -122,6 +131,8 @@ def main() -> int:
         die_with(myself)
         os.write(report, os.readlink(b"/proc/self"))
         enter_root(request["root"], request["mounts"], request["read_only"])
+        if request["capabilities"] is not None:
+            confine(request["capabilities"])
         os.chdir(request["cwd"])
         os.setsid()
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

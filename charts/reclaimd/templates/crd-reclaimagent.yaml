@@ -61,6 +61,21 @@ spec:
                       type: string
                       format: date-time
                       maxLength: 40
+                snapshot:
+                  description: The answer to status.snapshot.publicKey.
+                  type: object
+                  required: [publicKey]
+                  properties:
+                    publicKey: {type: string, maxLength: 64}
+                    refusal: {type: string, description: Why the job gets no key.}
+                    key: {type: string, description: "The job's key, sealed for that public key."}
+                    job: {type: string, description: "The uid of its Workload, which names its file."}
+                    image: {type: string, description: The digest of its container's image.}
+                    restores: {type: string, description: The notice whose snapshot this run may restore.}
+                    folders:
+                      description: Those that die with the pod. What the job changes there is saved too.
+                      type: array
+                      items: {type: string}
                 dismissed:
                   description: reclaimd has acted on status.exit, so the agent may leave.
                   type: boolean
@@ -102,8 +117,26 @@ spec:
                       enum: [Resumed, Restarted]
                     evidence:
                       type: string
-                      enum: [Word, Read, LaterStep, EarlierStep]
+                      enum: [Word, Read, LaterStep, EarlierStep, Snapshot]
                     step: {type: integer, format: int64, minimum: 0}
+                snapshot:
+                  description: Present if the pod asks for snapshots.
+                  type: object
+                  required: [publicKey]
+                  properties:
+                    publicKey:
+                      description: An X25519 key, in hex. Only the running agent has its other half.
+                      type: string
+                      pattern: ^[0-9a-f]{64}$
+                      maxLength: 64
+                    outcome:
+                      type: string
+                      enum: [NotTaken, Taken, Restored, NotRestored]
+                    notice:
+                      description: The id of the notice that the snapshot was to answer.
+                      type: string
+                      maxLength: 253
+                    reason: {type: string, maxLength: 1024}
                 exit:
                   description: >-
                     The job is over, and the agent waits to be dismissed. Unfinished if, beside a

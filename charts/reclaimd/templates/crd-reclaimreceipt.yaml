@@ -136,10 +136,19 @@ spec:
                       enum: [Resumed, Restarted, Unknown, Replaced, NotResumed]
                     evidence:
                       type: string
-                      enum: [Word, Read, LaterStep, EarlierStep]
+                      enum: [Word, Read, LaterStep, EarlierStep, Snapshot]
                     time: {{ include "reclaimd.time" "When it ran again." }}
                     step: {{ include "reclaimd.count" "The step that it resumed from." }}
                     provenAt: {{ include "reclaimd.time" "When it saved a later step, or succeeded." }}
+                snapshot:
+                  description: What became of the snapshot, if its pod asked for snapshots.
+                  type: object
+                  properties:
+                    outcome:
+                      type: string
+                      enum: [NotTaken, Taken, Restored, NotRestored]
+                    reason: {type: string, description: Why it was not taken or not restored.}
+                    fallbackSavedAt: {{ include "reclaimd.time" "When the job last saved by itself before. Its loss counts from there if the snapshot is not restored." }}
                 lastSavedAt: {{ include "reclaimd.time" "When reclaimd last saw a valid checkpoint from all its pods." }}
                 lostSeconds: {{ include "reclaimd.count" "From lastSavedAt, or the run's start if there is none or it restarted, to eviction." }}
                 billing:

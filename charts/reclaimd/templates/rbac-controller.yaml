@@ -126,6 +126,11 @@ rules:
     resources: [leases]
     resourceNames: [reclaimd]
     verbs: [get, update]
+  # The key from which those of jobs' snapshots are derived.
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [reclaimd-snapshot-key]
+    verbs: [get, patch]
   # RBAC cannot limit a create by name.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]

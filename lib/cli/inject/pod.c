@@ -3,6 +3,7 @@
 #include "base/save_mode.h"
 #include "base/text.h"
 #include "cli/inject/check.h"
+#include "cli/inject/snapshot.h"
 #include "fleet/names.h"
 
 #define INSTALLER "reclaim-install"
@@ -34,7 +35,7 @@ bool cli_is_wrapped(const struct cli_draft *container)
     return first_word(container) && text_equal(basename(first_word(container)), CLI_AGENT);
 }
 
-static const struct cli_draft *find_agent(const struct cli_draft *containers)
+static struct cli_draft *find_agent(const struct cli_draft *containers)
 {
     CLI_DRAFT_EACH(container, containers)
         if (cli_is_wrapped(container) && !text_equal(cli_draft_text(container, "name"), INSTALLER))
@@ -43,7 +44,7 @@ static const struct cli_draft *find_agent(const struct cli_draft *containers)
 }
 
 /* One of a runtime, which has all but a command to wrap. */
-static const struct cli_draft *find_prepared(const struct cli_draft *containers)
+static struct cli_draft *find_prepared(const struct cli_draft *containers)
 {
     CLI_DRAFT_EACH(container, containers)
         if (cli_draft_find(cli_draft_get(container, "volumeMounts"), "name", CLI_AGENT) &&
@@ -342,6 +343,22 @@ static void add_sidecar(struct arena *arena, struct cli_draft *spec, struct cli_
     add_mount(arena, sidecar, false);
 }
 
+/* The annotation may also have come after the agent did. */
+static bool allow_snapshots(struct cli_injection *injection, const struct cli_inject_target *target,
+                            struct cli_draft *job, struct error *error)
+{
+    struct cli_draft *installer =
+        cli_draft_find(cli_draft_at(target->pod, "spec.initContainers"), "name", INSTALLER);
+
+    if (save_mode_of(target->pod) != SAVE_BY_SNAPSHOT)
+        return true;
+    if (!check_list(job, "env", YAMLX_MAP, error))
+        return false;
+    add_settings(&injection->arena, job, true);
+    return cli_allow_snapshots(injection, target, job, cli_is_wrapped(installer) ? installer : NULL,
+                               error);
+}
+
 bool cli_inject_pod(struct cli_injection *injection, const struct cli_inject_target *target,
                     struct error *error)
 {
@@ -352,12 +369,13 @@ bool cli_inject_pod(struct cli_injection *injection, const struct cli_inject_tar
     if (!check_spec(spec, error))
         return false;
 
-    const struct cli_draft *agent =
+    struct cli_draft *agent =
         find_agent(containers) ?: find_agent(cli_draft_get(spec, "initContainers"))
         ?: target->is_trainer ? find_prepared(containers) : NULL;
     if (agent) {
         injection->pods++;
-        return cli_check_container(injection, target, agent, error);
+        return cli_check_container(injection, target, agent, error) &&
+               allow_snapshots(injection, target, agent, error);
     }
 
     struct cli_draft *job = injection->container
@@ -383,5 +401,5 @@ bool cli_inject_pod(struct cli_injection *injection, const struct cli_inject_tar
         cli_wrap(&injection->arena, job);
     add_mount(&injection->arena, job, true);
     injection->pods++;
-    return true;
+    return allow_snapshots(injection, target, job, error);
 }

@@ -58,20 +58,26 @@ static void note_last_save(struct recall *recall)
         GREATER(draft->last_saved_at, LESSER(saved_at, draft->evicted_at ?: TIME_NEVER));
 }
 
-/* A job that begins again has lost its whole run. The credit is only for what it could not save. */
+/* A job that begins again has lost its whole run, and one whose snapshot is not restored all since
+ * its own last save. The credit is only for what it could not save. */
 static void settle_loss(struct recall *recall)
 {
     struct reclaim_receipt *draft = &recall->draft, loss = *draft;
     const struct receipt_run *run = metering_run(recall->cohort, recall->job, draft->attempt);
     instant_ms accounted_until = external_lost_until(recall);
+    instant_ms credited_from = GREATER(draft->last_saved_at, accounted_until);
 
     if (draft->extent == EXTENT_PODS)
         return;
-    loss.last_saved_at = GREATER(draft->last_saved_at, accounted_until);
+    loss.last_saved_at = credited_from;
     billing_settle(&loss, run, recall->cohort->arena);
     draft->billing = loss.billing;
     if (draft->resume.outcome == OUTCOME_RESTARTED) {
         loss.last_saved_at = accounted_until;
+    } else if (draft->snapshot.outcome == SNAPSHOT_NOT_RESTORED) {
+        loss.last_saved_at = GREATER(draft->snapshot.fallback_saved_at, accounted_until);
+    }
+    if (loss.last_saved_at != credited_from) {
         billing_settle(&loss, run, recall->cohort->arena);
         draft->billing.cost = loss.billing.cost;
     }
@@ -383,6 +389,8 @@ static const struct receipt_run *next_run(const struct recall *recall)
 
 static const char *resumption_note(const struct cohort *cohort, const struct reclaim_receipt *draft)
 {
+    if (draft->resume.evidence == EVIDENCE_SNAPSHOT)
+        return "it resumed from its snapshot";
     if (draft->resume.step != RECEIPT_NO_NUMBER)
         return SAY(cohort, "it resumed from step %" PRId64, draft->resume.step);
     if (draft->resume.outcome == OUTCOME_RESUMED)
@@ -442,9 +450,19 @@ static bool is_news(const struct reclaim_receipt *draft, struct resumption found
     if (draft->resume.evidence == EVIDENCE_READ &&
         (found.outcome == OUTCOME_RESTARTED || (found.evidence && found.step < draft->resume.step)))
         return true;
+    if (draft->resume.evidence == EVIDENCE_SNAPSHOT)
+        return draft->snapshot.outcome == SNAPSHOT_NOT_RESTORED && found.outcome &&
+               found.evidence != EVIDENCE_SNAPSHOT;
     return found.evidence &&
            (found.outcome != draft->resume.outcome ||
             (found.evidence == EVIDENCE_WORD && draft->resume.evidence != EVIDENCE_WORD));
+}
+
+/* The job failed on its snapshot, and its agent has yet to say where it starts from instead. */
+static bool is_falling_back(const struct reclaim_receipt *draft)
+{
+    return draft->resume.evidence == EVIDENCE_SNAPSHOT &&
+           draft->snapshot.outcome == SNAPSHOT_NOT_RESTORED;
 }
 
 static void resumed(struct recall *recall)
@@ -457,7 +475,7 @@ static void resumed(struct recall *recall)
         take_resumption(recall, found);
         return;
     }
-    if (draft->resume.outcome == OUTCOME_RESUMED &&
+    if (draft->resume.outcome == OUTCOME_RESUMED && !is_falling_back(draft) &&
         (reports_progress(recall->job, draft->resume.step) || (run && run->end == END_SUCCEEDED)))
         draft->resume.proven_at = recall->cohort->now;
     if (!run || run->ended_at || draft->resume.proven_at)
@@ -472,6 +490,8 @@ void phase_step(struct recall *recall)
     };
     enum receipt_phase phase = recall->draft.phase;
 
+    if (steps[phase] && snapshots_note(recall) && phase >= PHASE_EVICTED)
+        settle_loss(recall);
     if (steps[phase] && !(phase < PHASE_EVICTED && is_overtaken(recall)))
         steps[phase](recall);
 }

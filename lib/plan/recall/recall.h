@@ -107,3 +107,6 @@ bool eviction_may_run_again(const struct recall *recall);
 
 /* Whether `record` will end the pods that the job has, which then need no other recall. */
 bool eviction_covers(const struct job *job, const struct reclaim_receipt *record);
+
+/* snapshots.c: copies to the draft what its agents say of its snapshot. True if that is news. */
+bool snapshots_note(struct recall *recall);

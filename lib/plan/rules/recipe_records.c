@@ -37,6 +37,10 @@ struct fleet_recipe recipe_result(const struct job *job, const struct reclaim_re
         result.failure = recall->checkpoint.verdict == SAVED_INVALID
                              ? "its checkpoint was invalid"
                              : "it saved no checkpoint within its notice";
+    } else if (recall->snapshot.outcome == SNAPSHOT_NOT_RESTORED && recall->resume.time) {
+        result.time =
+            recall->resume.time + 1; /* after any success that the restore was taken for */
+        result.failure = "its snapshot was not restored";
     } else if (recall->resume.outcome == OUTCOME_RESTARTED) {
         /* Evidence may come hours into the run, and settles the recall. */
         result.time = recall->resume.evidence ? recall->closed_at : recall->resume.time;

@@ -56,6 +56,7 @@ class Container:
         self._message = self._log.with_suffix(".message")
         self._state: Object = {"waiting": {"reason": "ContainerCreating"}}
         self._last_state: Object = {}
+        self._image_id = ""
         self._starts = 0
         self._started_at = 0.0
         self._backoff = FIRST_BACKOFF_SECONDS
@@ -91,6 +92,12 @@ class Container:
 
         with_parent(self._message).write_bytes(b"")
         mounts.append(Mount(str(self._message), self.spec["terminationMessagePath"]))
+        # Only a container that asks for capabilities is confined, since snapshots depend on that.
+        added = dig(self.spec, "securityContext.capabilities.add")
+        if added:
+            mounts.insert(0, volumes.shared_memory())
+        with suppress(OSError):
+            self._image_id = self._run.image_id(self.spec["image"]).read_text()
         self._starts += 1
         try:
             self._check_runtime()
@@ -102,6 +109,7 @@ class Container:
                 mounts=mounts,
                 cwd=self.spec.get("workingDir", "/"),
                 read_only=dig(self.spec, "securityContext.readOnlyRootFilesystem", False),
+                added_capabilities=added,
             )
         except StartError as error:
             self._started_at = self._record("start-failed")
@@ -145,7 +153,7 @@ class Container:
         return {
             "name": self.spec["name"],
             "image": self.spec["image"],
-            "imageID": "",
+            "imageID": self._image_id,
             "ready": self.ready,
             "started": self.process is not None,
             "restartCount": max(self._starts - 1, 0),

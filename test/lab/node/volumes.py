@@ -37,6 +37,12 @@ class Volumes:
             mounts.append(Mount(str(source), mount["mountPath"], bool(read_only)))
         return mounts
 
+    def shared_memory(self) -> Mount:
+        """The pod's own /dev/shm."""
+        folder = self._folder / "shm"
+        folder.mkdir(parents=True, exist_ok=True)
+        return Mount(str(folder), "/dev/shm")
+
     def refresh(self, pod: Object) -> None:
         """Brings the downward API's files up to date with the pod."""
         for volume in pod["spec"].get("volumes", []):
