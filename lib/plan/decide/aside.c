@@ -5,6 +5,7 @@
 #include "plan/decide/gate.h"
 #include "plan/decide/holds.h"
 #include "plan/decide/stalls.h"
+#include "plan/decide/turns.h"
 #include "plan/snapshot/quota_tree.h"
 
 /* Each job behind the head becomes the head in turn, so all must be held. Only so many are put back
@@ -23,52 +24,97 @@ static bool has_room(const struct cohort *cohort, const struct job *job)
 
 static bool is_kept_from_room(const struct cohort *cohort, const struct job *job)
 {
-    return job->state == JOB_PENDING && (job->workload->pending.topics & KUEUE_CROWDED_OUT) &&
-           has_room(cohort, job) && !gate_check(cohort, job, GATE_ALL).refusal.reason;
+    return cohort->enforcing && job->state == JOB_PENDING &&
+           (job->workload->pending.topics & KUEUE_CROWDED_OUT) && has_room(cohort, job) &&
+           !gate_check(cohort, job, GATE_ALL).refusal.reason;
 }
 
-static bool any_is_kept_from_room(const struct cohort *cohort)
+/* What one queue has that Kueue sets quota aside for, cycle after cycle. */
+struct obstacle {
+    const struct job *head; /* or NULL */
+    bool has_more;          /* behind it, not yet seen to be held */
+    bool wants_in;          /* some of the queue's work is a claim, or has room */
+};
+
+static bool is_strict(const struct tenant *tenant)
 {
+    return tenant->queue && tenant->queue->strict_fifo;
+}
+
+/* It may fit the free quota, and yet be kept from that by a fence or a cap. */
+static bool is_blocked(const struct cohort *cohort, const struct job *job)
+{
+    return job->fit->no_claim.reason == REASON_DOES_NOT_FIT &&
+           (!has_room(cohort, job) || (job->borrower && job->borrower->out_of_turn));
+}
+
+/* Under BestEffortFIFO, Kueue lets go of work that does not fit once it has tried every flavor.
+ * With several pod sets it may never get that far. */
+static bool may_stay_head(const struct job *job)
+{
+    return is_strict(job->tenant) || (job->state == JOB_PENDING && job_may_mix_flavors(job));
+}
+
+/* By quota node. */
+static struct obstacle *find_obstacles(const struct cohort *cohort, bool *any_is_kept)
+{
+    struct obstacle *all = ARENA_NEW(cohort->arena, struct obstacle, cohort->quota_nodes.count);
+
     LIST_EACH(job, &cohort->need_attention)
-        if (is_kept_from_room(cohort, *job))
-            return true;
-    return false;
+        *any_is_kept = *any_is_kept || is_kept_from_room(cohort, *job);
+    LIST_EACH(each, &cohort->need_attention) {
+        const struct job *job = *each;
+        const struct tenant_fill *fill = tenant_fill(cohort, job->tenant);
+        struct obstacle *obstacle = &all[job->tenant->quota.index];
+
+        if (!job_is_in_line(job) || !(*any_is_kept || fill->first_aside))
+            continue;
+        if (!is_blocked(cohort, job))
+            obstacle->wants_in |= job->fit->is_claim || has_room(cohort, job);
+        else if (may_stay_head(job) &&
+                 !(fill->blocked_head &&
+                   fleet_is_queued_before(fill->blocked_head->workload, job->workload)) &&
+                 (!obstacle->head ||
+                  fleet_is_queued_before(job->workload, obstacle->head->workload)))
+            obstacle->head = job;
+    }
+    return all;
 }
 
-static bool is_in_the_way(const struct cohort *cohort, const struct tenant *tenant)
+static bool is_in_strict_line(const struct obstacle *obstacle, const struct job *job)
 {
-    const struct job *head = tenant_fill(cohort, tenant)->blocked_head;
-
-    return head && head->fit->no_claim.reason == REASON_DOES_NOT_FIT;
-}
-
-static bool must_be_held(const struct cohort *cohort, const struct job *job)
-{
-    return job->state == JOB_PENDING && is_in_the_way(cohort, job->tenant) &&
-           !fleet_is_queued_before(job->workload,
-                                   tenant_fill(cohort, job->tenant)->blocked_head->workload);
+    return obstacle->head && is_strict(job->tenant) &&
+           !fleet_is_queued_before(job->workload, obstacle->head->workload);
 }
 
 /* The head goes last, or Kueue would admit what is behind it. */
-static void hold_lines(const struct cohort *cohort)
+static void hold_lines(const struct cohort *cohort, struct obstacle *obstacles)
 {
-    bool *has_more = ARENA_NEW(cohort->arena, bool, cohort->quota_nodes.count);
-
     LIST_EACH(each, &cohort->need_attention) {
         const struct job *job = *each;
+        struct obstacle *obstacle = &obstacles[job->tenant->quota.index];
         bool follows =
-            must_be_held(cohort, job) && job != tenant_fill(cohort, job->tenant)->blocked_head;
+            job->state == JOB_PENDING && is_in_strict_line(obstacle, job) && job != obstacle->head;
 
         if (follows)
             gate_hold(cohort, job, why_of(REASON_STANDING_ASIDE), PLAN_FOR_GATE);
-        has_more[job->tenant->quota.index] |=
+        obstacle->has_more |=
             follows || (job->state == JOB_HELD && job_is_in_line(job) && job->workload->active);
     }
     LIST_EACH(tenant, &cohort->tenants) {
-        const struct job *head = tenant_fill(cohort, tenant)->blocked_head;
+        const struct obstacle *obstacle = &obstacles[tenant->quota.index];
 
-        if (head && must_be_held(cohort, head) && !has_more[tenant->quota.index])
-            gate_hold(cohort, head, why_of(REASON_STANDING_ASIDE), PLAN_FOR_GATE);
+        if (!obstacle->head || obstacle->head->state != JOB_PENDING || obstacle->has_more)
+            continue;
+        if (is_strict(tenant))
+            gate_hold(cohort, obstacle->head, why_of(REASON_STANDING_ASIDE), PLAN_FOR_GATE);
+        else if (!obstacle->wants_in)
+            gate_hold(cohort, obstacle->head,
+                      why_worded(REASON_STANDING_ASIDE,
+                                 "it does not fit, and Kueue would keep idle quota for some of its "
+                                 "pod sets",
+                                 NULL),
+                      PLAN_FOR_GATE);
     }
 }
 
@@ -107,22 +153,23 @@ static size_t count_ahead(const struct cohort *cohort, const struct job *job)
     return count;
 }
 
-static bool stays_aside(const struct cohort *cohort, const struct job *job, bool needed)
+static bool stays_aside(const struct cohort *cohort, const struct obstacle *obstacle,
+                        const struct job *job, bool needed)
 {
-    const struct job *head = tenant_fill(cohort, job->tenant)->blocked_head;
-
-    return cohort->enforcing && is_in_the_way(cohort, job->tenant) &&
-           !fleet_is_queued_before(job->workload, head->workload) &&
+    if (!is_strict(job->tenant))
+        return needed && !obstacle->wants_in;
+    return cohort->enforcing && is_in_strict_line(obstacle, job) &&
            (needed || count_ahead(cohort, job) >= MOST_PUT_BACK);
 }
 
 /* A queue's holds end one at a time from its head, so that none overtakes another. */
 void aside_plan(const struct cohort *cohort)
 {
-    bool needed = cohort->enforcing && any_is_kept_from_room(cohort);
+    bool needed = false;
+    struct obstacle *obstacles = find_obstacles(cohort, &needed);
 
     if (needed)
-        hold_lines(cohort);
+        hold_lines(cohort, obstacles);
     else if (cohort->enforcing)
         LIST_EACH(job, &cohort->need_attention)
             if (is_out_of_step(cohort, *job))
@@ -135,7 +182,8 @@ void aside_plan(const struct cohort *cohort)
     LIST_EACH(tenant, &cohort->tenants) {
         const struct job *first = tenant_fill(cohort, tenant)->first_aside;
 
-        if (first && has_left_its_queue(cohort, first) && !stays_aside(cohort, first, needed))
+        if (first && has_left_its_queue(cohort, first) &&
+            !stays_aside(cohort, &obstacles[tenant->quota.index], first, needed))
             holds_end(cohort, first);
     }
 }

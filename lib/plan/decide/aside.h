@@ -1,9 +1,9 @@
 /* Short holds, which keep a job's place in its queue, where Kueue would leave room unused.
  *
  * Once a queue may not reclaim, Kueue sets free quota aside for its head whenever that does not
- * fit. Under StrictFIFO it does so in every cycle, so other tenants' work that has room never
- * starts. Such a queue's waiting work is held until that work is in, and so is a job whose
- * pod sets Kueue keeps trying on the wrong flavors. */
+ * fit. Under StrictFIFO, or for a head that may mix flavors, it does so in every cycle, so other
+ * tenants' work that has room never starts. Such a queue's waiting work is held until that work is
+ * in, and so is a job whose pod sets Kueue keeps trying on the wrong flavors. */
 #pragma once
 
 #include "plan/quota/fit.h"

@@ -113,3 +113,22 @@ STAGE_TEST(a_long_line_stands_aside_whole_and_comes_back_as_its_head_moves_on)
     world_run(world, 5 * S);
     ck_assert_int_eq(count_active(line, length), length);
 }
+
+STAGE_TEST(a_head_that_only_a_claims_room_would_hold_stands_aside_too)
+{
+    int team = tenant(4, TEAM), owner = tenant(3, TEAM), borrower = tenant(0, BORROWER);
+
+    world->queues[team].strict_fifo = true;
+    enforce();
+    SUBMIT(team, 4);
+    struct world_job *loan = SUBMIT(borrower, 3), *head = SUBMIT(team, 3), *next = SUBMIT(team, 4);
+    struct world_job *claim = SUBMIT(owner, 2);
+
+    complain(claim, CROWDED_OUT);
+    world_run(world, 10 * S);
+    assert_held(head, "StandingAside");
+    assert_held(next, "StandingAside");
+    complain(claim, NULL);
+    ck_assert(head->active && !head->first_start && loan->evictions == 1);
+    ck_assert_int_eq(claim->start.verdict, VERDICT_KEPT);
+}
