@@ -18,6 +18,8 @@ typedef LIST(struct holder *) holder_list;
 struct pool {
     LIST(struct holder) holders;
     bool sorted;
+    bool awaits_head; /* under StrictFIFO: earlier work is about to borrow, and what is left shows
+                         then */
     quantity_milli *room; /* by `fr`: what Kueue has for it, less what its earlier work takes */
     int64_t lowest;       /* priority, among the holders and the evicted */
     int64_t evicted;      /* the same among work that has made way, and is still held for that */
@@ -362,6 +364,20 @@ static bool has_given_notice(const struct pool *pool, const struct job *job)
     return false;
 }
 
+/* Its flavors were chosen as if the work at the gate could keep what it has reserved. */
+static void look_past_gate(const struct cohort *cohort, const struct pool *pool,
+                           const struct job *job, struct fit *fit)
+{
+    if (pool->evicted >= job->priority || job->state == JOB_AT_GATE || !job->class_yields ||
+        !demand_has_choice(job) || is_within(&fit->demand.amounts, pool->room))
+        return;
+
+    struct demand demand = demand_choose(cohort, job, pool->room, DEMAND_OWNED);
+    if (!demand.incomplete && is_within(&demand.amounts, pool->room) &&
+        !class_fit_check(cohort, job, &demand.amounts).reason)
+        fit->demand = demand;
+}
+
 void displacing_consider(struct displacing *displacing, const struct job *job,
                          struct tenant_fill *fill, struct fit *fit)
 {
@@ -376,10 +392,11 @@ void displacing_consider(struct displacing *displacing, const struct job *job,
     if (!pool->sorted)
         LIST_SORT(&pool->holders, compare_holders);
     pool->sorted = true;
+    look_past_gate(displacing->cohort, pool, job, fit);
 
     const struct attempt blank = {displacing->cohort, job, fill, .demand = fit->demand};
     bool has_room = job->class_yields && is_within(&fit->demand.amounts, pool->room);
-    if (!has_room || was_refused(job) || has_given_notice(pool, job)) {
+    if (((!has_room || was_refused(job)) && !pool->awaits_head) || has_given_notice(pool, job)) {
         struct attempt own = try(blank, pool, true), loans = blank;
 
         if (job->class_yields && !(was_refused(job) && own.chosen.count))
@@ -403,6 +420,7 @@ void displacing_consider(struct displacing *displacing, const struct job *job,
     /* The room that its victims have left is kept for it until it is admitted. */
     take_room(pool, &fit->demand.amounts);
     fit->takes_room = true;
+    pool->awaits_head = job->tenant->queue->strict_fifo && job->state == JOB_PENDING;
     fit->displaces = pool->evicted < job->priority;
 }
 

@@ -378,3 +378,42 @@ STAGE_TEST_EACH(only_a_more_urgent_borrower_gets_the_room_that_its_tenants_claim
     ck_assert(low->admitted && loan->evictions == 1 && !large->evictions);
     ck_assert_int_eq(low->evictions, round < 2);
 }
+
+static void set_complaint(struct world_job *job, const char *complaint)
+{
+    job->complaint = complaint;
+    world_touch(world, &job->stamp);
+}
+
+STAGE_TEST(the_room_that_was_made_on_a_second_flavor_is_kept_from_another_borrower)
+{
+    int owner = tenant(1, PATIENT), team = tenant(0, BORROWER), other = tenant(0, BORROWER);
+
+    world->queues[owner].quotas[1].nominal = 4;
+    enforce_with_priority();
+    struct world_job *low = SUBMIT(team, 4, .flavor = 1), *rival = SUBMIT(other, 4, .flavor = 1);
+    struct world_job *urgent = SUBMIT(team, 3, .flavor = 1, .any_flavor = true, .priority = 10);
+
+    set_complaint(urgent, "another queue's head goes first");
+    world_run(world, 15 * S);
+    set_complaint(urgent, NULL);
+    world_run(world, 5 * S);
+    ck_assert(low->evictions == 1 && urgent->admitted && !rival->first_start);
+}
+
+STAGE_TEST(nobody_is_warned_for_a_job_whose_strict_head_has_yet_to_take_its_room)
+{
+    int team = tenant(2, TEAM), owner = tenant(4, TEAM);
+
+    world->queues[team].strict_fifo = true;
+    enforce_with_priority();
+    struct world_job *low = SUBMIT(team, 2), *first = SUBMIT(owner, 4), *claim = SUBMIT(owner, 1);
+    struct world_job *head = SUBMIT(team, 3, .priority = 10);
+
+    set_complaint(SUBMIT(team, 3, .priority = 10), "it is behind the head");
+    set_complaint(head, "Kueue is late");
+    set_complaint(claim, "Kueue is late");
+    world_finish(world, first);
+    world_run(world, 3 * S);
+    ck_assert_uint_eq(low->recalls.count, 0);
+}
