@@ -18,6 +18,7 @@
 struct loan {
     struct victim victim;
     bool gone;
+    size_t rank; /* among its tenant's, by victim_order_sort() */
 };
 
 /* A tenant with its loans. */
@@ -320,6 +321,16 @@ static bool may_take(const struct search *search, const struct victim *victim)
                own_share(search, rivals.first);
 }
 
+/* That order has a line for each flavor, and a loan on several stands in only one of them. */
+static int compare_priorities(const void *first, const void *second)
+{
+    const struct loan *a = *(struct loan *const *)first, *b = *(struct loan *const *)second;
+
+    ORDER_BY(b->victim.job->priority, a->victim.job->priority);
+    ORDER_BY(a->rank, b->rank);
+    return 0;
+}
+
 static const victim_order *sorted_loans(const struct search *search, struct holder *holder)
 {
     if (holder->sorted)
@@ -330,6 +341,9 @@ static const victim_order *sorted_loans(const struct search *search, struct hold
     LIST_EACH(victim, &holder->loans)
         (*victim)->cost = cost_of(search->cohort, (*victim)->job, wanted);
     victim_order_sort(search->cohort, &holder->loans);
+    for (size_t i = 0; i < holder->loans.count; i++)
+        ((struct loan *)holder->loans.items[i])->rank = i;
+    LIST_SORT(&holder->loans, compare_priorities);
     holder->sorted = true;
     return &holder->loans;
 }
