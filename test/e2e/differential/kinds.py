@@ -13,8 +13,9 @@ class Difference:
     kueue: Running
     reclaimd: Running
     judged: Running  # what Kueue made of reclaimd's outcome
-    waiting: list[str]  # under reclaimd, like the next two
+    waiting: list[str]  # under reclaimd, like the next three
     firm: set[str]
+    passing: set[str]  # started and evicted within the step
     reasons: dict[str, str]
     restless: str | None
 
@@ -33,6 +34,7 @@ class Difference:
             f"Kueue {change(self.before, self.kueue)}",
             f"reclaimd {change(self.before, self.reclaimd)}",
             f"  firm: {' '.join(sorted(self.firm))}; waiting: {' '.join(waiting)}",
+            f"  started and evicted: {' '.join(sorted(self.passing))}",
             f"from there, Kueue {change(self.reclaimd, self.judged)}",
         ]
         return "\n".join(lines + [f"{self.restless} never came to rest"] * bool(self.restless))
@@ -67,11 +69,17 @@ def _kind_of_refusal(d: Difference) -> str | None:
         return "CohortQuota"
     if for_others and any(len(set(d.judged[job.name])) > 1 for job in started):
         return "PartlyOwned"
+    if for_others and len(for_others) < len(stopped) and _all_borrow(d, started):
+        return "Combined"
     if stopped and not for_others and _frees_quota_for_another(d, stopped):
         return "Claimed"
     if not stopped and "NextToBorrow" in map(d.reasons.get, d.waiting):
         return "LargeBorrower"
     return None
+
+
+def _all_borrow(d: Difference, started: list[Work]) -> bool:
+    return all(d.scenario.borrowed(d.judged, job.tenant) for job in started)
 
 
 def _frees_quota_for_another(d: Difference, stopped: list[Work]) -> bool:
@@ -93,16 +101,29 @@ def _is_within_its_cohort(d: Difference, job: Work, rivals: list[Work]) -> bool:
     )
 
 
+def _fits_by_displacing(d: Difference, job: Work) -> bool:
+    """Such a claim starts as a loan if it has room before its own victims have left."""
+    firm = {name: d.reclaimd[name] for name in d.firm}
+    left = {name: on for name, on in firm.items() if not d.scenario.jobs[name].yields_to(job)}
+    return left != firm and d.scenario.fits(job, left)
+
+
 def _kind_of_choice(d: Difference) -> str | None:
     """Kueue would leave reclaimd's outcome alone, though it chose another."""
     preempted, recalled = _jobs(d, d.before, d.kueue), _jobs(d, d.before, d.reclaimd)
     only_kueue, only_reclaimd = _jobs(d, d.kueue, d.reclaimd), _jobs(d, d.reclaimd, d.kueue)
     if d.scenario.totals(d.reclaimd) >= d.scenario.totals(d.kueue):
         return "More"
+    if only_kueue and all(
+        job in recalled and d.before[job.name] != d.kueue[job.name] for job in only_kueue
+    ):
+        return "HeldVictim"
     if recalled and not preempted:
-        if any(job.name in d.firm for job in only_reclaimd):
+        if any(job.name in d.firm or _fits_by_displacing(d, job) for job in only_reclaimd):
             return "Promise"
-        displaced = all(any(job.yields_to(new) for new in only_reclaimd) for job in recalled)
+        # Loans may have left for a claim, which then made way itself.
+        made_way = [d.scenario.jobs[name] for name in d.passing] or recalled
+        displaced = all(any(job.yields_to(new) for new in only_reclaimd) for job in made_way)
         return "LargeUrgent" if displaced else None
 
     # A tenant's work of lower priority runs, where Kueue runs its higher that is no larger.

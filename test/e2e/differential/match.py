@@ -5,7 +5,6 @@ whatever it then starts or preempts is what reclaimd has withheld. That also giv
 the same start on both sides.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from queue import Empty
 
@@ -17,7 +16,8 @@ from .kinds import Difference
 from .scenario import Running, Scenario, Work
 from .twin import EnforcedTwin, Twin
 
-# Neither program says that it is done, so silence must, counted in the arena's beats.
+# Neither program says that it is done, so silence must, counted in the arena's beats. Where a
+# scenario's course is known, no silence counts until the twins have followed it.
 QUIET_BEATS = 2
 DOUBT_BEATS = 5  # for a difference
 MOST_BEATS = 40
@@ -30,6 +30,8 @@ class Result:
     steps: int = 0
     preemptions: int = 0  # steps in which Kueue preempted
     lent: list[int] = field(default_factory=lambda: [0, 0])  # by Kueue and reclaimd, over all steps
+    restarts: list[int] = field(default_factory=lambda: [0, 0])  # evicted, and running again
+    course: list[str] = field(default_factory=list)  # as in a scenario
     differences: list[Difference] = field(default_factory=list)
 
 
@@ -43,14 +45,20 @@ class Match:
         self.arena, self.inbox = arena, Inbox()
         self.changed_in, self.moved = 0, self.alone  # the beat of the last change, and whose
         self.history: list[str] = []
+        self.followers: list[Twin] = []  # of the scenario's course
+        self.expected: set[str] = set()
         arena.inboxes.update(dict.fromkeys(self.twins, self.inbox))
 
-    def play(self, edit: Callable[[Object], Object] = dict) -> Result:
+    def play(self, without: str | None = None) -> Result:
+        """`without` is a key to take out of the policy, which only the last step may need."""
+        steps, course = self.scenario.steps, self.scenario.course
+        self.followers = [] if course is None else list(self.twins.values())
+        changes = [""] * len(steps) if course is None else course.split("|")
         try:
             self.alone.open()
             self.enforced.open()
-            self.enforced.enforce(edit)
-            for step in self.scenario.steps:
+            self.enforced.enforce(without)
+            for step, change in zip(steps, changes, strict=True):
                 before = self.alone.running()
                 if isinstance(step, Work):
                     self.history.append(f"+{step}")
@@ -62,6 +70,9 @@ class Match:
                     del before[job]
                     for twin in self.twins.values():
                         twin.finish(job)
+                self.expected = before.keys() ^ set(change.replace("-", "").split())
+                if without and step is steps[-1]:
+                    self.followers.remove(self.enforced)
                 if not self._compare(before):
                     break
         finally:
@@ -72,14 +83,19 @@ class Match:
     def _compare(self, before: Running) -> bool:
         """False if the twins cannot go on from the same state."""
         self.changed_in = self.arena.beat()
+        for twin in self.twins.values():
+            twin.evicted.clear()
         restless = self._settle(QUIET_BEATS)
         if not restless and self.alone.running() != self.enforced.running():
             restless = self._settle(DOUBT_BEATS)
         kueue, reclaimd = self.alone.running(), self.enforced.running()
         self.result.steps += 1
         self.result.preemptions += bool(before.keys() - kueue.keys())
-        self.result.lent[0] += self.scenario.lent(kueue)
-        self.result.lent[1] += self.scenario.lent(reclaimd)
+        stopped = [f"-{job}" for job in before.keys() - kueue.keys()]
+        self.result.course.append(" ".join(sorted(kueue.keys() - before.keys()) + sorted(stopped)))
+        for side, twin in enumerate(self.twins.values()):
+            self.result.lent[side] += self.scenario.lent(twin.running())
+            self.result.restarts[side] += len(twin.evicted & twin.running().keys())
         if kueue == reclaimd and not restless:
             return True
 
@@ -96,6 +112,7 @@ class Match:
             judged=self.alone.running(),
             waiting=sorted(self.enforced.submitted - reclaimd.keys()),
             firm={job for job in reclaimd if _is_firm(receipts.get(job))},
+            passing=self.enforced.evicted - before.keys() - reclaimd.keys(),
             reasons={job: status.get("reason", "") for job, status in receipts.items()} | holds,
             restless=restless,
         )
@@ -132,12 +149,17 @@ class Match:
             self.changed_in, self.moved = self.arena.beat(), twin
         return True
 
+    def _is_under_way(self, twin: Twin) -> bool:
+        return twin.is_changing() or (
+            twin in self.followers and twin.running().keys() != self.expected
+        )
+
     def _settle(self, beats: int) -> str | None:
         """Returns which of the two never comes to rest, if one does not."""
         deadline = self.arena.beat() + MOST_BEATS
         while (beat := self.arena.beat()) < deadline:
             self._take_event(0.3)
-            if changing := [twin for twin in self.twins.values() if twin.is_changing()]:
+            if changing := [twin for twin in self.twins.values() if self._is_under_way(twin)]:
                 self.moved = changing[-1]
             elif beat > self.changed_in + beats and self.inbox.empty():
                 return None

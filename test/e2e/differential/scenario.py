@@ -71,6 +71,7 @@ class Scenario:
     cohorts: list[Queue]
     tenants: list[Queue]
     steps: list[Work | Finish]
+    course: str | None = None  # what Kueue is known to start and -stop in each step, between bars
     jobs: dict[str, Work] = field(init=False)
 
     def __post_init__(self) -> None:

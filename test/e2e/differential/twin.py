@@ -3,7 +3,6 @@
 import json
 import shlex
 import time
-from collections.abc import Callable
 from dataclasses import replace
 
 import yaml
@@ -29,6 +28,7 @@ class Twin:
         self.namespace, self.name, self.labels = namespace, name, {LABEL: name}
         self.workloads: dict[str, Object] = {}  # by job, as last seen
         self.submitted: set[str] = set()
+        self.evicted: set[str] = set()  # while they ran
         self._said: set[object] = set()
 
     def named(self, name: str) -> str:
@@ -90,6 +90,8 @@ class Twin:
         if event == "DELETED":
             del self.workloads[job]
         elif is_true(workload, "Evicted") and dig(workload, "status.admission"):
+            if is_true(workload, "Admitted"):
+                self.evicted.add(job)
             self._stop(job)
             try:
                 bare.complete_eviction(self.api, workload)
@@ -176,12 +178,14 @@ class EnforcedTwin(Twin):
         super().__init__(lab, namespace, name, scenario)
         self._pods: dict[str, list[str]] = {}
 
-    def enforce(self, edit: Callable[[Object], Object]) -> None:
+    def enforce(self, without: str | None) -> None:
         for flavor in map(self.named, self.scenario.flavors):
             self.api.create(node_manifest(flavor, 64, self.labels | {FLAVOR_LABEL: flavor}))
         source = yaml.safe_load(reclaim(self.lab, "doctor", self.name, "--policy").stdout)
         text = source["data"]["policy.yaml"].replace("notice: 5m", f"notice: {NOTICE}")
-        policy = edit(yaml.safe_load(text) | {"mode": "enforce"})
+        policy = yaml.safe_load(text) | {"mode": "enforce"}
+        if without:
+            del policy[without]
         self.api.create(source | {"data": {"policy.yaml": yaml.safe_dump(policy)}})
         # A kubectl for each would cost more than all the rest of a seed.
         for command in reclaim(self.lab, "doctor", self.name, "--patches").stdout.splitlines():
@@ -196,7 +200,15 @@ class EnforcedTwin(Twin):
                 dig(yaml.safe_load(notes["reclaimd.io/status"]), "inForce.mode") == "enforce"
             )
 
+        def kueue_has_seen_the_patches() -> bool:
+            return all(
+                condition(queue, "Active").get("observedGeneration")
+                == queue["metadata"]["generation"]
+                for queue in self.api.list("ClusterQueue", labels=f"{LABEL}={self.name}")
+            )
+
         wait_for(f"{self.name} to be enforced", is_enforced, 180)
+        wait_for(f"Kueue to see the patches of {self.name}", kueue_has_seen_the_patches, 180)
 
     def close(self) -> None:
         for job in list(self._pods):
