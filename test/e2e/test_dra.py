@@ -160,7 +160,7 @@ def test_an_extended_resource_from_dra_is_recalled_for_an_owner_with_undeclared_
         assert not findings(lab, cohort, "AdmittedWithoutQuota")
         only_a_limit = run(cohort, borrower, "only-a-limit", 1)
         (found,) = findings(lab, cohort, "AdmittedWithoutQuota")
-        assert dig(only_a_limit.workload(), "metadata.name") in found["subject"]
+        assert dig(only_a_limit.workload(), "metadata.name") in found["object"]
 
 
 @pytest.mark.long
