@@ -221,6 +221,7 @@ CLUSTERS = "test/fuzz/seeds/cluster-*.jsonl"
 DEVICES = "test/fuzz/seeds/devices.jsonl"
 QUOTA = "test/fuzz/seeds/quota.jsonl"
 RECEIPTS = "test/fixtures/*/receipts.jsonl"
+SNAPSHOT_SOURCES = "lib/agent/snapshot/*.c"
 
 # Each target's first inputs, and the sources whose strings are its dictionary.
 TARGETS: dict[str, tuple[Callable[[], Iterable[bytes]], str]] = {
@@ -258,6 +259,12 @@ TARGETS: dict[str, tuple[Callable[[], Iterable[bytes]], str]] = {
     "job_word": (lambda: literals("test/unit/agent/test_word_pipe.c"), "lib/agent/word_pipe.c"),
     "rollbacks": (lambda: [b"1\n-2\n", b"%d\n" % -(2**63) * 20], "lib/checkpoint/rollback.c"),
     "notice": (lambda: objects(CLUSTERS, "ReclaimAgent").splitlines(), "lib/agent/notice.c"),
+    "snapshot_file": (lambda: [b"reclaim-snap-v1\n" + bytes(99), bytes(9)], SNAPSHOT_SOURCES),
+    "snapshot_grant": (
+        lambda: [json.dumps({"publicKey": "own", "key": "09" * 72, "job": "a"}).encode()],
+        SNAPSHOT_SOURCES,
+    ),
+    "criu_words": (lambda: [b"\n\x05a.img", b"Error (a.c:1): b\n"], SNAPSHOT_SOURCES),
     "processes": (processes, "lib/agent/process.c"),
     "object": (lambda: lines(CLUSTERS) + literals("test/unit/fleet/*.c"), "lib/fleet/decode*.c"),
     "device_selector": (lambda: literals("test/unit/fleet/test_cel.c"), "lib/fleet/cel.c"),
