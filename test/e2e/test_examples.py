@@ -11,10 +11,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+import yaml
+from contract import wait_for_mode
+from plugin import reclaim
 
-from lab import PROJECT, Job, Lab, dig, wait_for
+from lab import PROJECT, Cohort, Job, Lab, dig, wait_for
 
 EXAMPLES = PROJECT / "deploy/examples"
+# Each with a queue that owns GPUs, and one that borrows them.
+READY_POLICIES = {
+    "research-lab-policy.yaml": ("vision", "speech"),
+    "gpu-cloud-policy.yaml": ("customer-a", "customer-b"),
+    "inference-policy.yaml": ("inference", "training"),
+}
 
 
 @dataclass
@@ -55,10 +64,31 @@ def job(lab: Lab, namespace: str, name: str) -> Job:
     return Job(lab.api, lab.run, namespace, name, uid, 0)
 
 
-def test_the_example_policy_is_accepted() -> None:
-    command = ["kubectl-reclaim", "validate", str(EXAMPLES / "policy.yaml"), "-o", "json"]
+@pytest.mark.parametrize("name", ["policy.yaml", *READY_POLICIES])
+def test_each_example_policy_is_accepted(name: str) -> None:
+    command = ["kubectl-reclaim", "validate", str(EXAMPLES / name), "-o", "json"]
     verdict = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     assert verdict["verdict"] == "Accepted"
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", READY_POLICIES)
+def test_a_ready_policy_lends_an_owners_gpus_and_recalls_them(
+    lab: Lab, cohort: Cohort, name: str
+) -> None:
+    owner, borrower = (cohort.tenant(queue, 8) for queue in READY_POLICIES[name])
+    policy = yaml.safe_load(yaml.safe_load((EXAMPLES / name).read_text())["data"]["policy.yaml"])
+    for tenant in policy.get("tenants", []):
+        tenant["clusterQueue"] = f"{cohort.name}-{tenant['clusterQueue']}"
+    cohort.policy({**policy, "cohort": cohort.name, "mode": "enforce"})
+    wait_for_mode(cohort, "enforce")
+    assert reclaim(lab, "doctor", cohort.name).stdout.endswith("0 problems, 0 warnings.\n")
+
+    loan = cohort.submit(borrower, "loan", 8, pods=2, grace=30)
+    loan.wait_running()
+    cohort.submit(owner, "launch", 8)
+    wait_for("the loan's recall", loan.recalls)
+    assert wait_for("its cause", lambda: dig(loan.recalls()[0], "status.cause")) == "OwnerReturn"
 
 
 def test_the_demo_plays_a_whole_recall_from_the_examples_and_ends_on_ctrl_c(demo: Demo) -> None:
