@@ -28,7 +28,7 @@ static json_t *parse(const struct archive_walk *walk, struct archive_place place
                      const char *text, size_t size)
 {
     json_error_t why;
-    json_t *value = jsonx_load(text, size, JSON_REJECT_DUPLICATES, &why);
+    json_t *value = json_loadb(text, size, JSON_REJECT_DUPLICATES, &why);
 
     if (value)
         return value;

@@ -4,8 +4,6 @@
 #include "archive/quota.h"
 #include "archive/seen.h"
 
-#include <string.h>
-
 /* Far enough back to meet the quota of every writer that was running. */
 #define LOOK_BACK_MS (2 * ARCHIVE_QUOTA_RESTATED_MS)
 
@@ -72,8 +70,8 @@ void archive_reader_offer(struct archive_reader *reader, json_t *record)
     } else if (!archive_is_open(record) && archive_change_of(record) == ARCHIVE_UNCHANGED) {
         deliver(reader, reader->handlers.on_receipt, record);
     } else if (is_new(&reader->waiting, record)) {
-        LIST_ADD(&reader->held,
-                 {jsonx_dump(record, 0), mem_strdup(reader->place.source), reader->place.line});
+        LIST_ADD(&reader->held, {mem_check(json_dumps(record, JSON_COMPACT)),
+                                 mem_strdup(reader->place.source), reader->place.line});
     }
 }
 
@@ -126,7 +124,7 @@ void archive_reader_finish(struct archive_reader *reader)
 {
     LIST_EACH(held, &reader->held) {
         AUTO_FREE char *text = held->text, *source = held->source;
-        json_auto_t *receipt = mem_check(jsonx_load(text, strlen(text), JSON_ALLOW_NUL, NULL));
+        json_auto_t *receipt = mem_check(json_loads(text, JSON_ALLOW_NUL, NULL));
 
         reader->place = (struct archive_place){source, held->line};
         /* It goes unnamed, since the report may be for another tenant. */

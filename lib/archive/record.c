@@ -65,7 +65,7 @@ static json_t *covered(const json_t *record)
 static char *message_of(const json_t *record)
 {
     json_auto_t *content = covered(record);
-    AUTO_FREE char *text = jsonx_dump(content, JSON_SORT_KEYS);
+    AUTO_FREE char *text = mem_check(json_dumps(content, JSON_COMPACT | JSON_SORT_KEYS));
     char *message = mem_alloc(sizeof(SEAL_CONTEXT) + strlen(text), 1);
 
     stpcpy(stpcpy(message, SEAL_CONTEXT), text);

@@ -14,18 +14,6 @@
         for (json_t *item##_all = (json_t *)(array), *(item);                    \
              ((item) = json_array_get(item##_all, item##_index)); item##_index++)
 
-/* As json_loadb(), and faster for an object. Its flags are JSON_DECODE_ANY,
- * JSON_REJECT_DUPLICATES and JSON_ALLOW_NUL. */
-json_t *jsonx_load(const char *text, size_t size, size_t flags, json_error_t *error);
-
-/* For the caller to free: as json_dumps() with JSON_COMPACT, and faster. Its flag is
- * JSON_SORT_KEYS. The value must have no cycle, and no NUL in a key. */
-char *jsonx_dump(const json_t *value, size_t flags);
-
-/* For a program with one thread, before it makes any value. What jansson allocates can still be
- * given to free(). */
-void jsonx_reuse_memory(void);
-
 json_t *jsonx_at(const json_t *root, const char *path);
 const char *jsonx_string(const json_t *root, const char *path); /* or NULL */
 int64_t jsonx_integer(const json_t *root, const char *path, int64_t fallback);

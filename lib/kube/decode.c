@@ -1,6 +1,5 @@
 #include "kube/decode.h"
 
-#include "base/json.h"
 #include "base/json_lexer.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -63,7 +62,7 @@ static size_t repair_character(struct http_buffer *out, const char *at, const ch
 
 static json_t *load(const char *data, size_t size)
 {
-    return jsonx_load(data, size, JSON_DECODE_ANY, NULL);
+    return json_loadb(data, size, JSON_DECODE_ANY, NULL);
 }
 
 static void repair_word(struct http_buffer *out, const char *at, size_t size)

@@ -233,7 +233,6 @@ TARGETS: dict[str, tuple[Callable[[], Iterable[bytes]], str]] = {
         "lib/cli/capacity_flags.c",
     ),
     "yaml": (lambda: files(EXAMPLES) + literals("test/unit/base/test_yaml.c"), "lib/base/yaml*.c"),
-    "json": (lambda: lines(RECEIPTS) + literals("test/unit/base/test_json.c"), "lib/base/json*.c"),
     "policy": (
         lambda: files("deploy/examples/*policy.yaml", "test/fixtures/*/policy.yaml"),
         "lib/policy/*.c",

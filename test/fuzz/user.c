@@ -51,20 +51,6 @@ FUZZ(values)
     report_parse_time(text, FUZZ_NOW, &instant, NULL);
 }
 
-FUZZ_TREE(json)
-{
-    json_auto_t *ours = jsonx_load(text, size, JSON_REJECT_DUPLICATES, NULL);
-    json_auto_t *theirs = json_loadb(text, size, JSON_REJECT_DUPLICATES, NULL);
-
-    REQUIRE(!ours == !theirs);
-    if (!ours)
-        return;
-
-    AUTO_FREE char *spelled = jsonx_dump(ours, JSON_SORT_KEYS);
-    AUTO_FREE char *expected = json_dumps(theirs, JSON_COMPACT | JSON_SORT_KEYS);
-    REQUIRE(text_equal(spelled, expected));
-}
-
 /* Flags, variables, addresses, a pod's token, and Kueue's messages. */
 FUZZ(words)
 {
