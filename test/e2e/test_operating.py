@@ -124,7 +124,7 @@ def test_following_the_page_evicts_nothing_and_keeps_priority_and_fair_shares(
     before = [tenant.queue()["spec"] for tenant in cohort.tenants]
     for tenant in (owner, borrower):
         lab.api.delete("RoleBinding", "reclaimd-agent", tenant.namespace)  # the chart's to make
-    jobs = [run(cohort, owner, "serve", 4), run(cohort, borrower, "train", 4)]
+    jobs = [run(cohort, owner, "serve", 8), run(cohort, borrower, "train", 2)]
 
     page.run_next("helm install")
     preemption.assert_works(with_notice=False)
