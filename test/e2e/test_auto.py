@@ -142,6 +142,15 @@ def test_a_notice_at_any_step_changes_no_weight_and_repeats_no_step(
     assert len(re.findall(r": \d+ steps$", output, re.MULTILINE)) == len(variants.split())
 
 
+@pytest.mark.long
+def test_a_trial_does_not_go_on_from_one_that_an_exception_ended(agent: Agent) -> None:
+    agent.env |= ENVIRONMENT | {"RECLAIM_SIGNAL": ""}
+    line = f"cd {agent.folder}; {shlex.join(command_for('any_trainer', 'pruned'))}"
+    agent.start(["sh", "-c", line], "--save=auto")
+    assert agent.process.wait(PATIENCE) == 0, agent.output()
+    assert "ran 15 steps" in agent.output()
+
+
 def try_auto(agent: Agent, command: Sequence[str], after: str) -> subprocess.CompletedProcess[str]:
     words = [*agent.program, "try", "--save=auto", f"--after={after}", "--", *command]
     env = agent.env | ENVIRONMENT | {"RECLAIM_SIGNAL": ""}

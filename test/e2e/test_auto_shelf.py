@@ -24,7 +24,9 @@ class Job:
         self.journal = Path(mkdtemp(dir=self.folder.parent))
 
     def train(self, label: str, kind: str = "kind") -> Shelf:
-        return Shelf(self.folder, self.journal, kind, label)
+        shelf = Shelf(self.folder, self.journal, kind, label)
+        shelf.begin()
+        return shelf
 
     def save(self, shelf: Shelf, step: int, is_final: bool = False) -> Save:
         shelf.latest(self.newest)
@@ -92,8 +94,28 @@ def test_another_model_or_recipe_begins_anew(job: Job) -> None:
     assert job.resumes("run", "another kind") is None
 
 
-def test_ranks_that_their_launcher_starts_again_resume(job: Job) -> None:
+def test_a_training_that_was_abandoned_leaves_nothing_to_the_next(job: Job) -> None:
+    pruned = job.save(job.train("trial"), 5)
+    second = job.train("trial")
+    assert second.latest(job.newest) is None
+    save = job.save(second, 3)
+    job.start()
+    assert [job.train("trial").latest(job.newest) for _ in range(2)] == [pruned, save]
+
+
+def test_a_call_that_failed_before_its_first_step_is_not_counted(job: Job) -> None:
+    Shelf(job.folder, job.journal, "kind", "run")
     save = job.save(job.train("run"), 3)
+    job.start()
+    assert job.resumes("run") == save
+
+
+def test_ranks_that_their_launcher_starts_again_resume(
+    job: Job, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    with monkeypatch.context() as earlier:
+        earlier.setattr(os, "getpid", os.getppid)
+        save = job.save(job.train("run"), 3)
     job.newest = None  # the agent has offered nothing since
     assert job.resumes("run") == save
 

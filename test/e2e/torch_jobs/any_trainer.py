@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -26,17 +27,25 @@ SETTINGS: dict[str, dict[str, Any]] = {
     },
     "only-model": {"save_only_model": True, "save_steps": 3},
     "own-resume": {"save_steps": 3},
+    "pruned": {"save_steps": 3},
     "best": EACH_EPOCH
     | {"load_best_model_at_end": True, "greater_is_better": True, "max_steps": 40},
     "jit": {"enable_jit_checkpoint": True},
 }
 
 
+class Pruned(Exception):
+    pass
+
+
 class Steps(TrainerCallback):  # type: ignore[misc]
     count = 0
+    pruned_at = 0
 
     def on_pre_optimizer_step(self, *_: object, **__: object) -> None:
         self.count += 1
+        if self.count == self.pruned_at:
+            raise Pruned
         pace(self.count)
 
 
@@ -65,6 +74,10 @@ def train(traits: list[str], fold: int, steps: Steps) -> Trainer:
 
 def main(traits: list[str]) -> None:
     steps = Steps()
+    if "pruned" in traits:  # a trial that a search gives up
+        steps.pruned_at = 5
+        with suppress(Pruned):
+            train(traits, 7, steps)
     trainers = [train(traits, fold, steps) for fold in range(2 if "folds" in traits else 1)]
     models = torch.nn.ModuleList(each.model for each in trainers)
     print_result(models, steps.count, [each.state.global_step for each in trainers])

@@ -100,7 +100,7 @@ class Shelf:
     def __init__(self, folder: Path, journal: Path, kind: object, label: object) -> None:
         self.folder, self.journal, self.kind = folder, journal, digest(kind)
         labels = (digest(kind, label, number) for number in count())
-        self.label = next(each for each in labels if not (journal / f"ended-{each}").exists())
+        self.label = next(each for each in labels if not self.is_past(each))
         self.is_retry = (journal / f"begun-{self.label}").exists()
         (journal / f"begun-{self.label}").touch()
 
@@ -115,6 +115,18 @@ class Shelf:
         self.home = folder / f".auto-{self.key}"
         self.draft = self.home / "draft"
         (journal / self.key).touch()
+
+    def is_past(self, label: str) -> bool:
+        """A process that has left a training, as by an exception, goes on to another. A new process
+        with that label is its launcher's retry."""
+        with suppress(OSError):
+            if (self.journal / f"begun-{label}").read_text() == str(os.getpid()):
+                return True
+        return (self.journal / f"ended-{label}").exists()
+
+    def begin(self) -> None:
+        """Not before its first step is due: a script may call again if a checkpoint is missing."""
+        (self.journal / f"begun-{self.label}").write_text(str(os.getpid()))
 
     def is_only(self) -> bool:
         marks = [each.name for each in self.journal.glob("*-*")]

@@ -129,6 +129,9 @@ class Training:
     def begin(self, step: int) -> None:
         """Call it once the checkpoint is loaded, with the step that the framework now has."""
         self.last_step = step
+        if self.ranks.own == 0:
+            with suppress(OSError):
+                self.shelf.begin()
         # The agent takes one word for each start: that of the training which was recalled.
         if not (
             self.resumed and self.is_over and written(self.resumed.path) < written(agent.OFFERED)
