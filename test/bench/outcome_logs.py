@@ -3,12 +3,13 @@
 from bisect import insort
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, zip_longest
 from typing import NamedTuple
 
 from .outcome_ways import NEVER_SAVES, Entry, Fleet, Way
 
 RECEIPTS = ("promise", "run", "recall")
+ROUND = 40  # of the simulation: nothing reacts to a change sooner
 
 
 @dataclass(slots=True)
@@ -124,7 +125,8 @@ def find_claims(stories: Sequence[Story], quota: int, borrows: bool) -> None:
         if n not in has_run:
             stories[n].claimed_at = time
 
-    for time, kind, n in sorted(events):
+    events.sort()
+    for (time, kind, n), following in zip_longest(events, events[1:]):
         gpus = stories[n].entry.gpus
         if kind == submissions:
             waiting.append(n)
@@ -153,6 +155,9 @@ def find_claims(stories: Sequence[Story], quota: int, borrows: bool) -> None:
                 quota += story.entry.gpus
         if kind == starts:
             has_run.add(n)
+        # Jobs that end together free their quota together, so an older and larger job may fit.
+        if kind == ends and following and following[1] == ends and following[0] - time <= ROUND:
+            continue
         for each in [*loans, *waiting] if quota > 0 else []:
             if stories[each].entry.gpus > quota:
                 continue

@@ -4,6 +4,9 @@
 #include "plan/nodes/pod_requests.h"
 #include "plan/nodes/preference.h"
 
+/* Each try reads every node, so a claim that needs more departures takes several at once. */
+#define SINGLE_STEPS 8
+
 struct steering {
     const struct cohort *cohort;
     struct claimants *claimants;
@@ -140,6 +143,37 @@ static bool may_go_early(const struct claimants *claimants, const struct claiman
     return claimants->all.count == 1;
 }
 
+/* Gives each claim in turn the first room that comes free for it. False, with no `place` changed,
+ * if that leaves one of them none in time. */
+static bool place_soonest(struct claimants *claimants, const departure_list *departures)
+{
+    struct node_map *map = claimants->map;
+    spot_list *places = ARENA_NEW(map->cohort->arena, spot_list, claimants->all.count);
+    size_t gone = 0;
+    bool placed = true;
+
+    node_map_reset(map);
+    for (size_t i = 0; placed && i < claimants->all.count; i++) {
+        const struct claimant *claimant = &claimants->all.items[i];
+
+        map->spots = &places[i];
+        for (size_t tries = 0;
+             placed && !claimant->has_no_place && !node_map_place_whole(map, &claimant->requests);
+             tries++) {
+            departure_list next = {departures->items,
+                                   LESSER(gone + 1 + tries / SINGLE_STEPS, departures->count)};
+            size_t before = gone;
+
+            gone = node_map_vacate_until(map, &next, gone, claimant->ready_by);
+            placed = gone > before;
+        }
+    }
+    map->spots = NULL;
+    for (size_t i = 0; placed && i < claimants->all.count; i++)
+        claimants->all.items[i].place = places[i];
+    return placed;
+}
+
 struct steering *steering_plan(const struct cohort *cohort, struct claimants *claimants,
                                const departure_list *departures)
 {
@@ -150,7 +184,8 @@ struct steering *steering_plan(const struct cohort *cohort, struct claimants *cl
     *steering = (struct steering){.cohort = cohort, .claimants = claimants};
     if (!claimants->all.count)
         return steering;
-    claimants_note_places(claimants, departures);
+    if (!claimants->any_short || !place_soonest(claimants, departures))
+        claimants_note_places(claimants, departures);
     LIST_EACH(claimant, &claimants->all)
         any_astray |= claimant->requests.count && !is_steered(claimant);
     if (any_astray) {

@@ -60,3 +60,20 @@ TEST(a_choice_of_victims_stands_on_fragmented_nodes_with_an_unplaced_loan)
         warned += play_fleet(seed);
     ck_assert_int_gt(warned, FLEETS);
 }
+
+STAGE_TEST_EACH(the_claim_that_is_due_first_gets_the_node_that_is_cleared_first, 2)
+{
+    int first = tenant(8, PATIENT), second = tenant(8, PATIENT), borrower = tenant(0, BORROWER);
+
+    world_add_nodes(world, 2, 8, 0, 0);
+    world->steers = true;
+    enforce();
+    SUBMIT(borrower, 1, .gpus = 8, .grace = round ? 9 * S : 0);
+    SUBMIT(borrower, 1, .gpus = 8, .grace = round ? 0 : 9 * S);
+
+    struct world_job *earlier = SUBMIT(first, 1, .gpus = 8), *later = SUBMIT(second, 1, .gpus = 8);
+    world_run(world, 14 * S);
+    ck_assert(earlier->run_start && !later->run_start);
+    world_run(world, 10 * S);
+    ck_assert(later->run_start);
+}
