@@ -7,6 +7,7 @@ import pytest
 from contract import SLACK, UNTIL_DONE, lend, wait_turned_away
 
 from lab import GPU, NAMESPACE, STUBBORN, Cohort, Job, Lab, Object, dig, seconds, wait_for
+from lab.marks import wait_for_marks
 from lab.scene import run
 from lab.witness import is_open, time_of, wait_for_reason
 
@@ -107,6 +108,7 @@ def test_a_cohort_in_which_nothing_happens_causes_no_writes(lab: Lab, cohort: Co
     wait_turned_away(cohort.submit(borrower, "waiting", 8))
     owned.wait_for_report("PromiseKept")
     wait_for_reason(loan, "Running")
+    wait_for_marks(cohort)
 
     # Each touch makes reclaimd plan the cohort again, and each renewal shows that it is awake.
     quiet_since, renewals = time.time(), set()

@@ -40,8 +40,10 @@ static void count_as_arrived(struct node_map *map, struct claimant *claimant)
         return;
 
     pod_requests preferred = preference_follow(map, job, claimant->requests);
+    map->spots = &claimant->arriving;
     if (node_map_place_whole(map, &preferred))
         claimant->requests.count = 0;
+    map->spots = NULL;
 }
 
 static void try_idle_nodes(struct claimants *claimants)

@@ -12,6 +12,7 @@ struct claimant {
     bool steerable;
     bool short_of_nodes; /* what is idle does not hold it */
     bool awaits_nodes;   /* it is short of them, or was until just now */
+    spot_list arriving;  /* free room that its answer sends it to, in place of `requests` */
 
     /* node_victims_choose() */
     bool has_no_place;   /* even with all gone that may be recalled for it */

@@ -19,6 +19,11 @@ bool node_contention_is_rival(const struct claimants *claimants, const struct jo
 static void note_interest(const struct node_map *map, const struct claimant *claimant,
                           const bool *clearing, struct node_interest *interests)
 {
+    LIST_EACH(spot, &claimant->arriving) {
+        struct node_interest *interest = &interests[node_index(map, spot->space)];
+
+        interest->wanted_by = interest->wanted_by ?: claimant;
+    }
     LIST_EACH(request, &claimant->requests)
         LIST_EACH(domain, &request->domains)
             LIST_EACH(space, domain) {

@@ -191,6 +191,19 @@ STAGE_TEST(a_cleared_place_is_kept_for_its_claim_and_the_claim_goes_there)
         ck_assert_uint_eq(loans[i]->recalls.count, 1);
 }
 
+/* The earlier claim has its answer, and its pod has not been made yet. */
+STAGE_TEST(a_claim_with_no_place_is_held_while_an_earlier_one_is_on_its_way_to_its_node)
+{
+    build(2, 16);
+    struct world_job *firm = SUBMIT(owner, 1, .gpus = 4, .selector = on_node(1));
+    struct world_job *earlier = SUBMIT(owner, 1, .gpus = 6, .refused_pods = 1);
+    ck_assert(firm->run_start && earlier->admitted && earlier->place.count);
+
+    struct world_job *later = SUBMIT(owner, 1, .gpus = 5);
+    assert_held(later, "OwnerWaiting");
+    ck_assert_uint_eq(later->pods.count, 0);
+}
+
 STAGE_TEST(a_claim_with_room_of_its_own_does_not_wait_for_an_earlier_one)
 {
     build(2, 16);
