@@ -48,6 +48,13 @@ static json_t *find_latest(const struct quota_log *log, instant_ms time)
     return places;
 }
 
+/* At a place that find_latest() gave; all zeroes for none. */
+static struct quota_log_change change_at(const struct quota_log *log, const json_t *place)
+{
+    return place && log->changes.items ? log->changes.items[json_integer_value(place)]
+                                       : (struct quota_log_change){0};
+}
+
 static void add_changes(struct quota_log *log, const quota_log_changes *owners, instant_ms now,
                         struct arena *arena)
 {
@@ -56,17 +63,16 @@ static void add_changes(struct quota_log *log, const quota_log_changes *owners, 
     json_t *place;
 
     LIST_EACH(each, owners) {
-        struct quota_log_change owner = *each, last = {0};
+        struct quota_log_change owner = *each,
+                                last = change_at(log, json_object_get(latest, owner.owner));
 
-        if ((place = json_object_get(latest, owner.owner)))
-            last = log->changes.items[json_integer_value(place)];
         owner.time = last.time = now;
         if (!receipt_equal(&change_schema, &owner, &last))
             ARENA_ADD(arena, &log->changes, owner);
         json_object_del(latest, owner.owner);
     }
     json_object_foreach(latest, name, place)
-        if (log->changes.items[json_integer_value(place)].mode)
+        if (change_at(log, place).mode)
             ARENA_ADD(arena, &log->changes, {.time = now, .owner = arena_strdup(arena, name)});
 }
 
@@ -124,7 +130,7 @@ bool quota_log_is_closed(const struct quota_log *log)
     json_t *place;
 
     json_object_foreach(latest, name, place)
-        if (log->changes.items[json_integer_value(place)].mode)
+        if (change_at(log, place).mode)
             return false;
     return true;
 }

@@ -22,7 +22,7 @@ static struct flow flow_of(const struct lending_node *node)
 
 static __int128 divide_up(__int128 amount, quantity_milli whole)
 {
-    return amount ? (amount + whole - 1) / whole : 0;
+    return whole ? (amount + whole - 1) / whole : 0;
 }
 
 /* Its parent must be settled already. */

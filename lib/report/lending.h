@@ -47,7 +47,7 @@ typedef LIST(struct lending_node) lending_tree;
 /* Forgets what has accrued. Call it first, with each queue's `used` set. */
 void lending_begin(lending_tree *tree, int64_t time);
 
-void lending_set_use(lending_tree *tree, size_t node, quantity_milli used, int64_t time);
+void lending_set_use(lending_tree *tree, size_t index, quantity_milli used, int64_t time);
 
 /* Brings every `accrued` up to that time. */
 void lending_settle(lending_tree *tree, int64_t time);

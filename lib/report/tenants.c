@@ -200,7 +200,7 @@ static size_t place(struct sweep *sweep, struct member *member, int depth)
     member->account = (standing ? standing->account : owner->account)
                           ?: is_cohort(owner->name) ? NULL
                                                     : owner->name;
-    if (is_cohort(owner->name) && !standing->parent) {
+    if (is_cohort(owner->name) && standing && !standing->parent) {
         member->node = LENDING_ROOT;
         sweep->tree.items[LENDING_ROOT].nominal = sane(amount.quantity);
     } else {
@@ -359,8 +359,9 @@ static void post(struct sweep *sweep, const char *owner, const struct holding *h
 
 static json_t *hours(__int128 unit_seconds, bool is_known)
 {
-    return is_known ? json_real((double)unit_seconds / (QUANTITY_UNIT * HOUR_MS / SECOND_MS))
-                    : json_null();
+    return is_known
+               ? json_real((double)unit_seconds / ((double)(QUANTITY_UNIT * HOUR_MS) / SECOND_MS))
+               : json_null();
 }
 
 /* A row for each account that it has had. What a Cohort's queues use and borrow is in their rows.
