@@ -121,6 +121,17 @@ def test_gpu_time_is_conserved_and_receipts_agree_with_the_logs(way: Way) -> Non
         assert disagreements(stories, fleet, SECOND) == []
 
 
+@pytest.mark.long
+def test_two_weeks_of_short_jobs_on_crowded_nodes_play_to_the_end() -> None:
+    fleet = Fleet(14 * DAY)
+    trace = admissible(Load(fleet, 50, long_jobs=False).jobs(1), RECLAIMD, fleet)
+    stories = play(trace, RECLAIMD, fleet)
+
+    assert measure(stories, RECLAIMD, fleet).promises > 1000
+    assert any(story.runs and story.runs[-1].start > 13 * DAY for story in stories)
+    assert disagreements(stories, fleet, SECOND) == []
+
+
 @pytest.mark.parametrize(
     ("way", "job", "lost", "wait"),
     [
