@@ -6,6 +6,7 @@
 #include "plan/decide/holds.h"
 #include "plan/decide/stalls.h"
 #include "plan/decide/turns.h"
+#include "plan/quota/demand.h"
 #include "plan/snapshot/quota_tree.h"
 
 /* Each job behind the head becomes the head in turn, so all must be held. Only so many are put back
@@ -14,6 +15,9 @@
 
 #define OUT_OF_STEP_MS (2 * SECOND_MS)
 #define OUT_OF_QUEUE_MS 500
+
+/* A hold makes Kueue try the cohort's waiting work again, a second later. */
+#define RETRY_MS (3 * SECOND_MS)
 
 /* The ledger already counts a claim that has room. */
 static bool has_room(const struct cohort *cohort, const struct job *job)
@@ -27,6 +31,19 @@ static bool is_kept_from_room(const struct cohort *cohort, const struct job *job
     return cohort->enforcing && job->state == JOB_PENDING &&
            (job->workload->pending.topics & KUEUE_CROWDED_OUT) && has_room(cohort, job) &&
            !gate_check(cohort, job, GATE_ALL).refusal.reason;
+}
+
+/* Work that is crowded out of one flavor is at once tried on the next, and then no longer says so.
+ */
+static bool may_be_tried_again(const struct cohort *cohort, const struct job *aside)
+{
+    if (!cohort->enforcing || cohort->now >= aside->workload->hold.since + RETRY_MS)
+        return false;
+    LIST_EACH(job, &cohort->need_attention)
+        if ((*job)->state == JOB_PENDING && (*job)->tenant != aside->tenant &&
+            has_room(cohort, *job) && demand_has_choice(*job))
+            return !REACHED(cohort, aside->workload->hold.since + RETRY_MS);
+    return false;
 }
 
 /* What one queue has that Kueue sets quota aside for, cycle after cycle. */
@@ -183,7 +200,8 @@ void aside_plan(const struct cohort *cohort)
         const struct job *first = tenant_fill(cohort, tenant)->first_aside;
 
         if (first && has_left_its_queue(cohort, first) &&
-            !stays_aside(cohort, &obstacles[tenant->quota.index], first, needed))
+            !stays_aside(cohort, &obstacles[tenant->quota.index], first,
+                         needed || may_be_tried_again(cohort, first)))
             holds_end(cohort, first);
     }
 }

@@ -1,5 +1,6 @@
 #include "plan/decide/caps.h"
 
+#include "plan/quota/demand.h"
 #include "plan/snapshot/quota_tree.h"
 
 static bool is_capped(const struct cohort *cohort, size_t fr)
@@ -15,6 +16,18 @@ static bool awaits_kueue(const struct borrower *borrower)
     return borrower->turn && borrower->job->state != JOB_AT_GATE;
 }
 
+/* Kueue sets quota aside for another queue's job that does not fit, as far as that queue may
+ * borrow. It then moves on to the claim's next flavor, and can do the same at every later try. That
+ * shows only for a moment, so a claim that has cost its tenant work does not wait for it. */
+static bool may_be_passed_over(const struct cohort *cohort, const struct job *job, size_t fr)
+{
+    if (job->booking || !decides_ownership(cohort, fr) || !demand_has_choice(job))
+        return false;
+    return job->fit->takes_room ||
+           (job->claim->has_room &&
+            ((job->workload->pending.topics & KUEUE_CROWDED_OUT) || is_capped(cohort, fr)));
+}
+
 /* A fence keeps only its queue's nominal quota. What a claim draws beyond that, others can borrow.
  */
 static void find_drawn(const struct cohort *cohort, bool *drawn)
@@ -22,10 +35,13 @@ static void find_drawn(const struct cohort *cohort, bool *drawn)
     LIST_EACH(each, &cohort->claims->jobs) {
         const struct job *job = *each;
 
-        if (cohort->enforcing && !cohort->paused && claim_lacks_quota(job->claim))
-            LIST_EACH(draw, &job->fit->draws)
-                drawn[draw->amount.fr] |= cohort->claims->claimed[draw->amount.fr].is_short ||
-                                          is_capped(cohort, draw->amount.fr);
+        if (!cohort->enforcing || cohort->paused || !claim_lacks_quota(job->claim))
+            continue;
+        LIST_EACH(draw, &job->fit->draws)
+            drawn[draw->amount.fr] |= cohort->claims->claimed[draw->amount.fr].is_short ||
+                                      is_capped(cohort, draw->amount.fr);
+        LIST_EACH(amount, job_demand(job))
+            drawn[amount->fr] |= may_be_passed_over(cohort, job, amount->fr);
     }
 }
 

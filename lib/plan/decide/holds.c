@@ -38,9 +38,26 @@ static bool is_for_an_owner(const struct job *job)
     return job->held_for == REASON_RECALLED || job->held_for == REASON_OWNER_WAITING;
 }
 
-static instant_ms oldest_claim(const struct cohort *cohort, const struct job *job)
+/* A job that displaces as a loan has a right to its room only while its victims are held,
+ * whichever flavor they would ask for now. */
+static instant_ms oldest_displacer(const struct cohort *cohort, const struct job *job)
 {
     instant_ms oldest = TIME_NEVER;
+
+    if (job->tenant->displaces && job->held_for == REASON_RECALLED)
+        LIST_EACH(each, &cohort->claims->jobs) {
+            const struct job *urgent = *each;
+
+            if (urgent->tenant == job->tenant && urgent->priority > job->priority &&
+                urgent->fit->takes_room && urgent->claim->standing == CLAIM_SERVED)
+                oldest = LESSER(oldest, urgent->terms->claimed_at ?: urgent->since);
+        }
+    return oldest;
+}
+
+static instant_ms oldest_claim(const struct cohort *cohort, const struct job *job)
+{
+    instant_ms oldest = oldest_displacer(cohort, job);
 
     LIST_EACH(amount, job_demand(job))
         oldest = LESSER(oldest, cohort->claims->claimed[amount->fr].since ?: TIME_NEVER);

@@ -108,6 +108,23 @@ def _fits_by_displacing(d: Difference, job: Work) -> bool:
     return left != firm and d.scenario.fits(job, left)
 
 
+def _claimed_its_room(d: Difference, job: Work, recalled: list[Work]) -> bool:
+    """A claim of several pod sets is a loan if Kueue puts one of them on a flavor that it does not
+    own. Another must still be where each victim was."""
+    flavors = set(d.reclaimd[job.name])
+    return (
+        len(flavors) > 1
+        and d.scenario.fits(job, {name: d.reclaimd[name] for name in d.firm})
+        and all(_is_crowded_out(d, victim, job) for victim in recalled)
+    )
+
+
+def _is_crowded_out(d: Difference, victim: Work, job: Work) -> bool:
+    return victim.name not in d.judged and bool(
+        set(d.before[victim.name]) & set(d.reclaimd[job.name])
+    )
+
+
 def _kind_of_choice(d: Difference) -> str | None:
     """Kueue would leave reclaimd's outcome alone, though it chose another."""
     preempted, recalled = _jobs(d, d.before, d.kueue), _jobs(d, d.before, d.reclaimd)
@@ -120,6 +137,8 @@ def _kind_of_choice(d: Difference) -> str | None:
         return "HeldVictim"
     if recalled and not preempted:
         if any(job.name in d.firm or _fits_by_displacing(d, job) for job in only_reclaimd):
+            return "Promise"
+        if any(_claimed_its_room(d, job, recalled) for job in only_reclaimd):
             return "Promise"
         # Loans may have left for a claim, which then made way itself.
         made_way = [d.scenario.jobs[name] for name in d.passing] or recalled

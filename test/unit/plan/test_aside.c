@@ -132,3 +132,49 @@ STAGE_TEST(a_head_that_only_a_claims_room_would_hold_stands_aside_too)
     ck_assert(head->active && !head->first_start && loan->evictions == 1);
     ck_assert_int_eq(claim->start.verdict, VERDICT_KEPT);
 }
+
+#define ON_THE_NEXT_FLAVOR "insufficient unused quota for nvidia.com/gpu in flavor y, 1 more needed"
+
+STAGE_TEST(a_head_stays_aside_until_kueue_is_back_at_the_flavor_that_has_room)
+{
+    int team = tenant(8, TEAM), borrower = tenant(0, BORROWER);
+
+    world->queues[team].strict_fifo = true;
+    world->queues[team].quotas[1].nominal = 1;
+    enforce();
+    SUBMIT(team, 4);
+    struct world_job *head = SUBMIT(team, 8);
+    struct world_job *loan =
+        world_submit(world, (struct world_spec){.queue = borrower, .gpus = 4, .any_flavor = true});
+
+    loan->complaint = CROWDED_OUT;
+    world_run(world, S);
+    loan->complaint = ON_THE_NEXT_FLAVOR;
+    world_touch(world, &loan->stamp);
+    world_run(world, S);
+    assert_held(head, "StandingAside");
+    world_run(world, 3 * S);
+    ck_assert(head->active);
+}
+
+STAGE_TEST(other_queues_are_capped_while_kueue_passes_over_the_flavor_that_has_room_for_a_claim)
+{
+    int team = tenant(4, TEAM), owner = tenant(2, TEAM);
+    const struct world_quota *quota = &world->queues[team].quotas[0];
+
+    world->queues[team].quotas[1].nominal = 1;
+    enforce();
+    SUBMIT(team, 4);
+    SUBMIT(team, 3);
+    struct world_job *claim =
+        world_submit(world, (struct world_spec){.queue = owner, .gpus = 2, .any_flavor = true});
+
+    claim->complaint = "Kueue is late";
+    world_run(world, 5 * S);
+    ck_assert_int_eq(quota->capped, WORLD_NONE);
+    complain(claim, CROWDED_OUT);
+    complain(claim, ON_THE_NEXT_FLAVOR);
+    ck_assert_int_eq(quota->capped, 0);
+    complain(claim, NULL);
+    ck_assert(claim->admitted && quota->capped == WORLD_NONE);
+}

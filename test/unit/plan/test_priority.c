@@ -401,6 +401,28 @@ STAGE_TEST(the_room_that_was_made_on_a_second_flavor_is_kept_from_another_borrow
     ck_assert(low->evictions == 1 && urgent->admitted && !rival->first_start);
 }
 
+/* In the second round, the victim has room on the first flavor. */
+STAGE_TEST_EACH(work_that_could_use_another_flavor_stays_out_of_the_room_that_was_made, 2)
+{
+    int owner = tenant(round ? 4 : 1, PATIENT);
+    int team = tenant(0, BORROWER), other = tenant(0, BORROWER);
+
+    world->queues[owner].quotas[1].nominal = 4;
+    enforce_with_priority();
+    struct world_job *low = SUBMIT(team, 4, .flavor = 1, .any_flavor = true);
+    struct world_job *rival = SUBMIT(other, 4, .flavor = 1, .any_flavor = !round);
+    struct world_job *urgent = SUBMIT(team, 3, .flavor = 1, .priority = 10);
+
+    set_complaint(urgent, "another queue's head goes first");
+    world_run(world, 15 * S);
+    assert_held(low, "Recalled");
+    ck_assert_int_eq(world->queues[other].quotas[1].capped, 0);
+    set_complaint(urgent, NULL);
+    world_run(world, 5 * S);
+    ck_assert(low->evictions == 1 && low->active && urgent->admitted && !rival->first_start);
+    ck_assert_int_eq(world->report.fences, 0);
+}
+
 STAGE_TEST(nobody_is_warned_for_a_job_whose_strict_head_has_yet_to_take_its_room)
 {
     int team = tenant(2, TEAM), owner = tenant(4, TEAM);
