@@ -140,6 +140,10 @@ def _kind_of_choice(d: Difference) -> str | None:
             return "Promise"
         if any(_claimed_its_room(d, job, recalled) for job in only_reclaimd):
             return "Promise"
+        # Kueue took from the same tenants, but its victims came back on other flavors.
+        moved = {d.scenario.jobs[name].tenant for name, _ in d.before.items() - d.kueue.items()}
+        if only_reclaimd and all(job.tenant in moved for job in recalled):
+            return "Victims"
         # Loans may have left for a claim, which then made way itself.
         made_way = [d.scenario.jobs[name] for name in d.passing] or recalled
         displaced = all(any(job.yields_to(new) for new in only_reclaimd) for job in made_way)
