@@ -20,6 +20,7 @@ from lab import Lab
 from lab.quota import Quota
 
 AT_ONCE = 20
+ONCE_FAULTY = "87,165,213,224"  # played first, since no scene stands for them
 FAIR_SHARING = {"fairSharing": {"preemptionStrategies": ["LessThanOrEqualToFinalShare"]}}
 
 
@@ -203,9 +204,8 @@ def test_reclaimd_runs_what_kueue_would_without_fair_sharing(
 def test_reclaimd_runs_what_kueue_would_for_many_seeds(
     monkeypatch: pytest.MonkeyPatch, fair: bool
 ) -> None:
-    spans = [
-        each.split("-") for each in os.environ.get("RECLAIMD_DIFFER_SEEDS", "1-300").split(",")
-    ]
+    listed = os.environ.get("RECLAIMD_DIFFER_SEEDS", f"{ONCE_FAULTY},1-300")
+    spans = [each.split("-") for each in listed.split(",")]
     seeds = [seed for span in spans for seed in range(int(span[0]), int(span[-1]) + 1)]
     with own_arena(monkeypatch, fair=fair) as arena, ThreadPoolExecutor(AT_ONCE) as pool:
         deadline = time.monotonic() + 60 * float(os.environ.get("RECLAIMD_DIFFER_MINUTES", "10"))

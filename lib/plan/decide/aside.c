@@ -51,6 +51,7 @@ struct obstacle {
     const struct job *head; /* or NULL */
     bool has_more;          /* behind it, not yet seen to be held */
     bool wants_in;          /* some of the queue's work is a claim, or has room */
+    bool shuts_out;         /* a claim of the queue has had room for a while, and is not admitted */
 };
 
 static bool is_strict(const struct tenant *tenant)
@@ -72,19 +73,31 @@ static bool may_stay_head(const struct job *job)
     return is_strict(job->tenant) || (job->state == JOB_PENDING && job_may_mix_flavors(job));
 }
 
+/* Kueue never gets to it, and so says nothing of it, while another job stays the head. */
+static bool is_shut_out(const struct cohort *cohort, const struct job *job)
+{
+    instant_ms since = job->work->notes.room_since;
+
+    return cohort->enforcing && job->state == JOB_PENDING && claim_of(job)->timed && since &&
+           !is_strict(job->tenant) && REACHED(cohort, since + OUT_OF_STEP_MS);
+}
+
 /* By quota node. */
 static struct obstacle *find_obstacles(const struct cohort *cohort, bool *any_is_kept)
 {
     struct obstacle *all = ARENA_NEW(cohort->arena, struct obstacle, cohort->quota_nodes.count);
 
-    LIST_EACH(job, &cohort->need_attention)
+    LIST_EACH(job, &cohort->need_attention) {
         *any_is_kept = *any_is_kept || is_kept_from_room(cohort, *job);
+        if (is_shut_out(cohort, *job))
+            all[(*job)->tenant->quota.index].shuts_out = true;
+    }
     LIST_EACH(each, &cohort->need_attention) {
         const struct job *job = *each;
         const struct tenant_fill *fill = tenant_fill(cohort, job->tenant);
         struct obstacle *obstacle = &all[job->tenant->quota.index];
 
-        if (!job_is_in_line(job) || !(*any_is_kept || fill->first_aside))
+        if (!job_is_in_line(job) || !(*any_is_kept || fill->first_aside || obstacle->shuts_out))
             continue;
         if (!is_blocked(cohort, job))
             obstacle->wants_in |= job->fit->is_claim || has_room(cohort, job);
@@ -174,7 +187,7 @@ static bool stays_aside(const struct cohort *cohort, const struct obstacle *obst
                         const struct job *job, bool needed)
 {
     if (!is_strict(job->tenant))
-        return needed && !obstacle->wants_in;
+        return obstacle->shuts_out || (needed && !obstacle->wants_in);
     return cohort->enforcing && is_in_strict_line(obstacle, job) &&
            (needed || count_ahead(cohort, job) >= MOST_PUT_BACK);
 }
@@ -198,10 +211,15 @@ void aside_plan(const struct cohort *cohort)
                     PLAN_FOR_GATE);
     LIST_EACH(tenant, &cohort->tenants) {
         const struct job *first = tenant_fill(cohort, tenant)->first_aside;
+        const struct obstacle *obstacle = &obstacles[tenant->quota.index];
 
+        if (obstacle->shuts_out && obstacle->head)
+            gate_hold(cohort, obstacle->head,
+                      why_worded(REASON_STANDING_ASIDE,
+                                 "it does not fit, and Kueue would try nothing behind it", NULL),
+                      PLAN_FOR_GATE);
         if (first && has_left_its_queue(cohort, first) &&
-            !stays_aside(cohort, &obstacles[tenant->quota.index], first,
-                         needed || may_be_tried_again(cohort, first)))
+            !stays_aside(cohort, obstacle, first, needed || may_be_tried_again(cohort, first)))
             holds_end(cohort, first);
     }
 }
