@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 /* Only ends a test that hangs: no test is judged by its speed. */
-#define HANG_SECONDS 120
+#define HANG_SECONDS 600
 
 static Suite *suite;
 

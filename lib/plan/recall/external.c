@@ -157,11 +157,29 @@ static bool belongs_on(const struct cohort *cohort, const struct job *job,
            record->recalled_for == account_for(cohort, job, pod);
 }
 
+/* Its pods were seen evicted before their node was seen cordoned. */
+static bool is_misjudged(const struct cohort *cohort, const struct job *job,
+                         const struct reclaim_receipt *record)
+{
+    size_t providers = 0;
+
+    if (record->extent != EXTENT_PODS || record->recalled_for != ACCOUNT_UNKNOWN ||
+        cohort->now > record->evicted_at + NODE_NEWS_MS)
+        return false;
+
+    pod_list pods = job_pod_history(cohort, job);
+    LIST_EACH(pod, &pods)
+        providers += eviction_lists(record, *pod) && !account_for(cohort, job, *pod);
+    return providers >= record->pods.count;
+}
+
+/* A receipt that is about to be corrected may take it, so it gets none of its own meanwhile. */
 static bool has_a_place(const struct cohort *cohort, const struct job *job,
                         const struct fleet_pod *pod)
 {
     LIST_EACH(recall, &job->work->recalls)
-        if (belongs_on(cohort, job, &(*recall)->record, pod))
+        if (belongs_on(cohort, job, &(*recall)->record, pod) ||
+            is_misjudged(cohort, job, &(*recall)->record))
             return true;
     return false;
 }
@@ -241,7 +259,7 @@ void external_settle_pods(struct recall *recall)
 
     pod_list pods = unrecorded_pods(cohort, job);
     LIST_EACH(pod, &pods)
-        if (belongs_on(cohort, job, draft, *pod)) {
+        if (belongs_on(cohort, job, draft, *pod) && !eviction_lists(draft, *pod)) {
             eviction_list_pod(recall, *pod);
             add_usage(recall, run, *pod);
             began = GREATER(began, (*pod)->tenure.from);
@@ -251,20 +269,9 @@ void external_settle_pods(struct recall *recall)
 
 void external_review_pods(struct recall *recall)
 {
-    const struct cohort *cohort = recall->cohort;
-    struct reclaim_receipt *draft = &recall->draft;
-    size_t providers = 0;
-
-    if (draft->extent != EXTENT_PODS || draft->recalled_for != ACCOUNT_UNKNOWN ||
-        cohort->now > draft->evicted_at + NODE_NEWS_MS)
+    if (!is_misjudged(recall->cohort, recall->job, &recall->draft))
         return;
-
-    pod_list pods = job_pod_history(cohort, recall->job);
-    LIST_EACH(pod, &pods)
-        providers += eviction_lists(draft, *pod) && !account_for(cohort, recall->job, *pod);
-    if (providers < draft->pods.count)
-        return;
-    draft->recalled_for = 0;
+    recall->draft.recalled_for = 0;
     external_settle_pods(recall);
 }
 

@@ -78,6 +78,23 @@ STAGE_TEST_EACH(an_eviction_that_is_seen_before_its_cordon_is_credited, 2)
     ck_assert_str_eq(only_for_pods(loan)->billing.credit, round ? "0.00" : "100.00");
 }
 
+STAGE_TEST(a_pod_that_is_seen_evicted_with_the_cordon_is_on_the_corrected_receipt_alone)
+{
+    sell();
+    struct world_job *loan = SUBMIT(borrower, 2, .grace = 5 * S);
+    run_for(loan, 100 * S);
+    world_cordon(world, 0, true);
+    world->nodes.items[0].stamp.unseen = false;
+    world_evict_pod(world, loan, loan->pods.items[0], API);
+    world_run(world, S);
+    world_cordon(world, 0, true);
+    world_evict_pod(world, loan, loan->pods.items[1], API);
+    world_run(world, MINUTE_MS);
+
+    ck_assert_uint_eq(loan->disruptions.count, 1);
+    ck_assert_uint_eq(only_for_pods(loan)->pods.count, 2);
+}
+
 STAGE_TEST(a_tenant_that_evicts_its_pod_from_a_node_that_stays_cordoned_earns_nothing)
 {
     sell();
