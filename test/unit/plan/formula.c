@@ -159,7 +159,7 @@ bool formula_shares_quota(const struct world_job *a, const struct world_job *b)
            (a->spec.flavor == b->spec.flavor || (a->spec.cpus && b->spec.cpus));
 }
 
-static bool lets_work_displace(const struct world *world, int queue)
+bool formula_lets_work_displace(const struct world *world, int queue)
 {
     LIST_EACH(tenant, &world->policy->tenants)
         if (strcmp(tenant->cluster_queue, world->queues[queue].name) == 0)
@@ -172,7 +172,7 @@ bool formula_displaces(const struct world *world, const struct world_job *job, b
     int left = formula_owned(world, job->spec.queue, job->spec.flavor);
     bool any = false;
 
-    if (!formula_waits(job) || job->fits || !lets_work_displace(world, job->spec.queue))
+    if (!formula_waits(job) || job->fits || !formula_lets_work_displace(world, job->spec.queue))
         return false;
     LIST_EACH(each, &world->jobs) {
         const struct world_job *other = *each;

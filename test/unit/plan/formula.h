@@ -20,6 +20,7 @@ bool formula_displaces(const struct world *world, const struct world_job *job, b
 /* Its nominal quota, and what it may draw on the Cohorts between it and the root. */
 int formula_owned(const struct world *world, int queue, int quota);
 
+bool formula_lets_work_displace(const struct world *world, int queue);
 duration_ms formula_shortest_horizon(const struct world *world);
 bool formula_shares_quota(const struct world_job *a, const struct world_job *b);
 bool formula_waits(const struct world_job *job);

@@ -74,6 +74,10 @@ bool referee_could_be_placed(const struct world *world, const struct world_job *
 /* Whether some claim might have no place if this victim stayed. */
 bool referee_frees_a_node(const struct world *world, const struct world_job *victim);
 
+/* Whether the claim has a place once all victims are gone, and none if this one stays. */
+bool referee_is_in_the_way(const struct world *world, const struct world_job *victim,
+                           const struct world_job *claim);
+
 /* Whether its tenant's more urgent work needs this victim, beside the others that it has. */
 bool referee_is_displaced(struct world *world, const struct world_job *job);
 

@@ -67,8 +67,8 @@ static int count_rivals(const struct world *world, const struct world_job *job)
     return places;
 }
 
-static bool has_place(const struct world *world, const struct world_job *job, bool beside_firm,
-                      is_gone *gone, const void *context)
+static int count_places(const struct world *world, const struct world_job *job, bool beside_firm,
+                        is_gone *gone, const void *context)
 {
     int places[MOST_RACKS] = {0}, most = 0;
     int rack = job->spec.one_rack && job->admitted ? world_find_rack(world, job) : WORLD_NONE;
@@ -83,7 +83,14 @@ static bool has_place(const struct world *world, const struct world_job *job, bo
         *in_domain += (node->gpus - used_on(world, i, gone, context)) / job->spec.gpus;
         most = GREATER(most, *in_domain);
     }
-    return most - count_rivals(world, job) >= pods_to_place(job);
+    return most;
+}
+
+static bool has_place(const struct world *world, const struct world_job *job, bool beside_firm,
+                      is_gone *gone, const void *context)
+{
+    return count_places(world, job, beside_firm, gone, context) - count_rivals(world, job) >=
+           pods_to_place(job);
 }
 
 static instant_ms due_of(const struct world_job *claim)
@@ -179,4 +186,18 @@ bool referee_frees_a_node(const struct world *world, const struct world_job *vic
             return true;
     }
     return false;
+}
+
+static bool leaves(const struct world *world, const struct world_job *job, const void *spared)
+{
+    return job != spared && referee_victim_gone_at(world, job);
+}
+
+bool referee_is_in_the_way(const struct world *world, const struct world_job *victim,
+                           const struct world_job *claim)
+{
+    int pods = pods_to_place(claim);
+
+    return count_places(world, claim, false, leaves, victim) < pods &&
+           count_places(world, claim, false, leaves, NULL) >= pods;
 }

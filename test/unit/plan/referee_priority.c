@@ -19,6 +19,15 @@ static bool is_making_way(const struct world_job *job)
     return recall && recall->cause == CAUSE_PRIORITY && recall->phase < PHASE_EVICTED;
 }
 
+/* The urgent job fits its tenant's quota as it is, and lacks only nodes. */
+static bool clears_a_place(const struct world *world, const struct world_job *job,
+                           const struct world_job *urgent)
+{
+    return formula_lets_work_displace(world, job->spec.queue) && is_making_way(job) &&
+           urgent->fits && urgent->class->promises && urgent->spec.priority > job->spec.priority &&
+           referee_is_in_the_way(world, job, urgent);
+}
+
 bool referee_is_displaced(struct world *world, const struct world_job *job)
 {
     int urgent = 0, freed = 0, firm = formula_is_firm(job) ? world_size(job) : 0;
@@ -28,6 +37,8 @@ bool referee_is_displaced(struct world *world, const struct world_job *job)
 
         if (!is_neighbour(job, other))
             continue;
+        if (clears_a_place(world, job, other))
+            return true;
         if (other->spec.priority > job->spec.priority && formula_displaces(world, other, false))
             urgent += world_size(other);
         if (is_making_way(other) && other->spec.priority <= job->spec.priority &&

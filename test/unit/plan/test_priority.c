@@ -316,6 +316,24 @@ STAGE_TEST(a_whole_node_is_cleared_for_an_urgent_job)
     ck_assert_int_eq(victims, 2);
 }
 
+/* In the second round it has a node, and nobody need leave. */
+STAGE_TEST_EACH(an_urgent_job_that_fits_its_quota_displaces_only_for_a_place, 2)
+{
+    int team = tenant(16, TEAM);
+
+    world_add_nodes(world, 2, 8, 0, 0);
+    world->prefers = WORLD_EMPTIEST;
+    enforce_with_priority();
+    struct world_job *peer = SUBMIT(team, 1, .gpus = 5, .priority = 10),
+                     *low = SUBMIT(team, 1, .gpus = 4);
+    struct world_job *urgent = SUBMIT(team, 1, .gpus = round ? 4 : 6, .priority = 10);
+
+    world_run(world, 30 * S);
+    ck_assert_int_eq(urgent->start.verdict, VERDICT_KEPT);
+    ck_assert_int_eq(low->evictions, !round);
+    ck_assert_uint_eq(peer->recalls.count, 0);
+}
+
 STAGE_TEST(nothing_is_displaced_for_a_job_that_no_node_could_hold)
 {
     int team = tenant(8, TEAM);
