@@ -258,6 +258,26 @@ STAGE_TEST(a_claim_that_needs_victims_takes_them_in_the_rack_that_has_firm_work)
     ck_assert_int_eq(world->nodes.items[node_of(claim)].rack, 0);
 }
 
+STAGE_TEST(the_last_pod_of_a_gang_gets_room_in_its_rack_though_another_is_idle)
+{
+    owner = tenant(40, "classes: [patient]");
+    borrower = tenant(0, BORROWER);
+    world_add_nodes(world, 3, 8, 0, 0);
+    world->racks = referee.fragments = true;
+    world_set_policy(world, "mode: enforce\n" CLASSES);
+    struct world_job *loan = SUBMIT(borrower, 1, .gpus = 8);
+    struct world_job *gang = SUBMIT(owner, 2, .gpus = 8, .one_rack = true, .refused_pods = 1);
+
+    world_add_nodes(world, 2, 8, 0, 1);
+    struct world_node *spare = &world->nodes.items[3 - node_of(loan) - gang->pods.items[0]->node];
+    spare->cordoned = true;
+    world_touch(world, &spare->stamp);
+    gang->spec.refused_pods = 0;
+    world_run(world, 25 * S);
+    ck_assert_int_eq(loan->evictions, 1);
+    ck_assert(gang->run_start);
+}
+
 static void drop_writes(struct plan *plan, bool (*drops)(const struct plan_write *write))
 {
     size_t kept = 0;

@@ -156,7 +156,9 @@ struct world_job {
     const struct world_job *preemptor; /* or NULL */
     bool lacks_nodes;                  /* Kueue last refused it for the topology */
     LIST(int) places;                  /* a node for each pod, if Kueue has assigned them */
-    fleet_place place;                 /* the nodes whose marks the gate's answer tolerates */
+    bool has_rack;                     /* its Workload names `rack` as its topology assignment */
+    int rack;
+    fleet_place place; /* the nodes whose marks the gate's answer tolerates */
     instant_ms submitted_at, admitted_at, evicted_at, finished_at;
     duration_ms executed;
     int done; /* the pods that have succeeded before the rest */
@@ -337,6 +339,10 @@ void world_step_pods(struct world *world);
 void world_delete_pod(struct world *world, struct world_pod *pod, duration_ms grace);
 bool world_node_suits(const struct world_node *node, const struct world_job *job);
 int world_find_rack(const struct world *world, const struct world_job *job);
+
+/* Kueue writes in a Workload the rack that it keeps the pods to. Here the choice is left open until
+ * that keeps a pod waiting. */
+void world_name_rack(struct world *world, struct world_job *job);
 int world_choose_node(struct world *world, const struct world_job *job,
                       const struct world_pod *pod); /* or WORLD_NONE */
 bool world_can_assign(const struct world *world, const struct world_job *job);

@@ -118,6 +118,7 @@ static void free_quota(struct world *world, struct world_job *job, bool deletes_
         world->queues[job->spec.queue].used[quota] -= world_need(job, quota);
     world_count_places(world, job, -1);
     job->places.count = 0;
+    job->has_rack = false;
     job->place = (fleet_place){0};
     if (deletes_pods && !job->spec.orphans)
         LIST_EACH(pod, &job->pods)

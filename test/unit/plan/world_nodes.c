@@ -51,6 +51,8 @@ int world_find_rack(const struct world *world, const struct world_job *job)
 
     if (!world->nodes.items)
         return WORLD_NONE;
+    if (job->has_rack)
+        return job->rack;
 
     LIST_EACH(pod, &job->pods)
         if (!(*pod)->gone && !(*pod)->deleted_by && (*pod)->node != WORLD_NONE)
@@ -64,6 +66,16 @@ int world_find_rack(const struct world *world, const struct world_job *job)
             (holds[node->rack] += (node->gpus - node->used) / job->spec.gpus) >= job->spec.pods)
             return node->rack;
     return WORLD_NONE;
+}
+
+void world_name_rack(struct world *world, struct world_job *job)
+{
+    if (!job->spec.one_rack || !job->admitted || job->places.count || job->has_rack)
+        return;
+    job->rack = world_find_rack(world, job);
+    job->has_rack = job->rack != WORLD_NONE;
+    if (job->has_rack)
+        world_touch(world, &job->stamp);
 }
 
 static bool has_vacant_place(const struct world_job *job, int node)

@@ -10,12 +10,14 @@ static bool runs_on(const struct world_pod *pod)
     return !pod->gone && !pod->deleted_by;
 }
 
-static void schedule(struct world *world, const struct world_job *job, struct world_pod *pod)
+static void schedule(struct world *world, struct world_job *job, struct world_pod *pod)
 {
     pod->node = world_choose_node(world, job, pod);
     if (pod->node != WORLD_NONE) {
         world->nodes.items[pod->node].used += job->spec.gpus;
         pod->placed_at = world->now;
+    } else {
+        world_name_rack(world, job);
     }
     if (pod->node != WORLD_NONE || !pod->waited)
         world_touch(world, &pod->stamp);

@@ -163,6 +163,11 @@ static void publish_state(const struct view *view)
 static void add_places(const struct world *world, const struct world_job *job,
                        struct fleet_pod_set *set, struct arena *arena)
 {
+    if (job->has_rack) {
+        struct fleet_domain *domain = ARENA_ADD(arena, &set->domains, {.count = job->spec.pods});
+
+        ARENA_ADD(arena, &domain->labels, {"rack", racks[job->rack]});
+    }
     LIST_EACH(place, &job->places) {
         if (place == job->places.items || *place != place[-1]) {
             struct fleet_domain *domain = ARENA_ADD(arena, &set->domains, {0});
