@@ -1,7 +1,7 @@
 # `make help` lists the targets.
 
 BUILD ?= build
-VERSION := 0.1.0
+VERSION := 0.2.0
 JOBS ?= $(shell expr $$(nproc) + 1)
 # Tests in the lab mostly wait, so they get more workers than there are cores.
 WORKERS ?= 6
@@ -44,8 +44,10 @@ BANNED_capacity := $(BANNED_plan)
 
 PACKAGES := libcurl jansson yaml-0.1 openssl libevent libevent_openssl zlib
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
-LANGUAGE = -std=gnu17 -D_GNU_SOURCE -DRECLAIMD_VERSION='"$(VERSION)"' -Ilib \
-	$(shell pkg-config --cflags $(PACKAGES))
+# Only the sources that name the version are given it, so a new version rebuilds only those.
+VERSIONED := $(shell grep -rls --include='*.c' RECLAIMD_VERSION cmd lib)
+LANGUAGE = -std=gnu17 -D_GNU_SOURCE -Ilib $(shell pkg-config --cflags $(PACKAGES)) \
+	$(if $(filter $<,$(VERSIONED)),-DRECLAIMD_VERSION='"$(VERSION)"')
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
 LIBRARIES = -Wl,--as-needed,-z,relro,-z,now $(shell pkg-config --libs $(PACKAGES)) -lm
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
@@ -84,6 +86,8 @@ $(BUILD)/release/%.o: %.c
 
 $(BUILD)/sanitized/%.o: %.c
 	$(call compile,$(SANITIZE) -Itest/unit)
+
+$(foreach flavour,release sanitized static,$(VERSIONED:%.c=$(BUILD)/$(flavour)/%.o)): Makefile
 
 # The agent holds the hook's Python. The sum is for a compiler's cache, which would miss a change.
 HOOK := $(wildcard lib/agent/hook/*.py lib/agent/hook/*/*.py)
