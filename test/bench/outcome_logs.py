@@ -1,4 +1,9 @@
-"""Measures a run, simulated or in the lab, from its jobs' own logs. No figure uses a receipt."""
+"""Measures a run, simulated or in the lab, from its jobs' own logs. No figure uses a receipt.
+
+Work is useful if it reached a checkpoint or the job's end, or was under way when the trace ended.
+It is lost if it was not saved when its run ended. Each job of an owner has a promise, from when it
+fits the owner's quota to its first start.
+"""
 
 from bisect import insort
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,7 @@
-"""A slice of the trace in the lab, all five ways at once, beside the simulation of that slice."""
+"""A slice of the trace in the lab, all five ways at once, beside the simulation of that slice.
+
+It tests the simulation, and estimates nothing.
+"""
 
 import os
 import time

@@ -1,4 +1,8 @@
-"""The ways to run a fleet, the terms that they share, and the simulation that plays them."""
+"""The ways to run a fleet, the terms that they share, and the simulation that plays them.
+
+Every way has Kueue's default waitForPodsReady. The real scheduler scores CPU and memory; the model
+takes pods to ask for those in step with their GPUs, and so prefers the emptiest node.
+"""
 
 import json
 import subprocess

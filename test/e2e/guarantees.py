@@ -1,6 +1,18 @@
 """The recall that each test of a fault disturbs, and the one check that follows it.
 
 The check goes by the nodes' history and the API server's audit log, which owe nothing to reclaimd.
+
+By the guarantees' numbers, it requires that:
+
+1. a job that is too slow to be lent to never starts;
+2. notice, the pod's end and the owner's start each come soon after they are due, or after the
+   fault's end, and the promise is kept;
+3. nothing ends the pod before it has had its whole notice or has saved;
+4. a second loan is untouched, the first is evicted once, and not for a claim that is gone;
+5. the receipts agree with the nodes;
+6. each admission, notice and eviction was on a receipt before it was sent.
+
+Afterwards no hold, fence or notice is left, the loan runs again, and every receipt is closed.
 """
 
 import math

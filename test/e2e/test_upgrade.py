@@ -1,4 +1,8 @@
-"""The last release, built from the project's history, is upgraded as docs/changelog.md says."""
+"""The last release, built from the project's history, is upgraded as docs/changelog.md says.
+
+Meanwhile one loan is under notice with the old agent, one is leaving, one is held and one is never
+needed.
+"""
 
 import json
 import os

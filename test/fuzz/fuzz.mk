@@ -1,5 +1,7 @@
 # Fuzzing, which docs/reference/lab.md describes.
 # Each target keeps its corpus, its log and its findings in build/fuzz/NAME.
+# A finding is a crash, a leak, a breach of FUZZ_FLAGS' limits, or a value that does not read back
+# as it was written.
 
 FUZZ ?= $(shell sed -En 's/^FUZZ(_TREE)?\((.*)\)$$/\2/p' test/fuzz/*.c)
 FUZZ_SECONDS ?= 60

@@ -1,4 +1,8 @@
-"""Installs and starts Kueue, with the configuration and the feature gates that it ships with."""
+"""Installs and starts Kueue, with the configuration and the feature gates that it ships with.
+
+Only VisibilityOnDemand is off, since it listens on every address. One device class is mapped to
+quota, and the webhooks leave out reclaimd's namespace.
+"""
 
 import os
 import secrets

@@ -27,12 +27,14 @@ def bin_dir() -> Path:
 
 
 def overrides(part: str) -> dict[str, object]:
-    """A component's further flags, or for `configuration` a merge patch for Kueue's."""
+    """One member of the JSON in RECLAIMD_LAB_SETTINGS: a component's further flags, for
+    `configuration` a merge patch for Kueue's, or for `images` each one's folder of programs."""
     return dict(json.loads(os.environ.get("RECLAIMD_LAB_SETTINGS", "{}")).get(part, {}))
 
 
 def is_thrifty() -> bool:
-    """Whether the lab spends as little CPU as it can on each object: docs/reference/lab.md."""
+    """Whether the lab spends as little CPU as it can on each object. It then has no audit log, no
+    job operators, no canary, and none of Kueue's webhooks for Workloads and pods."""
     return bool(os.environ.get("RECLAIMD_LAB_THRIFTY"))
 
 

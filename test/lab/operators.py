@@ -1,4 +1,10 @@
-"""The real operators of JobSet, Kubeflow Trainer, LeaderWorkerSet and KubeRay, on loopback."""
+"""The real operators of JobSet, Kubeflow Trainer, LeaderWorkerSet and KubeRay, on loopback.
+
+Each has the configuration, roles and webhooks that its Go module ships, but no leader election,
+metrics or probes. KubeRay adds no probes and no init container to pods, and Ray itself does not
+run. Make Ray objects with kinds.py, since KubeRay's own commands would look up cluster names in the
+machine's resolver. PyTorchJob's operator is left out: its webhook cannot be kept to loopback.
+"""
 
 import base64
 import json

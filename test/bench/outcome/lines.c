@@ -1,4 +1,7 @@
-/* Brings the trace's jobs into the world, as they near the front of their lines. */
+/* Brings the trace's jobs into the world, as they near the front of their lines.
+ *
+ * That saves time, and hides a cost: while a claim waits for nodes, or large loans have no place,
+ * the real Kueue brings a whole backlog to the gate, and reclaimd holds each job of it. */
 #include "play.h"
 
 #include "base/text.h"

@@ -1,3 +1,6 @@
+/* Arrivals are Poisson, and durations lognormal. Durations and the mean size are fitted to the
+ * Helios and Philly rows of the cluster summary that InternLM publishes with AcmeTrace. The rest
+ * are assumptions, which were fixed before the product was written. */
 #include "trace.h"
 
 #include "base/compare.h"

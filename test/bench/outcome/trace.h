@@ -1,4 +1,4 @@
-/* The trace: the jobs that tenants submit. docs/reference/outcome.md gives its parameters.
+/* The trace: the jobs that tenants submit. trace.c has its parameters.
  *
  * As text it is one job a line, in order of submission, with the fields of `struct trace_job`. */
 #pragma once

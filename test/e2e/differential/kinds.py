@@ -1,4 +1,22 @@
-"""The ways in which the twins may differ. Any other way is a fault."""
+"""The ways in which the twins may differ. Any other way is a fault.
+
+Victims        Other loans are recalled, and Kueue would leave the result alone.
+Order          Free quota goes to another tenant's job, and Kueue would leave that alone.
+Alike, More    Each tenant runs as much at each priority, or more, by other jobs or flavors.
+Firm           Kueue preempts a borrowing tenant's job that started within its quota.
+Promise        A job that fits its tenant's quota starts, where Kueue leaves it waiting.
+LargeUrgent    An urgent job that is larger than its queue's quota displaces its tenant's work.
+CohortQuota    Kueue's fair sharing preempts a job on a flavor of which its Cohort borrows nothing.
+Claimed        Kueue preempts a tenant's firm job for its urgent borrower, while another tenant's
+               claim waits for the Cohort's quota or the pooled CPU that this frees.
+Combined       For one urgent borrower, Kueue preempts both its tenant's work and another's.
+HeldVictim     Kueue restarts a victim at once on other flavors; here other work takes that room.
+PartlyOwned    Kueue preempts in one flavor for a job whose other pod set borrows another.
+LargeBorrower  Quota is kept for a large borrower that Kueue would lend to a small one.
+Restless       Kueue preempts and admits in a circle, so there is nothing to compare.
+
+No seed has shown Claimed, CohortQuota or PartlyOwned.
+"""
 
 from dataclasses import dataclass
 
@@ -41,7 +59,7 @@ class Difference:
 
 
 def kind_of(difference: Difference) -> str | None:
-    """Its name in docs/reference/differential.md, or None for a fault."""
+    """Its name in the list above, or None for a fault."""
     totals = difference.scenario.totals
     if difference.restless:
         return "Restless" if difference.restless == "Kueue" else None

@@ -1,4 +1,19 @@
-"""Simulated nodes. A Node is only an API object, and one process acts for the kubelets of all."""
+"""Simulated nodes. A Node is only an API object, and one process acts for the kubelets of all.
+
+A pod's command is found on PATH, and runs as PID 1 of its own namespace. It sees the host's files
+read-only, with a private /tmp and /run. It shares the host's network, so it should listen only on
+its pod's own 127.x.y.z. Only a container that adds capabilities is limited to a runtime's, and has
+its own /dev/shm.
+
+Variables, tokens, the usual volumes, init containers, sidecars, restarts (after 0.1 to 5 s), HTTP
+readiness probes, termination messages and grace periods work as on a kubelet. Grace counts from the
+SIGTERM, is at least 2 s for each container, and is never shortened, even by a forced deletion.
+There are no resource limits, users, liveness probes or lifecycle hooks. Tokens are not renewed, and
+ConfigMap and Secret volumes are not updated.
+
+An image whose name starts with missing/ gives ErrImagePull. The file hosts/NODE/broken-runtime
+gives each GPU container there a StartError, with its text. `Cohort.silence_node` loses a node.
+"""
 
 import threading
 from collections.abc import Sequence

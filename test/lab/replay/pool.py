@@ -1,6 +1,9 @@
 """Queues, nodes and namespaces to fit a scenario.
 
 A queue owns what its work that cannot yield asks for, so the owners together own the whole pool.
+
+It is one flat cohort in one topology domain. The policy is enforced whatever its `mode`, and
+notices take their real time.
 """
 
 import json

@@ -3,6 +3,9 @@
 They are stated as v0.0.38 has them. v0.0.39 wraps counts and lists a node's states, v0.0.40 wraps
 times and lists a job's states too, v0.0.42 renames the switch request, and v0.0.45 leaves `shared`
 empty.
+
+The shapes of v0.0.39 were compared with the parser tables of Slurm 23.02, and those of v0.0.43 to
+v0.0.45 were validated against the OpenAPI specifications in Slurm's repository.
 """
 
 from ..objects import Object

@@ -1,6 +1,9 @@
 /* Random fleets under the referee. These few run under the sanitizers; `make simulate` plays
  * thousands without them, by setting RECLAIMD_SEEDS to FIRST-LAST or to one seed, which is traced.
- */
+ * With DIGESTS=1 each seed prints a digest of its writes, to compare across a change.
+ *
+ * Promises and the need for each victim are judged only in fleets of one-GPU pods. For larger pods,
+ * test_brute_force.c searches small fleets. */
 #include "digest.h"
 #include "scenario.h"
 #include "unit.h"
