@@ -101,6 +101,9 @@ static void ask_routinely(struct checkpoint_loop *loop)
     }
 }
 
+/* An answer is a step above both the last one reported and what the command printed as the notice
+ * began. The job may be told before a slow first run has ended. If that run prints the new step,
+ * nothing answers, and the notice runs its full length. */
 static void ask_under_notice(struct checkpoint_loop *loop, int64_t known_step)
 {
     const struct agent_settings *settings = loop->settings;

@@ -1,4 +1,8 @@
-/* A notice, from its arrival to its answer or withdrawal. */
+/* A notice, from its arrival to its answer or withdrawal.
+ *
+ * The agent notes which checkpoints exist, writes the notice file, sends the signal, and then looks
+ * for a new checkpoint. A hung volume holds up each of the first two for VOLUME_PATIENCE at most,
+ * and gives Invalid just before the eviction. */
 #include "agent/snapshot_flow.h"
 #include "base/compare.h"
 #include "base/log.h"
