@@ -1,3 +1,6 @@
+/* Replacing a tenant's loans never costs another tenant one. But loans that are recalled for a
+ * claim can make room for its tenant's more urgent job, even if that must borrow: a promised claim
+ * then starts first and is displaced, and one with no promise yet gives way. */
 #include "plan/quota/displacing.h"
 
 #include "plan/quota/class_fit.h"

@@ -1,3 +1,7 @@
+/* At one rank and priority, a claim that already has a promise goes first, then a loan, then other
+ * waiting work by age. In a tenant that displaces, work for which room is free or being made goes
+ * before the rest of that. Under StrictFIFO waiting work goes by age alone, and before the loans.
+ * Priority does not count between siblings that share a Cohort's quota. */
 #include "plan/quota/fill_order.h"
 
 #include "plan/snapshot/quota_tree.h"
