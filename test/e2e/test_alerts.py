@@ -197,7 +197,7 @@ def test_each_alert_is_played_is_documented_and_says_what_to_do() -> None:
     played = [alert for case in CASES for alerts in case.firing.values() for alert in alerts]
     for name, rule in ALERTS.items():
         labels = next(each for each in played if f"Reclaimd{each}".split()[0] == name)
-        assert f"| `{name}` |" in page
+        assert f"- `{name}`: " in page
         assert rule["annotations"].keys() == {"summary", "action"}
         for label in re.findall(r"\$labels\.(\w+)", str(rule["annotations"])):
             assert f'{label}="' in labels, name

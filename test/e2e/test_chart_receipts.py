@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import pytest
+from chart import render
 
 from lab import GPU, PROJECT, Cohort, Lab, Object, dig, policy_of, promising, yielding
 
@@ -113,12 +114,21 @@ def test_the_crds_have_exactly_the_terms_that_a_class_can_state(lab: Lab, cohort
         assert dict(declared(terms)).keys() == stated
 
 
-@pytest.mark.parametrize("table", [table for _, table in KINDS])
-def test_the_reference_names_every_field_and_value(table: str) -> None:
+@pytest.mark.parametrize(("plural", "table"), KINDS)
+def test_kubectl_explain_describes_every_field_and_it_or_the_reference_every_value(
+    plural: str, table: str
+) -> None:
     page = (PROJECT / "docs/reference/fields.md").read_text()
-    quoted = " ".join(re.findall(r"`([^`\n]+)`", page))
-    fields = dict(written(table))
-    words = {word for path in fields for word in re.findall(r"\w+", path)}
-    words |= {value for field in fields.values() for value in field.values}
+    crds = {crd["spec"]["names"]["plural"]: crd for crd in render({}, "CustomResourceDefinition")}
+    (version,) = crds[plural]["spec"]["versions"]
 
-    assert words - set(re.findall(r"\w+", quoted)) == set()
+    for path, field in written(table):
+        schema = version["schema"]["openAPIV3Schema"]
+        for key in path.replace("[]", "").split("."):
+            schema = schema.get("items", schema)["properties"][key]
+        said = re.findall(r"\w+", schema.get("description", ""))
+
+        assert said, path
+        assert {
+            each for each in field.values if each not in said and f"`{each}`" not in page
+        } == set()

@@ -32,19 +32,21 @@ namespace:
   description: The job's namespace, if that could not keep this receipt and it is in reclaimd's own.
   type: string
 job:
-  description: What the tenant submitted.
+  description: >-
+    What the tenant submitted. A Deployment has a receipt for each pod, and no uid here. A group of Pods has
+    only the kind PodGroup and its name.
   type: object
   properties:
-    apiVersion: {type: string}
-    kind: {type: string}
-    name: {type: string}
-    uid: {type: string}
+    apiVersion: {type: string, description: As on the job.}
+    kind: {type: string, description: As on the job.}
+    name: {type: string, description: As on the job.}
+    uid: {type: string, description: As on the job.}
 workload:
   description: Kueue's Workload for the job. The receipt outlives it.
   type: object
   properties:
-    name: {type: string}
-    uid: {type: string}
+    name: {type: string, description: As on the Workload.}
+    uid: {type: string, description: As on the Workload.}
     firstSlice: {type: string, description: The name of an elastic job's first Workload.}
     growthOf: {type: string, description: "If this receipt is for one growth of an elastic job, the uid here on the job's own."}
 clusterQueue:
@@ -60,11 +62,13 @@ class:
   description: The name of the class that it runs in.
   type: string
 mode:
-  description: Under observe, the receipt says what reclaimd would have done.
+  description: Under observe, the receipt says what reclaimd would have done under enforce.
   type: string
   enum: [observe, enforce]
 terms:
-  description: The class as it applied. Running work keeps its terms when the policy changes.
+  description: >-
+    The class as it applied, with its defaults. Work takes a new policy's terms only when it is admitted
+    again.
   type: object
   properties:
     name: {type: string}
@@ -106,7 +110,7 @@ type: array
 items:
   type: object
   properties:
-    name: {type: string}
-    uid: {type: string}
-    node: {type: string}
+    name: {type: string, description: The pod's name.}
+    uid: {type: string, description: The pod's uid.}
+    node: {type: string, description: The pod's node.}
 {{- end }}

@@ -1,5 +1,9 @@
-{{- $stage := dict "type" "string" "enum" (list "Pending" "Admitted" "Placed" "Started") | toJson -}}
-{{- $check := dict "type" "string" "enum" (list "Unknown" "Passed" "Failed") | toJson -}}
+{{- define "reclaimd.stage" -}}
+{{ dict "type" "string" "enum" (list "Pending" "Admitted" "Placed" "Started") "description" . | toJson }}
+{{- end -}}
+{{- define "reclaimd.check" -}}
+{{ dict "type" "string" "enum" (list "Unknown" "Passed" "Failed") "description" (printf "%s: Passed, Failed or Unknown." .) | toJson }}
+{{- end -}}
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -70,7 +74,7 @@ spec:
                   type: string
                 submittedAt: {{ include "reclaimd.time" "When it was submitted." }}
                 claimedAt: {{ include "reclaimd.time" "When it first fitted what its tenant owns. The promise runs from here." }}
-                overtakenAt: {{ include "reclaimd.time" "When its tenant's more urgent work last stopped its clock." }}
+                overtakenAt: {{ include "reclaimd.time" "When its tenant's more urgent work last stopped its clock. That clears claimedAt and promisedStart until it fits again." }}
                 noClaimReason:
                   description: Why it was no claim between submittedAt and claimedAt.
                   type: string
@@ -78,7 +82,9 @@ spec:
                   description: How its tenant kept it from starting for a while. A miss is then the tenant's.
                   type: string
                 controllerDown:
-                  description: When reclaimd was down while the claim waited.
+                  description: >-
+                    When reclaimd was down, or could not follow the cluster, while the claim waited. At most
+                    20 are kept.
                   type: array
                   items:
                     type: object
@@ -86,63 +92,83 @@ spec:
                       from: {{ include "reclaimd.time" "When the last leader was last known to run." }}
                       to: {{ include "reclaimd.time" "When the next one took over." }}
                 promisedStart: {{ include "reclaimd.time" "claimedAt plus the class's startWithin." }}
-                expectedStart: {{ include "reclaimd.time" "The first estimate of its start. Later ones are in estimates." }}
-                actualStart: {{ include "reclaimd.time" "When every pod's containers first ran." }}
+                expectedStart: {{ include "reclaimd.time" "The first estimate, if each borrower takes its whole notice and grace, with startAllowance. Later ones are in estimates." }}
+                actualStart: {{ include "reclaimd.time" "When every pod's containers first ran at once. A pod that has succeeded counts, unless another could not be placed." }}
                 estimates:
-                  description: Each change of the estimate.
+                  description: Each change of the estimate. Past 20, the first and the latest are kept.
                   type: array
                   items:
                     type: object
                     properties:
                       time: {{ include "reclaimd.time" "When it was made." }}
                       expectedStart: {{ include "reclaimd.time" "Absent if no time could be given." }}
-                      reason: {type: string}
-                stage: {{ $stage }}
+                      reason: {type: string, description: Why it waited then.}
+                stage: {{ include "reclaimd.stage" "How far it has got towards its first start: Pending, Admitted by Kueue, Placed on nodes, or Started." }}
                 stages:
-                  description: Each stage on the way to the first start.
+                  description: >-
+                    Each stage on the way to the first start. Past 16, the first and the latest are kept.
                   type: array
                   items:
                     type: object
                     properties:
-                      stage: {{ $stage }}
+                      stage: {{ include "reclaimd.stage" "Pending, Admitted, Placed or Started." }}
                       time: {{ include "reclaimd.time" "When it was reached." }}
                       milliseconds: {{ include "reclaimd.count" "How long it stayed there, once it has left." }}
                 quota:
-                  description: The gate's latest decision.
+                  description: The gate's decision, for the latest time that Kueue reserved quota.
                   type: object
                   properties:
                     decision:
+                      description: >-
+                        Admitted or Held; WouldHold in observe mode; Ungated for a loan that passed no gate;
+                        or Preexisting, under no terms, for work that was admitted before the policy applied,
+                        or that takes no quota and so passes no check.
                       type: string
                       enum: [Admitted, Held, WouldHold, Preexisting, Ungated]
-                    reason: {type: string, description: "Why it was refused, in one word."}
+                    reason:
+                      description: >-
+                        Why it was refused, in one word; or Drill, if it was admitted to test its recipe.
+                      type: string
                     message: {type: string, description: "The same, as a sentence."}
                     remedy: {type: string, description: What would end the hold.}
                     decidedAt: {{ include "reclaimd.time" "When it was decided." }}
-                    attempt: {{ include "reclaimd.count" "How often the workload had been evicted by then." }}
-                    refusals: {{ include "reclaimd.count" "Refusals in a row." }}
+                    attempt: {{ include "reclaimd.count" "How often the workload had been evicted by then. Absent if 0." }}
+                    refusals: {{ include "reclaimd.count" "Refusals in a row, each within 10 minutes of the last. Absent if 0." }}
                     ownership:
-                      description: Whether it wholly fitted what its tenant owns.
+                      description: Owned if it wholly fitted what its tenant owns, else Borrowed.
                       type: string
                       enum: [Owned, Borrowed]
                     usage:
                       description: The quota that it asked for.
                       {{- include "reclaimd.receipt.amounts" . | nindent 22 }}
-                    graceSeconds: {{ include "reclaimd.count" "Its pods' termination grace at that time." }}
+                    graceSeconds: {{ include "reclaimd.count" "Its pods' termination grace at that time. A recall allows it no more. Absent if 0." }}
                     limitSeconds: {{ include "reclaimd.count" "What was left of its maximum execution time." }}
                     sharing:
                       description: Present if a unit is a slice of a GPU, and no whole one.
                       type: object
                       properties:
-                        strategy: {type: string}
+                        strategy:
+                          description: >-
+                            It is mps if all the flavor's sliced nodes are labelled so, else time-sliced.
+                          type: string
                         replicasPerGPU: {{ include "reclaimd.count" "How many slices share one GPU." }}
                         isolation: {type: string, description: "None: slices share the GPU's memory and faults. Memory: only its faults."}
                 placement:
-                  description: Where it first started, or last tried to.
+                  description: >-
+                    Where it first started, or last tried to, as things stood then. Only device IDs, and the
+                    result on a node that failed the launch, are added later.
                   type: object
                   properties:
                     attempt: {{ include "reclaimd.count" "How often the workload had been evicted before." }}
-                    level: {type: string, description: The narrowest topology level that holds all its pods.}
-                    domain: {type: string, description: "That level's domain, or Unknown."}
+                    level:
+                      description: >-
+                        The topology level that holds all its pods: its class's, else the one that it asked
+                        for, else the narrowest of its flavor's.
+                      type: string
+                    domain:
+                      description: >-
+                        That level's domain. With no level it is Several, or Unknown if there is no topology.
+                      type: string
                     pods: {{ include "reclaimd.count" "Its pods that were on nodes." }}
                     identifiedPods: {{ include "reclaimd.count" "Those whose devices are known." }}
                     nodes:
@@ -150,28 +176,31 @@ spec:
                       items:
                         type: object
                         properties:
-                          name: {type: string}
+                          name: {type: string, description: The node's name.}
                           pods: {{ include "reclaimd.count" "Its pods on this node." }}
                           driver: {type: string, description: The GPU driver's version.}
                           replicasPerGPU: {{ include "reclaimd.count" "Present if the node's GPUs are sliced." }}
-                          validator: {{ $check }}
-                          canary: {{ $check }}
+                          validator: {{ include "reclaimd.check" "The GPU Operator's validation" }}
+                          canary: {{ include "reclaimd.check" "The latest canary" }}
                           canaryAt: {{ include "reclaimd.time" "When the canary gave that result." }}
-                          network: {{ $check }}
+                          network: {{ include "reclaimd.check" "The latest test of the network between two canaries" }}
                           reason: {type: string, description: Why a check failed.}
                           deviceSource:
-                            description: NVML and Environment are the word of the job's agent.
+                            description: >-
+                              Where the IDs come from, or Unknown. With ResourceClaim, each is
+                              DRIVER/POOL/DEVICE. With NVML or Environment it is a UUID, on the word of the
+                              job's agent, which is dropped if it names more devices than the pod asked for.
                             type: string
                             enum: [Unknown, ResourceClaim, NVML, Environment]
-                          devices: {type: array, items: {type: string}}
-                    omittedNodes: {{ include "reclaimd.count" "Nodes left out to bound the receipt's size." }}
+                          devices: {type: array, items: {type: string}, description: The IDs of its devices there.}
+                    omittedNodes: {{ include "reclaimd.count" "Nodes left out to keep the placement under 640 KiB, which holds 1,000 nodes of eight GPUs." }}
                     omittedDevices: {{ include "reclaimd.count" "Device IDs left out likewise." }}
                 stall:
                   description: Present while it does not start although room was made for it.
                   type: object
                   properties:
                     since: {{ include "reclaimd.time" "When reclaimd stopped recalling for it." }}
-                    reason: {type: string}
+                    reason: {type: string, description: "Why, as a sentence."}
                     fingerprint:
                       description: Opaque. It stands for what must change for another try.
                       type: string
@@ -179,39 +208,48 @@ spec:
                   description: Present if the promise was missed, or the launch failed.
                   type: object
                   properties:
-                    stage: {{ $stage }}
+                    stage: {{ include "reclaimd.stage" "Its stage at that time: Pending, Admitted, Placed or Started." }}
                     time: {{ include "reclaimd.time" "When the promise passed, or the launch failed." }}
-                    reason: {type: string}
+                    reason: {type: string, description: "What went wrong, as a sentence."}
                     owner:
                       description: Whose fault it was.
                       type: string
                       enum: [Tenant, Quota, Reclaim, Placement, Node, Controller]
-                    node: {type: string, description: A node that was known to be at fault.}
-                    cause: {type: string, description: "What else showed that the provider was, in one word."}
+                    node: {type: string, description: "A node that had failed, was not ready or was cordoned."}
+                    cause:
+                      description: >-
+                        What else showed the provider's fault: NodesInUse, NodesMissing or SchedulerSilent.
+                      type: string
                 runs:
-                  description: One for each admission.
+                  description: One for each admission. Past 2,000, the first and the latest are kept.
                   type: array
                   items:
                     type: object
                     properties:
-                      attempt: {{ include "reclaimd.count" "How often the workload had been evicted before." }}
+                      attempt: {{ include "reclaimd.count" "How often the workload had been evicted before. Absent if 0." }}
                       admittedAt: {{ include "reclaimd.time" "When Kueue admitted it." }}
                       startedAt: {{ include "reclaimd.time" "When every pod's containers ran." }}
-                      endedAt: {{ include "reclaimd.time" "When it finished, or was evicted or deleted." }}
+                      endedAt: {{ include "reclaimd.time" "When its last pod finished, or it was evicted or deleted. If it was deleted while reclaimd was down, when it was last seen." }}
                       end:
+                        description: >-
+                          Succeeded, Failed, Recalled by reclaimd, Evicted by anything else, Deleted while it
+                          had work left, or Stopped by being scaled to zero.
                         type: string
                         enum: [Succeeded, Failed, Recalled, Evicted, Deleted, Stopped]
                       lastSavedAt: {{ include "reclaimd.time" "A recent valid checkpoint, where lost work is credited." }}
-                      ownership: {type: string, enum: [Owned, Borrowed], description: When it was admitted.}
+                      ownership:
+                        description: Owned or Borrowed, when it was admitted.
+                        type: string
+                        enum: [Owned, Borrowed]
                       promotedAt: {{ include "reclaimd.time" "When it had come to fit its tenant's quota, and became firm." }}
                       usage:
                         description: Its quota of the policy's resources.
                         {{- include "reclaimd.receipt.amounts" . | nindent 24 }}
                       class: {type: string, description: The class that it ran in.}
-                      currency: {type: string}
+                      currency: {type: string, description: That of its prices.}
                       perHour: {{ include "reclaimd.money" "The price of all its quota for an hour." }}
                       borrowedPerHour: {{ include "reclaimd.money" "The same before it was promoted." }}
-                      saverDiscountPercent: {{ include "reclaimd.count" "What is taken off its price in its saverPeriods." }}
+                      saverDiscountPercent: {{ include "reclaimd.count" "What is taken off its price in its saverPeriods. The readings and the charge are net of it, and perHour is not." }}
                       saverPeriods:
                         description: When it borrowed as a known saver, which pays less and is recalled first.
                         type: array
@@ -222,10 +260,14 @@ spec:
                             to: {{ include "reclaimd.time" "When that ended. Absent if it lasted as long as the run." }}
                       billedFrom: {{ include "reclaimd.time" "From when its pods are charged. Absent while they are free." }}
                       freeUntil: {{ include "reclaimd.time" "What had accrued by then is not charged, since the run was a drill." }}
-                      meteredAt: {{ include "reclaimd.time" "When the readings were last brought up to date." }}
-                      releasedAt: {{ include "reclaimd.time" "When it had ended and its last pod had stopped." }}
+                      meteredAt: {{ include "reclaimd.time" "When the readings were last written, which is within 30 s of a change. A run without it is charged perHour from startedAt to endedAt." }}
+                      releasedAt: {{ include "reclaimd.time" "When it had ended and its last pod had stopped, or its next run took the pods over." }}
                       readings:
-                        description: Each change in what its pods held, with what had accrued by then.
+                        description: >-
+                          Each change in what its pods held, with what had accrued by then. All of the last
+                          five minutes are kept, and up to 100 older ones, or fewer if there are over 10 runs.
+                          Those in force when a UTC month, day or hour begins are dropped last, and no total
+                          changes.
                         type: array
                         items:
                           type: object
@@ -245,7 +287,7 @@ spec:
                     kept: {{ include "reclaimd.count" "How many were kept." }}
                     missed: {{ include "reclaimd.count" "How many were missed." }}
                     promises:
-                      description: Each miss, and the latest of the others.
+                      description: Each miss, and the latest 50 others. With 200 in all, no more are made.
                       type: array
                       items:
                         type: object
@@ -254,7 +296,10 @@ spec:
                           claimedAt: {{ include "reclaimd.time" "When they became a claim." }}
                           promisedStart: {{ include "reclaimd.time" "claimedAt plus startWithin." }}
                           actualStart: {{ include "reclaimd.time" "When the last of them had a container running." }}
-                          verdict: {type: string, enum: [Open, Kept, Missed, Withdrawn, NoPromise, Unknown]}
+                          verdict:
+                            description: Open, Kept, Missed or Withdrawn.
+                            type: string
+                            enum: [Open, Kept, Missed, Withdrawn, NoPromise, Unknown]
                           pods: {{ include "reclaimd.count" "How many waited; for a miss, how many were late." }}
                           usage:
                             description: Their share of the job's quota.
@@ -263,41 +308,43 @@ spec:
                             description: Why it was missed.
                             type: object
                             properties:
-                              reason: {type: string}
+                              reason: {type: string, description: "What went wrong, as a sentence."}
                               owner:
+                                description: Whose fault it was.
                                 type: string
                                 enum: [Tenant, Quota, Reclaim, Placement, Node, Controller]
-                              node: {type: string}
-                              cause: {type: string}
-                          currency: {type: string}
+                              node: {type: string, description: As in status.failure.}
+                              cause: {type: string, description: As in status.failure.}
+                          currency: {type: string, description: That of the price and the credit.}
                           promisedPerHour: {{ include "reclaimd.money" "The hourly price of those pods." }}
                           lateUntil: {{ include "reclaimd.time" "When a missed promise stopped earning credit." }}
                           lateSeconds: {{ include "reclaimd.count" "From promisedStart to lateUntil, rounded down." }}
-                          credit: {{ include "reclaimd.money" "For the missed promise." }}
+                          credit: {{ include "reclaimd.money" "For the missed promise. It is not in status.billing." }}
                 slice:
                   description: An elastic job's latest Workload.
                   type: object
                   properties:
-                    uid: {type: string}
+                    uid: {type: string, description: That Workload's uid.}
                     attempt: {{ include "reclaimd.count" "The attempt at which the job took it up." }}
-                recalls: {{ include "reclaimd.count" "How many ReclaimReceipts the workload has." }}
+                recalls: {{ include "reclaimd.count" "How many ReclaimReceipts the workload has, withdrawn ones included. Absent if 0." }}
                 billing:
                   description: The bill so far. Credits for lost work are on the ReclaimReceipts.
                   type: object
                   properties:
-                    currency: {type: string}
-                    billedSeconds: {{ include "reclaimd.count" "Of the runs that have ended." }}
+                    currency: {type: string, description: That of the amounts here.}
+                    billedSeconds: {{ include "reclaimd.count" "Of the runs that are released. Absent if 0." }}
                     charge: {{ include "reclaimd.money" "For those runs." }}
                     otherCurrencies:
-                      description: The totals of runs in another currency.
+                      description: >-
+                        The totals of runs in another currency, if the policy's changed while the job lived.
                       type: array
                       items:
                         type: object
                         properties:
-                          currency: {type: string}
+                          currency: {type: string, description: That of those runs.}
                           billedSeconds: {{ include "reclaimd.count" "Of those runs." }}
                           charge: {{ include "reclaimd.money" "For those runs." }}
                     promisedPerHour: {{ include "reclaimd.money" "The hourly price of what was promised." }}
                     lateUntil: {{ include "reclaimd.time" "When a missed promise stopped earning credit." }}
-                    lateSeconds: {{ include "reclaimd.count" "From promisedStart to lateUntil, rounded down." }}
+                    lateSeconds: {{ include "reclaimd.count" "From promisedStart to lateUntil, rounded down. Absent if 0." }}
                     credit: {{ include "reclaimd.money" "For the missed promise." }}
