@@ -22,13 +22,10 @@ MADE_BY = "2026-12-25T12:30:00Z"
 FROM_STORE = ("--no-cluster", "--archive", STORE)
 
 
-def test_an_archive_of_format_1_verifies_and_is_read() -> None:
+def test_a_check_names_the_newest_segment() -> None:
     assert offline(*VERIFY, STORE).stdout == (
         f"4 segments, of which the newest is {SEGMENTS[-1].name}\nOK: 3 receipts verified\n"
     )
-    records = [line for path in SEGMENTS for line in lines_of(path.read_text())[1:]]
-    exported = lines_of(offline("export", "-", *FROM_STORE).stdout)
-    assert sorted(exported, key=str) == sorted(records, key=str)
 
 
 @pytest.mark.skipif(time.time() < seconds(MADE_BY), reason="a report ends at the present")

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "fixtures.h"
 #include "receipt/json.h"
+#include "receipt/quota_log.h"
 
 static const struct {
     const char *name;
@@ -10,7 +11,9 @@ static const struct {
 
 static json_t *receipts_of(const char *kind)
 {
-    AUTO_FREE char *text = fixtures_read("receipts.jsonl");
+    AUTO_FREE char *plain = fixtures_read("receipts.jsonl");
+    AUTO_FREE char *sealed = fixtures_read("archive/segments/*.jsonl");
+    AUTO_FREE char *text = mem_printf("%s%s", plain, sealed);
     json_t *receipts = json_array();
 
     for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *line;) {
@@ -62,4 +65,28 @@ TEST_EACH(every_field_is_in_a_receipt_of_some_version, COUNT_OF(kinds))
     json_auto_t *receipts = receipts_of(kinds[round].name);
 
     assert_every_field(kinds[round].schema, receipts);
+}
+
+/* A log that cannot be read is begun anew, which would end its cohort's past invoices. */
+TEST(the_quota_log_of_each_version_is_continued_with_all_that_it_had)
+{
+    AUTO_GLOB glob_t found = fixtures_find("quota-log.json");
+
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        json_auto_t *map = mem_check(json_load_file(found.gl_pathv[i], 0, NULL));
+        const char *text = json_string_value(json_object_get(jsonx_at(map, "data"), QUOTA_LOG_KEY));
+        const instant_ms in_2033 = 2000000000000;
+        AUTO_FREE char *next =
+            quota_log_advance(text, "fleet", &(quota_log_changes){0}, in_2033, SIZE_MAX);
+        json_auto_t *old = mem_check(json_loads(text, 0, NULL));
+        json_auto_t *new = mem_check(json_loads(next, 0, NULL));
+        json_t *changes = json_object_get(new, "changes");
+        size_t kept = json_array_size(jsonx_at(old, "changes"));
+
+        ck_assert_uint_gt(kept, 0);
+        ck_assert_uint_gt(json_array_size(changes), kept); /* its owners have left */
+        while (json_array_size(changes) > kept)
+            json_array_remove(changes, kept);
+        ck_assert_msg(json_equal(old, new), "%s has become %s", text, next);
+    }
 }

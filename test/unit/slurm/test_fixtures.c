@@ -48,16 +48,24 @@ TEST(a_watcher_can_go_on_with_the_ledger_of_each_version)
     }
 }
 
-TEST(the_first_versions_ledger_adds_up_as_it_did)
+static const struct {
+    const char *path;
+    int jobs, kept, missed, causes, gaps;
+} ledgers[] = {
+    {"test/fixtures/0.1.0/ledger", 19, 5, 10, 9, 3},
+    {"test/fixtures/0.2.0/ledger", 7, 1, 6, 6, 1},
+};
+
+TEST_EACH(the_ledger_of_each_version_adds_up_as_it_did, COUNT_OF(ledgers))
 {
-    json_auto_t *summary = slurm_summary(
-        &(struct slurm_summary_options){"test/fixtures/0.1.0/ledger", .most_jobs = 100}, NULL);
+    json_auto_t *summary =
+        slurm_summary(&(struct slurm_summary_options){ledgers[round].path, .most_jobs = 100}, NULL);
 
     ck_assert_ptr_nonnull(summary);
     ck_assert_uint_eq(json_array_size(jsonx_at(summary, "problems")), 0);
-    ck_assert_int_eq(jsonx_integer(summary, "slurm.jobCount", 0), 19);
-    ck_assert_int_eq(jsonx_integer(summary, "slurm.utilization.kept", 0), 5);
-    ck_assert_int_eq(jsonx_integer(summary, "slurm.utilization.missed", 0), 10);
-    ck_assert_uint_eq(json_array_size(jsonx_at(summary, "slurm.causes")), 9);
-    ck_assert_uint_eq(json_array_size(jsonx_at(summary, "slurm.gaps")), 3);
+    ck_assert_int_eq(jsonx_integer(summary, "slurm.jobCount", 0), ledgers[round].jobs);
+    ck_assert_int_eq(jsonx_integer(summary, "slurm.utilization.kept", 0), ledgers[round].kept);
+    ck_assert_int_eq(jsonx_integer(summary, "slurm.utilization.missed", 0), ledgers[round].missed);
+    ck_assert_uint_eq(json_array_size(jsonx_at(summary, "slurm.causes")), ledgers[round].causes);
+    ck_assert_uint_eq(json_array_size(jsonx_at(summary, "slurm.gaps")), ledgers[round].gaps);
 }
