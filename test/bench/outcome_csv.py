@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from typing import NamedTuple, TypeVar
@@ -42,7 +43,7 @@ def read(data: bytes, time_format: str | None = None) -> list[Row]:
     """`time_format` is strptime's, for times that are neither ISO 8601 nor seconds."""
     text = data.decode(json.detect_encoding(data), "backslashreplace")
     delimiter, headings, columns, first = _find_headings(text)
-    rows = []
+    rows, lines = [], []
     for line, cells in _records(text, delimiter):
         if line <= first or not any(cells) or cells == headings or cells[0].startswith("#"):
             continue
@@ -53,14 +54,30 @@ def read(data: bytes, time_format: str | None = None) -> list[Row]:
             )
         named = {name: cells[n] if n < len(cells) else "" for name, n in columns.items()}
         rows.append(_row(line, named, time_format))
+        lines.append(line)
     if not rows:
         raise TraceError("it has headings, but no jobs")
+    _check_spelling("tenant", lines, [row.tenant for row in rows])
+    _check_spelling("recipe", lines, [row.recipe or "" for row in rows])
     if all(SPREADSHEET_DAYS[0] <= row.submitted / SECOND < SPREADSHEET_DAYS[1] for row in rows):
         raise TraceError(
             "its times look like a spreadsheet's count of days; format that column as a date and "
             "time, or if they are seconds, count them from 0"
         )
     return rows
+
+
+def _check_spelling(column: str, lines: list[int], names: list[str]) -> None:
+    """A slip would make a tenant that owns nothing, or a recipe that nobody knows to save."""
+    seen: dict[str, tuple[int, str]] = {}
+    for line, name in zip(lines, names, strict=True):
+        plain = unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
+        first_line, first = seen.setdefault(plain, (line, name))
+        if name != first:
+            raise TraceError(
+                f"line {line}: {column} {name[:60]!a} is nearly {first[:60]!a} of line "
+                f"{first_line}; spell them alike, or give one another name"
+            )
 
 
 def _records(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
@@ -137,15 +154,17 @@ def _count(text: str) -> int:
     return int(number)
 
 
-def _duration(text: str) -> int:
+def _duration(text: str, wanted: str = "a number of seconds, or [DAYS-]HH:MM:SS") -> int:
     if clock := re.fullmatch(r"(?:(\d{1,4})-)?(\d{1,5}):([0-5]\d):([0-5]\d(?:\.\d+)?)", text):
         days, hours, minutes, seconds = (float(part or 0) for part in clock.groups())
         return round((((days * 24 + hours) * 60 + minutes) * 60 + seconds) * SECOND)
-    return round(_number(text, "a number of seconds, or [DAYS-]HH:MM:SS") * SECOND)
+    return round(_number(text, wanted) * SECOND)
 
 
 def _save_time(text: str) -> int:
-    return NEVER_SAVES if text.lower() == "never" else _duration(text)
+    if text.lower() == "never":
+        return NEVER_SAVES
+    return _duration(text, "a number of seconds, [DAYS-]HH:MM:SS, or never")
 
 
 def instant(text: str, time_format: str | None = None) -> int:
