@@ -6,6 +6,7 @@ Each runs in a sandbox with a container's capabilities, and writes to the tempor
 import json
 import os
 import re
+import statistics
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -25,14 +26,18 @@ open("/saved/ready", "w").close()
 while not os.path.exists("/saved/finish"): time.sleep(0.1)
 """
 
-# With the agent's flags, but to plain files. Both are on the disk when the clock stops.
+# With the agent's flags, but to plain files. Both are on the disk when the clock stops, and both
+# begin as long after the job's start: a virtual machine gives memory that has been free for a few
+# seconds back to its host, and the page cache is then several times as dear to fill.
 BARE = """set -e
 criu() {
     "$RECLAIM_CRIU/loader" --library-path "$RECLAIM_CRIU" "$RECLAIM_CRIU/criu" "$@" \
         --images-dir /saved --unprivileged --manage-cgroups=ignore --network-lock=skip
 }
 now() { date +"clock %s.%N"; }
+after=$1; shift
 setsid "$@" </dev/null >/dev/null 2>&1 &
+sleep "$after"
 until [ -e /saved/ready ]; do sleep 0.1; done
 now; criu dump --tree $! --leave-stopped; sync /saved/*.img; now
 kill -KILL $!; wait $! || true
@@ -80,10 +85,14 @@ def clocked(script: str, *arguments: str) -> Seconds:
     return Seconds(clocks[1] - clocks[0], clocks[3] - clocks[2])
 
 
+def seconds_to_fill(gigabytes: int) -> str:
+    return str(3 + 3 * gigabytes)
+
+
 def with_agent(job: Sequence[str], gigabytes: int) -> Seconds:
     """From the notice to the verified file, and from the agent's start to the running job."""
     flags = ["--save=snapshot", "--checkpoint-dir=/saved", "--notice=1h"]
-    flags.append(f"--after={3 + 3 * gigabytes}s")
+    flags.append(f"--after={seconds_to_fill(gigabytes)}s")
     output = output_of(["reclaim-agent", "try", *flags, "--", *job], "snapshot restored")
     lines = [json.loads(line) for line in output.splitlines() if line.startswith("{")]
     size = re.search(r"of ([\d.]+) MB", output)
@@ -100,22 +109,24 @@ def with_agent(job: Sequence[str], gigabytes: int) -> Seconds:
 
 
 def measure(sizes: Sequence[int]) -> list[tuple[str, bool]]:
-    """Each target, and whether it was met. A figure is the best of three; from 4 GB, of one."""
+    """Each target, and whether it was met. They take turns, and a figure is the median."""
     if os.geteuid():
         return [("snapshots can be measured, which takes root", False)]
     verdicts = []
     print(f"\n{'Snapshots, in seconds':<28}{'write':>8}{'read':>8}", flush=True)
     for size in sizes:
         job = [sys.executable, "-I", "-S", "-c", JOB, str(size)]
+        after = seconds_to_fill(size)
         rounds = [
-            (clocked(DD, str(size)), clocked(BARE, *job), with_agent(job, size))
-            for _ in range(3 if size < 4 else 1)
+            (clocked(DD, str(size)), clocked(BARE, after, *job), with_agent(job, size))
+            for _ in range(7 if size < 4 else 3)
         ]
         dd, bare, agent = (
-            Seconds(*map(min, zip(*each, strict=True))) for each in zip(*rounds, strict=True)
+            Seconds(*map(statistics.median, zip(*each, strict=True)))
+            for each in zip(*rounds, strict=True)
         )
-        for name, best in (("dd", dd), ("CRIU alone", bare), ("the agent", agent)):
-            print(f"  {size:>3} GB, {name:<18}{best.write:8.2f}{best.read:8.2f}", flush=True)
+        for name, took in (("dd", dd), ("CRIU alone", bare), ("the agent", agent)):
+            print(f"  {size:>3} GB, {name:<18}{took.write:8.2f}{took.read:8.2f}", flush=True)
         for what, ours, theirs in zip(("snapshot", "restore"), agent, bare, strict=True):
             target = f"a {what} of {size} GB takes at most {MOST_RATIO} times CRIU's own time"
             verdicts.append((f"{target} ({ours / theirs:.2f})", ours <= MOST_RATIO * theirs))

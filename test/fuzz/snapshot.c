@@ -16,7 +16,7 @@ static bool opens_whole(const char *path)
     CLEANUP(snapshot_image_free_at)
     struct snapshot_image *image = snapshot_image_open(open(path, O_RDONLY), &key, NULL);
 
-    return image && snapshot_image_verify(image, TIME_NEVER, &(bool){0}, NULL);
+    return image && snapshot_image_verify(image, 0, TIME_NEVER, &(bool){0}, NULL);
 }
 
 /* A file on a volume that others can write: the input itself, and a true one with the input laid

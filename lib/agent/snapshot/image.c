@@ -1,7 +1,6 @@
 #include "agent/snapshot/image.h"
 
 #include "base/compare.h"
-#include "base/file.h"
 
 #include <endian.h>
 #include <fcntl.h>
@@ -17,8 +16,6 @@
 #define SLOT_BYTES (SNAPSHOT_CHUNK_BYTES + 65536) /* with its tag, in whole pages */
 #define RING_BYTES (SNAPSHOT_RING_CHUNKS * SLOT_BYTES)
 #define MOST_INDEX_BYTES ((uint64_t)64 * 1024 * 1024)
-/* The volume is set to work after each of these, so that the sync at the end finds little to do. */
-#define WRITEBACK_BYTES ((int64_t)16 * 1024 * 1024)
 
 enum chunk_kind { CHUNK_DATA, CHUNK_INDEX };
 
@@ -27,12 +24,25 @@ struct head {
     struct envelope_key salt;
 };
 
+/* It is the spool's thread's until the finish. */
+struct read_back {
+    struct snapshot_image *image;
+    unsigned char *data;
+    int64_t checked;
+    struct error damage;
+};
+
 struct snapshot_image {
     int fd;
     EVP_CIPHER_CTX *cipher;
-    int64_t bytes, written_back;
+    struct head head;
+    int64_t bytes;
     json_t *index; /* has `facts` and `streams` */
     struct digest_text digest;
+
+    /* Of one that is written. */
+    struct snapshot_spool *spool;
+    struct read_back read_back;
 };
 
 static struct snapshot_image *image_new(int fd)
@@ -47,6 +57,9 @@ void snapshot_image_free(struct snapshot_image *image)
 {
     if (!image)
         return;
+    snapshot_spool_free(image->spool);
+    snapshot_image_free(image->read_back.image);
+    free(image->read_back.data);
     mem_close_at(&image->fd);
     EVP_CIPHER_CTX_free(image->cipher);
     json_decref(image->index);
@@ -58,6 +71,7 @@ static void set_key(struct snapshot_image *image, const struct envelope_key *key
 {
     struct envelope_key own = envelope_derive_key(key, head, sizeof(*head));
 
+    image->head = *head;
     if (EVP_CipherInit_ex(image->cipher, EVP_aes_256_gcm(), NULL, own.bytes, NULL, seals) != 1)
         abort();
 }
@@ -115,17 +129,8 @@ void snapshot_stream_clear(struct snapshot_stream *stream)
 
 static bool append(struct snapshot_image *image, const void *data, size_t size, struct error *error)
 {
-    if (!file_write_all(image->fd, data, size))
-        return error_errno(error, "cannot write it");
     image->bytes += (int64_t)size;
-    if (image->bytes - image->written_back >= WRITEBACK_BYTES) {
-        int64_t whole = image->bytes - image->bytes % WRITEBACK_BYTES;
-
-        sync_file_range(image->fd, image->written_back, whole - image->written_back,
-                        SYNC_FILE_RANGE_WRITE);
-        image->written_back = whole;
-    }
-    return true;
+    return snapshot_spool_write(image->spool, data, size, error);
 }
 
 static bool append_chunk(struct snapshot_image *image, enum chunk_kind kind, unsigned char *data,
@@ -144,6 +149,7 @@ struct snapshot_image *snapshot_image_create(int fd, const struct envelope_key *
 
     memcpy(head.magic, MAGIC, sizeof(head.magic));
     set_key(image, key, &head, true);
+    image->spool = snapshot_spool_new(fd);
     image->index = mem_check(json_pack("{s:{},s:{}}", "facts", "streams"));
     return append(image, &head, sizeof(head), error) ? TAKE(image) : NULL;
 }
@@ -158,7 +164,10 @@ bool snapshot_image_finish(struct snapshot_image *image, struct error *error)
         return error_set(error, "it has too many parts");
     json_dumpb(image->index, text, size, JSON_COMPACT);
     return append_chunk(image, CHUNK_INDEX, (unsigned char *)text, size, error) &&
-           append(image, &length, sizeof(length), error);
+           append(image, &length, sizeof(length), error) &&
+           snapshot_spool_finish(image->spool, error) &&
+           (!image->read_back.damage.text[0] ||
+            error_set(error, "%s", image->read_back.damage.text));
 }
 
 struct snapshot_stream snapshot_stream_create(struct snapshot_image *image, const char *name)
@@ -190,7 +199,10 @@ bool snapshot_stream_flush(struct snapshot_stream *stream, struct error *error)
         json_array_append_new(stream->extents, json_integer((int64_t)size));
     }
     stream->end = 0;
-    return append_chunk(stream->image, CHUNK_DATA, stream->data, size, error);
+    if (!append_chunk(stream->image, CHUNK_DATA, stream->data, size, error))
+        return false;
+    snapshot_spool_read_back(stream->image->spool, size + TAG_BYTES);
+    return true;
 }
 
 bool snapshot_stream_write(struct snapshot_stream *stream, const void *data, size_t size,
@@ -294,26 +306,54 @@ void snapshot_stream_turn(struct snapshot_stream *stream)
     stream->data = stream->ring + ((size_t)(stream->data - stream->ring) + SLOT_BYTES) % RING_BYTES;
 }
 
-bool snapshot_stream_refill(struct snapshot_stream *stream, struct error *error)
+struct chunk {
+    int64_t offset;
+    size_t size; /* of its text */
+};
+
+static bool open_chunk(const struct snapshot_image *image, struct chunk chunk, unsigned char *data,
+                       struct error *error)
 {
-    if (stream->begin < stream->end || stream->extent >= json_array_size(stream->extents))
-        return true;
+    return crypt_chunk(image, CHUNK_DATA, chunk.offset, data, chunk.size) ||
+           error_set(error, "it is damaged near byte %" PRId64, chunk.offset);
+}
 
+static bool load_chunk(struct snapshot_stream *stream, struct chunk chunk, struct error *error)
+{
+    return read_at(stream->image, chunk.offset, stream->data, chunk.size + TAG_BYTES, error) &&
+           open_chunk(stream->image, chunk, stream->data, error);
+}
+
+/* False at the stream's end. */
+static bool find_chunk(const struct snapshot_stream *stream, struct chunk *next)
+{
     int64_t length = number_at(stream->extents, stream->extent + 1);
-    int64_t offset = offset_after(number_at(stream->extents, stream->extent), stream->passed);
-    size_t size = LESSER((size_t)(length - stream->passed), SNAPSHOT_CHUNK_BYTES);
 
-    if (!read_at(stream->image, offset, stream->data, size + TAG_BYTES, error))
-        return false;
-    if (!crypt_chunk(stream->image, CHUNK_DATA, offset, stream->data, size))
-        return error_set(error, "it is damaged near byte %" PRId64, offset);
-    stream->begin = 0;
-    stream->end = size;
-    stream->passed += (int64_t)size;
-    if (stream->passed == length) {
+    *next = (struct chunk){offset_after(number_at(stream->extents, stream->extent), stream->passed),
+                           LESSER((size_t)(length - stream->passed), SNAPSHOT_CHUNK_BYTES)};
+    return stream->extent < json_array_size(stream->extents);
+}
+
+static void pass_chunk(struct snapshot_stream *stream, struct chunk chunk)
+{
+    stream->passed += (int64_t)chunk.size;
+    if (stream->passed == number_at(stream->extents, stream->extent + 1)) {
         stream->extent += 2;
         stream->passed = 0;
     }
+}
+
+bool snapshot_stream_refill(struct snapshot_stream *stream, struct error *error)
+{
+    struct chunk chunk;
+
+    if (stream->begin < stream->end || !find_chunk(stream, &chunk))
+        return true;
+    if (!load_chunk(stream, chunk, error))
+        return false;
+    stream->begin = 0;
+    stream->end = chunk.size;
+    pass_chunk(stream, chunk);
     return true;
 }
 
@@ -332,8 +372,36 @@ bool snapshot_stream_read(struct snapshot_stream *stream, void *data, size_t siz
     return true;
 }
 
-bool snapshot_image_verify(struct snapshot_image *image, duration_ms until, bool *read_all,
-                           struct error *error)
+/* Verifying. */
+
+/* What a volume will not give back yet is no damage: it is left for snapshot_image_verify. */
+static bool check_chunk(void *context, int64_t offset, size_t size)
+{
+    struct read_back *back = context;
+
+    if (!read_at(back->image, offset, back->data, size, NULL) ||
+        !open_chunk(back->image, (struct chunk){offset, size - TAG_BYTES}, back->data,
+                    &back->damage))
+        return false;
+    back->checked = offset + (int64_t)size;
+    return true;
+}
+
+void snapshot_image_read_back(struct snapshot_image *image, int fd, const struct envelope_key *key,
+                              struct snapshot_pace pace)
+{
+    image->read_back = (struct read_back){image_new(fd), .data = mem_alloc(SLOT_BYTES, 1)};
+    set_key(image->read_back.image, key, &image->head, false);
+    snapshot_spool_set_reader(image->spool, check_chunk, &image->read_back, pace);
+}
+
+int64_t snapshot_image_checked(const struct snapshot_image *image)
+{
+    return image->read_back.checked;
+}
+
+bool snapshot_image_verify(struct snapshot_image *image, int64_t from, duration_ms until,
+                           bool *read_all, struct error *error)
 {
     const char *name;
     json_t *extents;
@@ -342,13 +410,14 @@ bool snapshot_image_verify(struct snapshot_image *image, duration_ms until, bool
     json_object_foreach(streams_of(image), name, extents) {
         AUTO_STREAM struct snapshot_stream stream = stream_new(image, extents);
 
-        do {
+        for (struct chunk chunk; find_chunk(&stream, &chunk); pass_chunk(&stream, chunk)) {
+            if (chunk.offset < from)
+                continue;
             if (time_monotonic() >= until)
                 return true;
-            stream.begin = stream.end;
-            if (!snapshot_stream_refill(&stream, error))
+            if (!load_chunk(&stream, chunk, error))
                 return false;
-        } while (stream.begin < stream.end);
+        }
     }
     *read_all = true;
     return true;

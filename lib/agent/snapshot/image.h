@@ -8,6 +8,7 @@
  * Every call blocks for as long as the volume does. */
 #pragma once
 
+#include "agent/snapshot/spool.h"
 #include "base/digest.h"
 #include "base/envelope.h"
 #include "base/json.h"
@@ -32,16 +33,25 @@ DEFINE_CLEANUP(struct snapshot_image *, snapshot_image_free)
 /* What the taker wants the restorer to know: an object that is stored with the index. Borrowed. */
 json_t *snapshot_image_facts(const struct snapshot_image *image);
 
-/* Writes the index. The file is not synced. */
+/* Has chunks read back from `fd`, which it takes over, and authenticated, while later ones are
+ * written. Call it before the first. */
+void snapshot_image_read_back(struct snapshot_image *image, int fd, const struct envelope_key *key,
+                              struct snapshot_pace pace);
+
+/* Writes the index. The file is not synced. False too if a chunk was read back damaged. */
 bool snapshot_image_finish(struct snapshot_image *image, struct error *error);
+
+/* Of one that was finished: every chunk that begins before this offset was read back intact. */
+int64_t snapshot_image_checked(const struct snapshot_image *image);
 
 /* Of one that was opened. The digest covers the salt and the index. */
 int64_t snapshot_image_bytes(const struct snapshot_image *image);
 struct digest_text snapshot_image_digest(const struct snapshot_image *image);
 
-/* Authenticates every chunk, until time_monotonic() reaches `until`. False if one is damaged. */
-bool snapshot_image_verify(struct snapshot_image *image, duration_ms until, bool *read_all,
-                           struct error *error);
+/* Authenticates every chunk that begins at `from` or later, until time_monotonic() reaches `until`.
+ * False if one is damaged. */
+bool snapshot_image_verify(struct snapshot_image *image, int64_t from, duration_ms until,
+                           bool *read_all, struct error *error);
 
 /* One stream, being written or read. What is in `data`, from `begin` to `end`, awaits its turn. */
 struct snapshot_stream {

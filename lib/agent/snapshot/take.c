@@ -19,7 +19,8 @@ struct taking {
     struct snapshot_places places;
     struct snapshot_state state;
     struct snapshot_image *image;
-    int fd; /* the draft's, until it is synced */
+    int64_t bytes; /* about how many it will have */
+    int fd;        /* the draft's, until it is synced */
 };
 
 static void taking_clear(struct taking *taking)
@@ -53,6 +54,7 @@ static bool check(struct taking *taking, struct error *error)
                                                          snapshot_files_bytes(&taking->places)};
     if (!snapshot_room_check_memory(needs, error))
         return false;
+    taking->bytes = needs.bytes;
     taking->fd = snapshot_store_create_draft(taking->folder, taking->job, error);
     return taking->fd >= 0 &&
            snapshot_room_check_volume(needs, taking->fd, taking->deadline, error);
@@ -86,24 +88,42 @@ static bool write_state(struct taking *taking, const char *notice_id, struct err
            snapshot_stream_flush(&stream, error);
 }
 
+static duration_ms halfway(const struct taking *taking)
+{
+    return (time_monotonic() + taking->deadline) / 2;
+}
+
+/* The writing is slowed by its reading back only while it has as much time again to spare. */
+static bool create_image(struct taking *taking, struct error *error)
+{
+    const struct envelope_key *key = &taking->task->grant->key;
+
+    if (!(taking->image = snapshot_image_create(dup(taking->fd), key, error)))
+        return false;
+
+    int fd = snapshot_store_open(taking->folder, taking->job, SNAPSHOT_DRAFT, NULL);
+    if (fd >= 0)
+        snapshot_image_read_back(taking->image, fd, key,
+                                 (struct snapshot_pace){taking->bytes, halfway(taking)});
+    return true;
+}
+
 /* The job ran on until CRIU stopped it, so only then are its files and connections final. */
 static bool write_image(struct taking *taking, const char *notice_id, struct error *error)
 {
     const struct snapshot_task *task = taking->task;
 
-    taking->image = snapshot_image_create(dup(taking->fd), &task->grant->key, error);
     taking->state.clock_ms = snapshot_clock_ms();
 
     struct snapshot_criu_run run = {taking->image, task->work_folder, task->outputs,
                                     &task->traces->criu};
-    return taking->image && snapshot_criu_dump(&run, task->root, error) &&
-           snapshot_tree_check(task->root, error) &&
+    return snapshot_criu_dump(&run, task->root, error) && snapshot_tree_check(task->root, error) &&
            snapshot_files_pack(&taking->places, taking->image, error) &&
            write_state(taking, notice_id, error) && snapshot_image_finish(taking->image, error);
 }
 
-/* It is read as a restore would read it, while the volume catches up. Half of the time that is left
- * is kept for that. */
+/* It is opened as a restore would open it, and what has not been read back yet is, while the volume
+ * catches up. Half of the time that is left is kept for that. */
 static bool verify(struct taking *taking, struct checkpoint *result)
 {
     struct error *error = &result->reason;
@@ -113,8 +133,8 @@ static bool verify(struct taking *taking, struct checkpoint *result)
         fd < 0 ? NULL : snapshot_image_open(fd, &taking->task->grant->key, error);
     bool read_all;
 
-    if (!image ||
-        !snapshot_image_verify(image, (time_monotonic() + taking->deadline) / 2, &read_all, error))
+    if (!image || !snapshot_image_verify(image, snapshot_image_checked(taking->image),
+                                         halfway(taking), &read_all, error))
         return false;
     if (fsync(taking->fd) < 0)
         return error_errno(error, "cannot write it");
@@ -148,7 +168,7 @@ struct checkpoint snapshot_take_now(const struct snapshot_task *task, const char
 
     allow_stopping(true);
     if (check(&taking, &result.reason) && suspend_gpus(&taking, &result.reason) &&
-        write_image(&taking, notice_id, &result.reason))
+        create_image(&taking, &result.reason) && write_image(&taking, notice_id, &result.reason))
         verify(&taking, &result);
     return result;
 }

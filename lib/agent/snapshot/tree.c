@@ -75,16 +75,29 @@ bool snapshot_tree_lives(pid_t pid)
     return agent_process_number(pid, "status", "VmSize", 10) > 0;
 }
 
+/* Each reading of that file walks all of the process's pages, so there is only one. */
+static int64_t kibibytes_of(pid_t pid)
+{
+    static const char *const labels[] = {"Anonymous:", "Pss_Shmem:", "Swap:"};
+    AUTO_FREE char *path = mem_printf("/proc/%d/smaps_rollup", pid), *line = NULL;
+    AUTO_FILE FILE *sums = fopen(path, "re");
+    int64_t kibibytes = 0;
+
+    for (size_t room = 0; sums && getline(&line, &room, sums) > 0;)
+        for (size_t i = 0; i < COUNT_OF(labels); i++)
+            if (text_starts_with(line, labels[i]))
+                kibibytes += strtoll(line + strlen(labels[i]), NULL, 10);
+    return kibibytes;
+}
+
 /* CRIU writes a page that a fork shares with its parent for each of them. */
 int64_t snapshot_tree_bytes(pid_t root)
 {
-    static const char *const kinds[] = {"Anonymous", "Pss_Shmem", "Swap"};
     AUTO_LIST agent_pids tree = agent_process_tree(root);
     int64_t kibibytes = 0;
 
     LIST_EACH(pid, &tree)
-        for (size_t i = 0; i < COUNT_OF(kinds); i++)
-            kibibytes += agent_process_number(*pid, "smaps_rollup", kinds[i], 10);
+        kibibytes += kibibytes_of(*pid);
     return kibibytes * 1024;
 }
 

@@ -1,8 +1,14 @@
+#include "agent/process.h"
 #include "agent/snapshot/files.h"
 #include "base/file.h"
 #include "checkpoint/volume.h"
 
+#include <poll.h>
+#include <signal.h>
+#include <sys/resource.h>
+
 #define LARGE (2 * SNAPSHOT_CHUNK_BYTES + 7)
+#define SPOOLS (3 * SNAPSHOT_SPOOL_BYTES)
 #define IMAGE CLEANUP(snapshot_image_free_at) struct snapshot_image *image
 
 static const struct envelope_key key = {{1}};
@@ -50,7 +56,7 @@ static bool is_whole(void)
     IMAGE = reopen(&key);
     bool read_all = false;
 
-    return image && snapshot_image_verify(image, TIME_NEVER, &read_all, &error) && read_all;
+    return image && snapshot_image_verify(image, 0, TIME_NEVER, &read_all, &error) && read_all;
 }
 
 static void assert_stream(struct snapshot_image *image, const char *name, size_t size, int seed)
@@ -64,7 +70,8 @@ static void assert_stream(struct snapshot_image *image, const char *name, size_t
     ck_assert(!snapshot_stream_read(&stream, found, 1, &error));
 }
 
-static const size_t sizes[] = {1, SNAPSHOT_CHUNK_BYTES, 2 * SNAPSHOT_CHUNK_BYTES, LARGE};
+static const size_t sizes[] = {1, SNAPSHOT_CHUNK_BYTES, 2 * SNAPSHOT_CHUNK_BYTES, LARGE,
+                               SNAPSHOT_SPOOL_BYTES + 1};
 
 TEST_EACH(streams_that_were_written_together_are_read_back_apart, COUNT_OF(sizes))
 {
@@ -126,6 +133,129 @@ TEST(a_chunk_is_good_only_in_its_own_place)
 
     ck_assert(!is_whole());
     assert_contains(error.text, "damaged near byte 48");
+}
+
+/* Reading back. */
+
+static bool write_zeroes(struct snapshot_image *image, const char *name, size_t size)
+{
+    AUTO_STREAM struct snapshot_stream stream = snapshot_stream_create(image, name);
+    AUTO_FREE char *zeroes = mem_alloc(size, 1);
+
+    return snapshot_stream_write(&stream, zeroes, size, &error) &&
+           snapshot_stream_flush(&stream, &error);
+}
+
+static void flip_bit(off_t offset)
+{
+    AUTO_CLOSE int fd = open("image", O_RDWR);
+    char byte;
+
+    ck_assert(pread(fd, &byte, 1, offset) == 1);
+    byte ^= 1;
+    ck_assert(pwrite(fd, &byte, 1, offset) == 1);
+}
+
+static bool verify_from(int64_t offset)
+{
+    IMAGE = reopen(&key);
+    bool read_all = false;
+
+    return snapshot_image_verify(image, offset, TIME_NEVER, &read_all, &error) && read_all;
+}
+
+/* How far the thread gets is chance, so this holds for any distance. */
+TEST(what_was_not_read_back_beside_the_writing_is_afterwards)
+{
+    volume_enter();
+
+    IMAGE = create();
+    snapshot_image_read_back(image, open("image", O_RDONLY), &key,
+                             (struct snapshot_pace){0, TIME_NEVER});
+    ck_assert(write_zeroes(image, "a", SPOOLS) && write_zeroes(image, "b", 1) &&
+              snapshot_image_finish(image, &error));
+    ck_assert(is_whole());
+
+    int64_t chunk = SNAPSHOT_CHUNK_BYTES + 16, checked = snapshot_image_checked(image);
+    ck_assert(verify_from(checked));
+    flip_bit(48 + chunk);
+    ck_assert(!verify_from(48 + chunk));
+    ck_assert(verify_from(48 + 2 * chunk));
+}
+
+static int64_t count_threads(void)
+{
+    return agent_process_number(getpid(), "status", "Threads", 10);
+}
+
+/* The first volume gives back what was not written, and the second nothing until it is whole. */
+TEST_EACH(a_chunk_that_comes_back_damaged_fails_the_file_and_one_that_is_late_does_not, 2)
+{
+    volume_enter();
+
+    int64_t with_writer = count_threads() + 1;
+    IMAGE = create();
+    snapshot_image_read_back(image, open(round ? "/dev/null" : "/dev/zero", O_RDONLY), &key,
+                             (struct snapshot_pace){0, TIME_NEVER});
+    ck_assert(write_zeroes(image, "a", SPOOLS));
+    while (count_threads() > with_writer)
+        poll(NULL, 0, 1);
+    ck_assert_int_eq(snapshot_image_finish(image, &error), round);
+    ck_assert_int_eq(snapshot_image_checked(image), 0);
+    if (!round)
+        assert_contains(error.text, "damaged near byte 48");
+}
+
+static bool tell_piece(void *context, int64_t offset, size_t size)
+{
+    const int *ends = context;
+    struct stat status;
+    int64_t end = offset + (int64_t)size;
+
+    return stat("image", &status) == 0 && status.st_size >= end &&
+           write(ends[1], &end, sizeof(end)) == sizeof(end);
+}
+
+TEST_EACH(pieces_are_read_back_in_order_once_written_unless_time_is_short, 2)
+{
+    volume_enter();
+
+    AUTO_CLOSE int fd = open("image", O_WRONLY | O_CREAT, 0600);
+    struct snapshot_spool *spool = snapshot_spool_new(fd);
+    AUTO_FREE char *piece = mem_alloc(LARGE, 1);
+    int ends[2];
+    int64_t end;
+
+    ck_assert(pipe(ends) == 0);
+    snapshot_spool_set_reader(spool, tell_piece, ends,
+                              (struct snapshot_pace){SPOOLS, round ? -1 : TIME_NEVER});
+    for (int i = 0; i < 40; i++) {
+        ck_assert(snapshot_spool_write(spool, piece, LARGE, &error));
+        snapshot_spool_read_back(spool, LARGE);
+    }
+    for (size_t i = 1; !round && i < 40; i++)
+        ck_assert(read(ends[0], &end, sizeof(end)) == sizeof(end) && end == (int64_t)(i * LARGE));
+    ck_assert(snapshot_spool_finish(spool, &error));
+    ck_assert(!round || poll(&(struct pollfd){ends[0], POLLIN, 0}, 1, 0) == 0);
+    snapshot_spool_free(spool);
+}
+
+static const size_t rooms[] = {SNAPSHOT_SPOOL_BLOCK_BYTES + 1, SPOOLS};
+
+TEST_EACH(a_volume_that_fills_at_any_point_fails_the_file, COUNT_OF(rooms))
+{
+    struct rlimit own;
+
+    volume_enter();
+    signal(SIGXFSZ, SIG_IGN);
+    getrlimit(RLIMIT_FSIZE, &own);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){rooms[round], own.rlim_max});
+
+    IMAGE = create();
+    bool is_written = write_zeroes(image, "a", SPOOLS) && snapshot_image_finish(image, &error);
+    setrlimit(RLIMIT_FSIZE, &own);
+    ck_assert(!is_written);
+    assert_contains(error.text, "cannot write it: File too large");
 }
 
 /* Files. */
