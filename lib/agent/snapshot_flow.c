@@ -18,6 +18,8 @@
 #define REPORT_MARGIN (2 * SECOND_MS)
 /* For the key, or for an earlier step to end, while the job has not been told. */
 #define LONGEST_WAIT (30 * SECOND_MS)
+/* A job that fails so soon after CRIU was killed may have been harmed by that. */
+#define AFTERMATH MINUTE_MS
 
 enum step {
     STEP_LOOKING, /* whether the folder has any snapshot. If not, the start waits for no key. */
@@ -200,6 +202,8 @@ static void end_taking(struct agent *agent, const struct snapshot_news *news)
 static void end_thawing(struct agent *agent, const struct snapshot_news *news)
 {
     agent->snapshots->has_litter = true;
+    if (agent->snapshots->task.traces->criu.killed_at)
+        log_warn("CRIU did not let the job go, and was killed");
     if (agent->job.pid && news->found.verdict != CHECKPOINT_VALID) {
         log_error("the job cannot go on; it will start again", "reason", news->found.reason.text);
         agent->snapshots->is_broken = true;
@@ -239,6 +243,18 @@ static void cut_off(struct agent *agent, const char *reason)
     give_up(agent, reason);
 }
 
+static void cut_off_late(struct agent *agent)
+{
+    duration_ms stalled = agent->snapshots->task.traces->criu.stalled;
+    AUTO_FREE char *hang = mem_printf("CRIU made no progress for %s, and the time ran out",
+                                      duration_format(stalled).text);
+
+    cut_off(agent, stalled >= SNAPSHOT_CRIU_STALL
+                       ? hang
+                       : "it was not whole in the time that the notice leaves for it; use a class "
+                         "with more notice, or a faster volume");
+}
+
 static bool is_wanted(const struct agent *agent)
 {
     return agent->phase == PHASE_RUNNING && agent->job.pid && !agent->stop_signal &&
@@ -256,8 +272,7 @@ static void on_timer(evutil_socket_t fd UNUSED, short what UNUSED, void *context
         error_set(&snapshots->missed, no_key);
         snapshots->step = STEP_IDLE;
     } else if (snapshots->step == STEP_TAKING && !snapshots->cut_off.text[0]) {
-        cut_off(agent, "it was not whole in the time that the notice leaves for it; use a class "
-                       "with more notice, or a faster volume");
+        cut_off_late(agent);
     } else if (is_wanted(agent)) {
         give_up(agent,
                 snapshots->grant.spec ? "an earlier snapshot was still being undone" : no_key);
@@ -407,6 +422,16 @@ int agent_snapshots_note_exit(struct agent *agent, int code)
     return agent->stop_signal ? AGENT_KILLED_BY(agent->stop_signal) : code;
 }
 
+/* An exit that may be an answer to the notice leads to a new start as it is. */
+static bool may_be_harmed(const struct agent *agent)
+{
+    duration_ms killed_at = agent->snapshots->task.traces->criu.killed_at;
+
+    return killed_at > agent->job.started && agent->exit_code &&
+           agent->exited - killed_at < AFTERMATH &&
+           !agent_exit_may_be_answer(&agent->exit_state, agent->exit_code, agent->exited);
+}
+
 /* A restored job may have missed a connection, or something else that no check knows of. Without
  * the snapshot it would have started from its own checkpoint, and so it now does. */
 bool agent_snapshots_broke_job(struct agent *agent)
@@ -415,7 +440,7 @@ bool agent_snapshots_broke_job(struct agent *agent)
 
     if (!snapshots || agent->stop_signal)
         return false;
-    if (snapshots->is_broken) {
+    if (snapshots->is_broken || may_be_harmed(agent)) {
         snapshots->is_broken = false;
         return true;
     }

@@ -2,6 +2,7 @@
 longer for it, and the receipt says why."""
 
 import shutil
+import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
@@ -152,6 +153,94 @@ def test_a_job_goes_on_when_its_claim_goes_in_mid_snapshot(cohort: Cohort) -> No
     wait_for_snapshot(loan, "Restored", 2)
 
 
+# The real CRIU hangs in a dump as it passes on the first pages, with its code in the job.
+HANGS = """#!/bin/sh
+if [ -e /checkpoints/hang ]; then
+    [ "$1" = restore ] && exec sleep infinity
+    export LD_PRELOAD=/gpu/hang.so
+fi
+exec {0}/loader --library-path {0} {0}/criu "$@"
+"""
+SPLICE = """#include <stdio.h>
+#include <unistd.h>
+void splice(void) { for (rename("/checkpoints/hang", "/checkpoints/hung");;) pause(); }
+"""
+
+
+def give_criu_that_can_hang(scene: Scene, job: Object, resume_timeout: str) -> None:
+    program = scene.gpu_folder / "criu"
+    program.write_text(HANGS.format(criu.folder()))
+    program.chmod(0o755)
+    command = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", str(scene.gpu_folder / "hang.so")]
+    subprocess.run(command, input=SPLICE, text=True, check=True)
+    main_of(job)["env"].append({"name": "RECLAIM_CRIU", "value": "/gpu/criu"})
+    main_of(job)["command"].insert(2, f"--resume-timeout={resume_timeout}")
+
+
+def hang_criu(_: Scene, loan: Job) -> None:
+    (loan.checkpoints / "hang").touch()
+
+
+def hang_in_dump(scene: Scene, resume_timeout: str = "1h", after: str = "") -> tuple[Job, Job]:
+    """The loan, frozen, and the claim."""
+    scene.set_gpu()
+    job = scene.manifest(counter(after=after))
+    give_criu_that_can_hang(scene, job, resume_timeout)
+    loan = scene.start(job)
+    hang_criu(scene, loan)
+    claim = scene.claim()
+    wait_for("CRIU to hang", (loan.checkpoints / "hung").exists, detail=loan.describe)
+    return loan, claim
+
+
+def test_a_job_goes_on_when_its_claim_goes_though_criu_hangs(cohort: Cohort) -> None:
+    scene = Scene.lend(cohort)
+    loan, claim = hang_in_dump(scene)
+
+    claim.delete()
+    loan.wait_for_phase("Withdrawn")
+    loan.wait_for_output("CRIU did not let the job go")
+    wait_for_steps(loan)
+    wait_for_deletion(loan)
+
+    scene.evict(loan).delete()
+    wait_for_snapshot(loan, "Restored", 2)
+    wait_for_steps(loan)
+    assert_never_interrupted(loan)
+
+
+@long
+@pytest.mark.parametrize(
+    ("notice", "resume_timeout", "cause"),
+    [("10m", "30s", "CRIU made no progress for 7"), ("40s", "1h", "s, and the time ran out")],
+)
+def test_a_job_that_criu_hangs_on_runs_on_is_told_and_saves_by_itself(
+    cohort: Cohort, notice: str, resume_timeout: str, cause: str
+) -> None:
+    loan, claim = hang_in_dump(Scene.lend(cohort, notice), resume_timeout)
+
+    assert cause in dig(wait_for_snapshot(loan, "NotTaken"), "snapshot.reason")
+    wait_for_steps(loan)
+    save(loan, 7)
+    claim.wait_running()
+    assert dig(loan.recalls()[0], "status.checkpoint.step") == 7
+    assert_never_interrupted(loan)
+
+
+@long
+def test_a_job_that_fails_soon_after_criu_was_killed_starts_again_once(cohort: Cohort) -> None:
+    fails = "os.unlink('/checkpoints/finish'); raise SystemExit(3)"
+    loan, claim = hang_in_dump(Scene.lend(cohort), after=fails)
+
+    (loan.checkpoints / "finish").touch()
+    claim.delete()
+    wait_for("it to begin again", lambda: loan.output().count("began from None") == 2)
+    assert len(loan.pods()) == 1
+
+    (loan.checkpoints / "finish").touch()
+    wait_for("it to fail", lambda: dig(loan.pods(), "0.status.phase") == "Failed")
+
+
 def damage(_: Scene, loan: Job) -> None:
     (file,) = files(loan)
     content = bytearray(file.read_bytes())
@@ -162,16 +251,6 @@ def damage(_: Scene, loan: Job) -> None:
 def move_tag(scene: Scene, _: Job) -> None:
     image = scene.cohort.run.image_id(f"image-of-{scene.borrower.namespace}")
     with_parent(image).write_text("example.com/job@sha256:2222")
-
-
-def hang_criu(_: Scene, loan: Job) -> None:
-    (loan.checkpoints / "hang").touch()
-
-
-HANGS = """#!/bin/sh
-[ "$1" = restore ] && [ -e /checkpoints/hang ] && exec sleep infinity
-exec {0}/loader --library-path {0} {0}/criu "$@"
-"""
 
 
 @pytest.mark.parametrize(
@@ -196,11 +275,7 @@ def test_a_job_whose_snapshot_cannot_be_restored_starts_from_its_own_checkpoint(
     scene.set_gpu()
     job = scene.manifest(counter("os.mkdir('/tmp/made-once'); os.mkdir('/scratch/made-once')"))
     if change is hang_criu or "answer" in cause:
-        program = scene.gpu_folder / "criu"
-        program.write_text(HANGS.format(criu.folder()))
-        program.chmod(0o755)
-        main_of(job)["env"].append({"name": "RECLAIM_CRIU", "value": "/gpu/criu"})
-        main_of(job)["command"].insert(2, "--resume-timeout=30s")
+        give_criu_that_can_hang(scene, job, "30s")
     loan = scene.start(job)
     save(loan, 3, asked=False)
     wait_for("its report", lambda: dig(loan.agents(), "0.status.checkpoint.step") == 3)

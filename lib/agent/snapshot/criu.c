@@ -2,13 +2,13 @@
 
 #include "agent/environment.h"
 #include "agent/process.h"
+#include "agent/snapshot/tree.h"
 #include "base/file.h"
 #include "base/list.h"
 #include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <linux/capability.h>
 #include <poll.h>
 #include <signal.h>
@@ -28,6 +28,8 @@
 #define MOST_LOG_BYTES ((size_t)1024 * 1024)
 #define QUOTED_ERRORS 3
 #define QUOTED_BYTES 250
+#define TICK_MS 500
+#define LONGEST_RELEASE (10 * SECOND_MS)
 #define FIRST_OUTPUT 3 /* the descriptor at which CRIU finds the job's first pipe */
 
 /* Finding it. */
@@ -273,7 +275,26 @@ static bool hand_out(struct transfer *transfer, bool *is_over, struct error *err
     return true;
 }
 
-static bool take_turn(struct server *server, duration_ms patience, struct error *error)
+/* A dump may be silent for long, while it walks a large address space. A restore always has
+ * something to ask for. */
+static bool await_any(const struct server *server, struct pollfd *wanted, size_t count,
+                      struct error *error)
+{
+    struct snapshot_criu_traces *traces = server->run->traces;
+
+    for (int64_t used_ns = 0; poll(wanted, count, TICK_MS) == 0;) {
+        bool works = server->dumps && snapshot_tree_has_worked(traces->pid, &used_ns);
+
+        traces->stalled = works ? 0 : traces->stalled + TICK_MS;
+        if (!works && traces->stalled >= server->run->patience)
+            return error_set(error, "CRIU made no progress for %s",
+                             duration_format(server->run->patience).text);
+    }
+    traces->stalled = 0;
+    return true;
+}
+
+static bool take_turn(struct server *server, struct error *error)
 {
     size_t count = server->transfers.count, kept = 0;
     AUTO_FREE struct pollfd *wanted = mem_alloc(count + 3, sizeof(*wanted));
@@ -286,8 +307,8 @@ static bool take_turn(struct server *server, duration_ms patience, struct error 
     others[0] = (struct pollfd){server->listener, POLLIN, 0};
     others[1] = (struct pollfd){server->connection, POLLIN, 0};
     others[2] = (struct pollfd){server->has_exited ? -1 : server->process, POLLIN, 0};
-    if (poll(wanted, count + 3, patience > INT_MAX ? -1 : (int)patience) == 0)
-        return error_set(error, "CRIU made no progress for %s", duration_format(patience).text);
+    if (!await_any(server, wanted, count + 3, error))
+        return false;
 
     for (size_t i = 0; i < count; i++) {
         struct transfer *transfer = &server->transfers.items[i];
@@ -371,8 +392,28 @@ __attribute__((noreturn)) static void become_criu(const struct server *server, c
     _exit(EXIT_FAILURE);
 }
 
+/* With its streamer gone CRIU fails, and leaves the job as it found it, so it has time for that. If
+ * it is killed instead, the kernel ends its tracing, and its code in the job puts the registers
+ * back and stays there unused. Only while that code is being put in or taken out would the job
+ * crash. */
+void snapshot_criu_release(struct snapshot_criu_traces *traces)
+{
+    AUTO_CLOSE int process = traces->pid ? pidfd_open(traces->pid, 0) : -1;
+    struct pollfd exited = {process, POLLIN, 0};
+    duration_ms waited = 0, stalled = 0;
+
+    for (int64_t used_ns = 0; process >= 0 && poll(&exited, 1, TICK_MS) <= 0;) {
+        waited += TICK_MS;
+        stalled = snapshot_tree_has_worked(traces->pid, &used_ns) ? 0 : stalled + TICK_MS;
+        if (stalled >= SNAPSHOT_CRIU_STALL || waited >= LONGEST_RELEASE) {
+            traces->killed_at = time_monotonic();
+            snapshot_tree_signal(traces->pid, SIGKILL);
+        }
+    }
+}
+
 static bool run_criu(const struct snapshot_criu_run *run, const char *const *words,
-                     duration_ms patience, struct error *error)
+                     struct error *error)
 {
     CLEANUP(server_clear)
     struct server server = {run, text_equal(words[0], "dump"),          -1,
@@ -387,20 +428,22 @@ static bool run_criu(const struct snapshot_criu_run *run, const char *const *wor
     if (pid < 0)
         return error_errno(error, "cannot start CRIU");
     if (pid == 0) {
-        *run->running = getpid();
+        run->traces->pid = getpid();
         become_criu(&server, criu, words);
     }
-    *run->running = pid;
+    run->traces->pid = pid;
     server.process = pidfd_open(pid, 0);
 
     bool is_well = server.process >= 0 || error_errno(error, "cannot follow CRIU");
     while (is_well && !is_served(&server))
-        is_well = take_turn(&server, patience, error);
+        is_well = take_turn(&server, error);
     hang_up(&server);
-    if (!is_well && !server.dumps)
+    if (server.dumps)
+        snapshot_criu_release(run->traces);
+    else if (!is_well)
         kill(pid, SIGKILL);
     waitpid(pid, &status, 0);
-    *run->running = 0;
+    run->traces->pid = 0;
     if (!is_well || !status)
         return is_well;
 
@@ -426,7 +469,7 @@ bool snapshot_criu_dump(const struct snapshot_criu_run *run, pid_t root, struct 
 
     json_object_set_new(snapshot_image_facts(run->image), "outputs",
                         json_pack("[I,I]", inode_of(run->outputs[0]), inode_of(run->outputs[1])));
-    return run_criu(run, words, TIME_NEVER, error);
+    return run_criu(run, words, error);
 }
 
 static char *inherit_output(const struct snapshot_criu_run *run, int which)
@@ -437,11 +480,10 @@ static char *inherit_output(const struct snapshot_criu_run *run, int which)
                       json_integer_value(json_array_get(inodes, (size_t)which)));
 }
 
-bool snapshot_criu_restore(const struct snapshot_criu_run *run, duration_ms patience,
-                           struct error *error)
+bool snapshot_criu_restore(const struct snapshot_criu_run *run, struct error *error)
 {
     AUTO_FREE char *out = inherit_output(run, 0), *err = inherit_output(run, 1);
 
     return run_criu(run, (const char *const[]){"restore", "--restore-detached", out, err, NULL},
-                    patience, error);
+                    error);
 }

@@ -16,21 +16,34 @@ char *snapshot_criu_find(struct error *error);
 /* Whether this process could run it at all. The error gives the remedy. */
 bool snapshot_criu_check(struct error *error);
 
+/* What outlasts the process that runs it. */
+struct snapshot_criu_traces {
+    pid_t pid;             /* while it runs */
+    duration_ms stalled;   /* for so long it has made no progress */
+    duration_ms killed_at; /* by time_monotonic(), if that was while it may have held the job */
+};
+
+/* Once it has nobody to wait for, or its time is up, one that has stalled for so long has hung. */
+#define SNAPSHOT_CRIU_STALL (2 * SECOND_MS)
+
 struct snapshot_criu_run {
     struct snapshot_image *image;
     const char *work_folder; /* is made, on the node, and removed again */
     const int *outputs;      /* the write ends of the job's two pipes */
-    pid_t *running;          /* has CRIU's pid while that runs */
+    duration_ms patience;    /* with a CRIU that makes no progress */
+    struct snapshot_criu_traces *traces;
 };
 
 /* Leaves the tree stopped if it succeeds, and running if it fails. Should the caller die, CRIU
- * fails and lets the tree go: to kill CRIU itself would leave its code in the job. */
+ * fails too, and another process must call snapshot_criu_release. */
 bool snapshot_criu_dump(const struct snapshot_criu_run *run, pid_t root, struct error *error);
 
-/* Leaves the tree stopped, as a child of the nearest subreaper. It gives up on a CRIU that asks for
- * nothing for `patience`. After a failure the caller must kill whatever descends from it. */
-bool snapshot_criu_restore(const struct snapshot_criu_run *run, duration_ms patience,
-                           struct error *error);
+/* Returns when the CRIU of a dump that was given up has let the tree go, or been killed. */
+void snapshot_criu_release(struct snapshot_criu_traces *traces);
+
+/* Leaves the tree stopped, as a child of the nearest subreaper. After a failure the caller must
+ * kill whatever descends from it. */
+bool snapshot_criu_restore(const struct snapshot_criu_run *run, struct error *error);
 
 /* Removes what a run that was cut off has left. */
 void snapshot_criu_tidy(const char *work_folder);

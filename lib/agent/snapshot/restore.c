@@ -82,11 +82,11 @@ static void mend_deadlines(const struct snapshot_state *state)
 static bool revive(const struct snapshot_task *task, struct snapshot_image *image,
                    const struct snapshot_state *state, struct error *error)
 {
-    struct snapshot_criu_run run = {image, task->work_folder, task->outputs, &task->traces->criu};
+    struct snapshot_criu_run run = snapshot_plan_criu(task, image);
 
     redirect(state->known_paths.notice, task->own_paths.notice);
     redirect(state->known_paths.word, task->own_paths.word);
-    if (!snapshot_criu_restore(&run, task->settings->resume_timeout / 4, error))
+    if (!snapshot_criu_restore(&run, error))
         return false;
     task->traces->root = state->root;
     mend_deadlines(state);

@@ -78,6 +78,13 @@ int64_t snapshot_clock_ms(void)
     return now.tv_sec * SECOND_MS + now.tv_nsec / 1000000;
 }
 
+struct snapshot_criu_run snapshot_plan_criu(const struct snapshot_task *task,
+                                            struct snapshot_image *image)
+{
+    return (struct snapshot_criu_run){image, task->work_folder, task->outputs,
+                                      task->settings->resume_timeout / 4, &task->traces->criu};
+}
+
 duration_ms snapshot_driver_patience(const struct snapshot_task *task, int64_t bytes)
 {
     return task->settings->resume_timeout / 2 + bytes / SLOWEST_GPU_BYTES_PER_MS;

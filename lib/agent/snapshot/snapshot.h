@@ -4,6 +4,7 @@
 #pragma once
 
 #include "agent/settings.h"
+#include "agent/snapshot/criu.h"
 #include "agent/snapshot/gpu.h"
 #include "agent/snapshot/grant.h"
 #include "agent/snapshot/image.h"
@@ -11,7 +12,7 @@
 
 /* What a worker has done to the job, so that the next can undo it. It is in shared memory. */
 struct snapshot_traces {
-    pid_t criu; /* while it runs */
+    struct snapshot_criu_traces criu;
     pid_t root; /* once a restore has begun */
     struct snapshot_suspended suspended;
 };
@@ -67,6 +68,9 @@ struct snapshot_state {
 };
 
 int64_t snapshot_clock_ms(void);
+
+struct snapshot_criu_run snapshot_plan_criu(const struct snapshot_task *task,
+                                            struct snapshot_image *image);
 
 /* For the driver to move so many bytes. */
 duration_ms snapshot_driver_patience(const struct snapshot_task *task, int64_t bytes);

@@ -7,9 +7,7 @@
 #include "agent/snapshot/tree.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
-#include <sys/pidfd.h>
 #include <unistd.h>
 
 struct taking {
@@ -115,8 +113,7 @@ static bool write_image(struct taking *taking, const char *notice_id, struct err
 
     taking->state.clock_ms = snapshot_clock_ms();
 
-    struct snapshot_criu_run run = {taking->image, task->work_folder, task->outputs,
-                                    &task->traces->criu};
+    struct snapshot_criu_run run = snapshot_plan_criu(task, taking->image);
     return snapshot_criu_dump(&run, task->root, error) && snapshot_tree_check(task->root, error) &&
            snapshot_files_pack(&taking->places, taking->image, error) &&
            write_state(taking, notice_id, error) && snapshot_image_finish(taking->image, error);
@@ -173,18 +170,9 @@ struct checkpoint snapshot_take_now(const struct snapshot_task *task, const char
     return result;
 }
 
-/* With its streamer gone CRIU fails, and lets the job go. */
-static void await_criu(pid_t pid)
-{
-    AUTO_CLOSE int process = pid ? pidfd_open(pid, 0) : -1;
-
-    if (process >= 0)
-        poll(&(struct pollfd){process, POLLIN, 0}, 1, -1);
-}
-
 bool snapshot_thaw(const struct snapshot_task *task, struct error *error)
 {
-    await_criu(task->traces->criu);
+    snapshot_criu_release(&task->traces->criu);
     snapshot_criu_tidy(task->work_folder);
     if (task->root) {
         snapshot_tree_drop_links(task->root);

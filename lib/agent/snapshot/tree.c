@@ -14,6 +14,7 @@
 #include <sys/pidfd.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #define LOWEST_PID 1000
@@ -99,6 +100,22 @@ int64_t snapshot_tree_bytes(pid_t root)
     LIST_EACH(pid, &tree)
         kibibytes += kibibytes_of(*pid);
     return kibibytes * 1024;
+}
+
+bool snapshot_tree_has_worked(pid_t root, int64_t *used_ns)
+{
+    AUTO_LIST agent_pids tree = agent_process_tree(root);
+    int64_t before = *used_ns;
+
+    *used_ns = 0;
+    LIST_EACH(pid, &tree) {
+        struct timespec used;
+        clockid_t clock;
+
+        if (clock_getcpuclockid(*pid, &clock) == 0 && clock_gettime(clock, &used) == 0)
+            *used_ns += used.tv_sec * 1000000000 + used.tv_nsec;
+    }
+    return *used_ns != before;
 }
 
 /* Connections. */

@@ -20,6 +20,9 @@ bool snapshot_tree_lives(pid_t pid);
 /* About how much CRIU would write for them. */
 int64_t snapshot_tree_bytes(pid_t root);
 
+/* Whether they have used the CPU since the last call with `used_ns`, which begins as 0. */
+bool snapshot_tree_has_worked(pid_t root, int64_t *used_ns);
+
 /* False for what is known not to come back: another user's process, an io_uring, or a connection
  * that is in use. A connection that has long been silent is given back closed. */
 bool snapshot_tree_check(pid_t root, struct error *error);
