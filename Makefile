@@ -49,14 +49,14 @@ VERSIONED := $(shell grep -rls --include='*.c' RECLAIMD_VERSION cmd lib)
 LANGUAGE = -std=gnu17 -D_GNU_SOURCE -Ilib $(shell pkg-config --cflags $(PACKAGES)) \
 	$(if $(filter $<,$(VERSIONED)),-DRECLAIMD_VERSION='"$(VERSION)"')
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
-LIBRARIES = -Wl,--as-needed,-z,relro,-z,now $(shell pkg-config --libs $(PACKAGES)) -lm
+LIBRARIES = -Wl,--as-needed,-z,relro,-z,now $(shell pkg-config --libs $(PACKAGES) libcjson) -lm
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 PROGRAMS := $(notdir $(wildcard cmd/*))
 SUITES := $(notdir $(patsubst %/,%,$(wildcard test/unit/*/)))
 
-# $(call objects,FLAVOUR,FOLDERS). lib/direct takes the place of libcurl.
-objects = $(patsubst %.c,$(BUILD)/$1/%.o,$(filter-out $(if $(filter lib/direct,$2),lib/http/curl%), \
+# $(call objects,FLAVOUR,FOLDERS). lib/direct takes the place of libcurl and cJSON.
+objects = $(patsubst %.c,$(BUILD)/$1/%.o,$(filter-out $(if $(filter lib/direct,$2),lib/http/curl% lib/base/json_load.c), \
 	$(wildcard $(addsuffix /*.c,$2) $(addsuffix /*/*.c,$(filter lib/%,$2)))))
 layer = $(word 2,$(subst /, ,$<))
 

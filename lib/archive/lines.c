@@ -8,7 +8,7 @@
 
 #define WHITE_SPACE " \t\r\n"
 
-/* An entry is parsed whole, which takes several times its size. */
+/* A value is kept whole until it ends. */
 #define MOST_ENTRY_BYTES ((size_t)256 << 20)
 
 void archive_complain(const struct archive_walk *walk, struct archive_place place,
@@ -24,17 +24,18 @@ void archive_complain(const struct archive_walk *walk, struct archive_place plac
 }
 
 /* A key that is there twice could show a person one value and the seal another. */
-static json_t *parse(const struct archive_walk *walk, struct archive_place place, size_t offset,
-                     const char *text, size_t size)
+static json_t *parse(const struct archive_walk *walk, struct archive_entry entry)
 {
+    size_t flags = JSON_REJECT_DUPLICATES | (entry.is_item ? JSON_DECODE_ANY : 0);
     json_error_t why;
-    json_t *value = json_loadb(text, size, JSON_REJECT_DUPLICATES, &why);
+    json_t *value =
+        (walk->is_quick ? jsonx_load : json_loadb)(entry.text.data, entry.text.size, flags, &why);
 
     if (value)
         return value;
-    place.line += why.line > 1 && why.column > 0 ? (size_t)why.line - 1 : 0;
-    archive_complain(walk, place, "torn line, at byte %zu: %s", offset + (size_t)why.position,
-                     why.text);
+    entry.place.line += why.line > 1 && why.column > 0 ? (size_t)why.line - 1 : 0;
+    archive_complain(walk, entry.place, "torn line, at byte %zu: %s",
+                     entry.offset + (size_t)why.position, why.text);
     return NULL;
 }
 
@@ -65,31 +66,75 @@ static const char *unreadable_heading(const json_t *record)
     return NULL;
 }
 
-static void hand_over(const struct archive_walk *walk, struct archive_place place, json_t *value)
+void archive_walk_entry(const struct archive_walk *walk, const struct archive_entry *entry)
 {
+    json_auto_t *value = parse(walk, *entry);
     const char *heading = unreadable_heading(value);
 
+    if (!value)
+        return;
     if (archive_kind_of(value) == ARCHIVE_NO_RECORD)
-        archive_complain(walk, place, "this is no receipt");
+        archive_complain(walk, entry->place, "this is no receipt");
     else if (heading)
-        archive_complain(walk, place, "%s is of the wrong type, so the record is left out",
+        archive_complain(walk, entry->place, "%s is of the wrong type, so the record is left out",
                          heading);
     else
-        walk->on_record(walk->context, place, value);
+        walk->on_record(walk->context, entry->place, value);
 }
 
-static void read_entry(const struct archive_walk *walk, struct archive_place place, size_t offset,
+static void hand_over(const struct archive_walk *walk, const struct archive_entry *entry)
+{
+    if (walk->on_entry)
+        walk->on_entry(walk->context, entry);
+    else
+        archive_walk_entry(walk, entry);
+}
+
+/* Whether the text is an array or a List, and sound but for what is inside its items. */
+static bool find_items(struct json_span text, json_spans *items)
+{
+    struct json_span array = json_span_trim(text);
+
+    if (array.size && *array.data == '[')
+        return json_span_items(array, items);
+    if (!memmem(text.data, text.size, "\"items\"", strlen("\"items\"")))
+        return false;
+    array = json_span_member(text, "items");
+    if (!json_span_items(array, items))
+        return false;
+
+    AUTO_FREE struct http_buffer rest = {0};
+    size_t inside = (size_t)(array.data - text.data) + 1, after = inside + array.size - 2;
+    http_buffer_add(&rest, text.data, inside);
+    http_buffer_add(&rest, text.data + after, text.size - after);
+
+    json_auto_t *list = json_loadb(rest.data, rest.size, JSON_REJECT_DUPLICATES, NULL);
+    return text_ends_with(jsonx_string(list, "kind") ?: "", "List");
+}
+
+static size_t count_lines(const char *at, const char *end)
+{
+    size_t count = 0;
+
+    for (; (at = memchr(at, '\n', (size_t)(end - at))); at++)
+        count++;
+    return count;
+}
+
+static void read_value(const struct archive_walk *walk, struct archive_place place, size_t offset,
                        const char *text, size_t size)
 {
-    json_auto_t *value = parse(walk, place, offset, text, size);
-    bool is_list = text_ends_with(jsonx_string(value, "kind") ?: "", "List");
-    const json_t *items = is_list ? json_object_get(value, "items") : value;
+    struct archive_entry entry = {place, offset, {text, size}, false};
+    AUTO_LIST json_spans items = {0};
 
-    if (json_is_array(items)) {
-        JSON_EACH(item, items)
-            hand_over(walk, place, item);
-    } else if (value) {
-        hand_over(walk, place, value);
+    if (!find_items(entry.text, &items)) {
+        hand_over(walk, &entry);
+        return;
+    }
+    LIST_EACH(item, &items) {
+        place.line += count_lines(entry.text.data, item->data);
+        entry = (struct archive_entry){place, offset + (size_t)(item->data - text), *item, true};
+        hand_over(walk, &entry);
     }
 }
 
@@ -167,14 +212,14 @@ bool archive_walk_file(const struct archive_walk *walk, FILE *file, const char *
         if (start ? !is_only(line, "}]") : is_only(line, "{[") && is_indented_next(&input))
             continue;
         if (strspn(entry.data, WHITE_SPACE) < entry.size)
-            read_entry(walk, place, offset, entry.data, entry.size);
+            read_value(walk, place, offset, entry.data, entry.size);
         offset += entry.size;
         entry.size = 0;
     }
     if (ferror(file) || !feof(file))
         return error_errno(error, "cannot read %s", source);
     if (entry.size)
-        read_entry(walk, place, offset, entry.data, entry.size);
+        read_value(walk, place, offset, entry.data, entry.size);
     return true;
 }
 
@@ -204,7 +249,7 @@ bool archive_walk_segment(const struct archive_walk *walk, const char *path,
     if (!intact)
         archive_complain(walk, whole, "its bytes do not match its name: it was changed or cut");
 
-    json_auto_t *first = parse(walk, place, 0, data, at);
+    json_auto_t *first = parse(walk, (struct archive_entry){place, .text = {data, at}});
     const json_t *header = archive_kind_of(first) == ARCHIVE_SEGMENT_HEADER ? first : NULL;
     int64_t format = jsonx_integer(header, "spec.format", 0);
 
@@ -225,7 +270,7 @@ bool archive_walk_segment(const struct archive_walk *walk, const char *path,
     for (size_t length; at < size; at += length) {
         length = line_length(data + at, size - at);
         place.line++;
-        read_entry(walk, place, at, data + at, length);
+        read_value(walk, place, at, data + at, length);
     }
     return true;
 }

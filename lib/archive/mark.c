@@ -16,17 +16,31 @@ instant_ms archive_marked_at(const json_t *receipt)
     return seconds > 0 && seconds < TIME_NEVER / SECOND_MS ? seconds * SECOND_MS : TIME_UNSET;
 }
 
+static char *stored_as(const json_t *receipt, struct digest_text digest)
+{
+    return mem_printf("%s/%s", jsonx_string(receipt, "metadata.uid") ?: "", digest.text);
+}
+
 char *archive_stored_as(const json_t *receipt)
 {
-    return mem_printf("%s/%s", jsonx_string(receipt, "metadata.uid") ?: "",
-                      archive_content_digest(receipt).text);
+    return stored_as(receipt, archive_content_digest(receipt));
 }
 
 enum archive_change archive_change_of(const json_t *receipt)
 {
+    return archive_change_in(receipt, (struct json_span){0});
+}
+
+enum archive_change archive_change_in(const json_t *receipt, struct json_span text)
+{
     const char *then = jsonx_annotation(receipt, ARCHIVE_STORED_ANNOTATION);
 
     if (!then || !archive_is_marked(receipt))
+        return ARCHIVE_UNCHANGED;
+
+    AUTO_FREE char *spelled =
+        text.size ? stored_as(receipt, archive_spelled_digest(receipt, text)) : NULL;
+    if (text_equal(then, spelled))
         return ARCHIVE_UNCHANGED;
 
     AUTO_FREE char *now = archive_stored_as(receipt);

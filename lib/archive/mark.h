@@ -24,3 +24,6 @@ enum archive_change {
 /* What has become of a receipt since it was marked. This needs neither the store nor a key, and so
  * shows only a change that left the mark alone. */
 enum archive_change archive_change_of(const json_t *receipt);
+
+/* The same, and quicker unless `text`, from which the receipt was parsed, is empty. */
+enum archive_change archive_change_in(const json_t *receipt, struct json_span text);

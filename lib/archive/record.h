@@ -10,6 +10,7 @@
 #include "archive/key.h"
 #include "base/digest.h"
 #include "base/json.h"
+#include "base/json_span.h"
 
 #define ARCHIVE_FORMAT 1
 #define ARCHIVE_API_VERSION "reclaimd.io/v1alpha1"
@@ -46,6 +47,11 @@ char *archive_identity_of(const json_t *record);
 /* Tells two versions of a record apart. It leaves out what a restored backup renews, and whether it
  * was moved. */
 struct digest_text archive_content_digest(const json_t *record);
+
+/* The same if `text`, from which the record was parsed, spells `spec` and `status` as a seal does,
+ * or
+ * only indents them. An API server nearly always does, and this takes a fifth of the time. */
+struct digest_text archive_spelled_digest(const json_t *record, struct json_span text);
 
 enum archive_verdict {
     ARCHIVE_SEAL_HOLDS,

@@ -1,8 +1,8 @@
 #include "archive/seen.h"
 
+#include "base/digest.h"
 #include "base/memory.h"
 
-#include <openssl/sha.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -35,11 +35,11 @@ static void grow(struct archive_seen *seen)
 
 bool archive_seen_add(struct archive_seen *seen, const char *text)
 {
-    unsigned char digest[SHA256_DIGEST_LENGTH];
+    unsigned char digest[DIGEST_BYTES];
     unsigned __int128 value;
 
-    memcpy(&value, mem_check(SHA256((const unsigned char *)text, strlen(text), digest)),
-           sizeof(value));
+    digest_raw(text, strlen(text), digest);
+    memcpy(&value, digest, sizeof(value));
     if (seen->count >= seen->capacity / 4 * 3)
         grow(seen);
     return insert(seen, value | 1); /* 0 is a free slot */

@@ -86,8 +86,8 @@ bool archive_verify(struct archive_audit *audit, const char *location, struct er
 {
     audit->reading = ARCHIVE_IN_FILE;
     return archive_walk(
-        &(struct archive_walk){on_record, on_problem, on_segment, audit, audit->first}, location,
-        error);
+        &(struct archive_walk){on_record, on_problem, on_segment, audit, .first = audit->first},
+        location, error);
 }
 
 void archive_verify_listed(struct archive_audit *audit, json_t *record)

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 
-#include <openssl/sha.h>
+#include <openssl/evp.h>
 
 struct digest_text digest_format(const unsigned char raw[DIGEST_BYTES])
 {
@@ -16,9 +16,20 @@ struct digest_text digest_format(const unsigned char raw[DIGEST_BYTES])
     return result;
 }
 
+/* SHA256() looks its algorithm up each time, which costs more than a short text does. */
+void digest_raw(const void *data, size_t size, unsigned char raw[DIGEST_BYTES])
+{
+    static EVP_MD *_Atomic sha256;
+
+    if (!sha256)
+        sha256 = mem_check(EVP_MD_fetch(NULL, "SHA256", NULL));
+    mem_check(EVP_Digest(data, size, raw, NULL, sha256, NULL) ? raw : NULL);
+}
+
 struct digest_text digest_of(const void *data, size_t size)
 {
     unsigned char raw[DIGEST_BYTES];
 
-    return digest_format(mem_check(SHA256(data, size, raw)));
+    digest_raw(data, size, raw);
+    return digest_format(raw);
 }

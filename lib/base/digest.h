@@ -13,3 +13,4 @@ struct digest_text digest_of(const void *data, size_t size);
 
 /* Spells a digest that was computed piecemeal. */
 struct digest_text digest_format(const unsigned char raw[DIGEST_BYTES]);
+void digest_raw(const void *data, size_t size, unsigned char raw[DIGEST_BYTES]);

@@ -14,6 +14,13 @@
         for (json_t *item##_all = (json_t *)(array), *(item);                    \
              ((item) = json_array_get(item##_all, item##_index)); item##_index++)
 
+/* As json_loadb(), with the same result or error, in a third of the time for most objects. Its
+ * flags are JSON_DECODE_ANY, JSON_REJECT_DUPLICATES and JSON_ALLOW_NUL. */
+json_t *jsonx_load(const char *text, size_t size, size_t flags, json_error_t *error);
+
+/* Makes that quicker still where each value is soon freed. For a program with one thread. */
+void jsonx_reuse_memory(void);
+
 json_t *jsonx_at(const json_t *root, const char *path);
 const char *jsonx_string(const json_t *root, const char *path); /* or NULL */
 int64_t jsonx_integer(const json_t *root, const char *path, int64_t fallback);

@@ -20,7 +20,8 @@ enum json_token_kind {
 
 static inline bool json_lex_is_word(char c)
 {
-    return isalnum((unsigned char)c) || c == '-' || c == '+' || c == '.';
+    return (c >= '0' && c <= '9') || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || c == '-' ||
+           c == '+' || c == '.';
 }
 
 static inline bool json_lex_is_space(char c)

@@ -1,6 +1,8 @@
 #include "kube/decode.h"
 
+#include "base/json.h"
 #include "base/json_lexer.h"
+#include "base/json_span.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "http/buffer.h"
@@ -11,22 +13,6 @@
 
 #define MAX_DEPTH 1000
 #define ESCAPE_BYTES 6 /* \uXXXX */
-
-static const char *skip_value(const char *at, const char *end)
-{
-    struct json_lexer lexer = {0};
-
-    if (at < end)
-        json_lex(&lexer, &at, end);
-    return json_lex_until(&lexer, at, end, 0);
-}
-
-static const char *skip_space(const char *at, const char *end)
-{
-    while (at < end && json_lex_is_space(*at))
-        at++;
-    return at;
-}
 
 static void emit(struct http_buffer *out, const char *text)
 {
@@ -62,7 +48,7 @@ static size_t repair_character(struct http_buffer *out, const char *at, const ch
 
 static json_t *load(const char *data, size_t size)
 {
-    return json_loadb(data, size, JSON_DECODE_ANY, NULL);
+    return jsonx_load(data, size, JSON_DECODE_ANY, NULL);
 }
 
 static void repair_word(struct http_buffer *out, const char *at, size_t size)
@@ -116,22 +102,9 @@ json_t *kube_decode(struct kube_span text)
 
 struct kube_span kube_decode_member(struct kube_span object, const char *key)
 {
-    const char *end = object.data + object.size;
-    const char *at = skip_space(object.data, end);
-    size_t length = strlen(key);
+    struct json_span value = json_span_member((struct json_span){object.data, object.size}, key);
 
-    for (at += at < end; at < end;) {
-        const char *next = skip_value(at, end);
-        bool named =
-            *at == '"' && (size_t)(next - at) == length + 2 && memcmp(at + 1, key, length) == 0;
-
-        at = skip_space(next, end);
-        if (named && at < end && *at == ':') {
-            at = skip_space(at + 1, end);
-            return (struct kube_span){at, skip_value(at, end) - at};
-        }
-    }
-    return (struct kube_span){end, 0};
+    return (struct kube_span){value.data, value.size};
 }
 
 json_t *kube_decode_lean(struct kube_span object)

@@ -78,12 +78,17 @@ static json_t *describe(const struct tally_entry *entry, const struct start_rece
         timeline_of(start, entry->arena));
 }
 
+static int compare_miss(duration_ms late, const char *uid, const struct tally_miss *other)
+{
+    ORDER_BY(other->late, late);
+    return strcmp(uid ?: "", jsonx_string(other->told, "uid") ?: "");
+}
+
 static int compare_misses(const void *left, const void *right)
 {
-    const struct tally_miss *a = left, *b = right;
+    const struct tally_miss *miss = left;
 
-    ORDER_BY(b->late, a->late);
-    return strcmp(jsonx_string(a->told, "uid") ?: "", jsonx_string(b->told, "uid") ?: "");
+    return compare_miss(miss->late, jsonx_string(miss->told, "uid"), right);
 }
 
 static void keep_the_worst(struct report *report)
@@ -92,21 +97,23 @@ static void keep_the_worst(struct report *report)
     while (report->misses.count > report->options.most_misses) {
         struct tally_miss *dropped = &report->misses.items[--report->misses.count];
 
-        report->least_late = dropped->late;
-        json_decref(dropped->told);
+        json_decref(report->worst_dropped.told);
+        report->worst_dropped = *dropped;
     }
 }
 
 void tally_miss(struct tally_entry *entry, const struct start_receipt *start)
 {
     struct report *report = entry->report;
+    const struct tally_miss *dropped = &report->worst_dropped;
     instant_ms until = start->actual_start
                            ?: start->open ? report->options.now
                                           : start->billing.late_until;
     duration_ms late =
         until && start->promised_start ? GREATER(until - start->promised_start, 0) : TIME_NEVER;
 
-    if (late < report->least_late)
+    if (dropped->told &&
+        compare_miss(late, jsonx_string(entry->json, "metadata.uid"), dropped) >= 0)
         return;
     LIST_ADD(&report->misses, {late, describe(entry, start, late)});
     if (report->misses.count / 2 > report->options.most_misses)

@@ -42,6 +42,7 @@ void report_free(struct report *report)
     LIST_EACH(miss, &report->misses)
         json_decref(miss->told);
     free(report->misses.items);
+    json_decref(report->worst_dropped.told);
     estate_clear_all(report);
     receipt_memo_clear(&report->memo);
     series_clear(&report->series);

@@ -92,7 +92,7 @@ struct report {
     size_t use_tracks[OWNERSHIP_BORROWED + 1];
     struct ledger ledger;
     LIST(struct tally_miss) misses;
-    duration_ms least_late; /* of the misses that can still be listed */
+    struct tally_miss worst_dropped; /* only a worse one can still be listed */
     LIST(struct tally_quota) quotas;
     struct estate *estates; /* by cohort */
     json_t *sources;        /* by queue: the source of an archived quota record that names it */

@@ -6,16 +6,20 @@ import re
 import subprocess
 import tempfile
 from collections.abc import Iterator
+from hashlib import sha256
 from itertools import count, islice
 from pathlib import Path
 from typing import NamedTuple
 
 from .cpu import cpu_seconds
-from .receipts import records
+from .receipts import Object, records
 
 MOST_GROWTH = 12
 MOST_MEGABYTES = 256
-ADD_UP = 'reduce inputs as $each (0; . + ($each.status.billing.charge // "0" | tonumber))'
+ADD_UP = 'reduce (inputs) as $each (0; . + ($each.status.billing.charge // "0" | tonumber))'
+REPORT = ("kubectl-reclaim", "report", "--no-cluster", "-o", "html", "--archive")
+SEAL = {"reclaimd.io/seal": f"v1:{'0' * 16}:{'A' * 86}=="}
+SEGMENT_RECEIPTS = 2500
 
 
 class Cost(NamedTuple):
@@ -35,9 +39,8 @@ def lines(receipts: int) -> Iterator[bytes]:
 
 
 def cost_of(receipts: int) -> Cost:
-    command = ["kubectl-reclaim", "report", "--no-cluster", "--archive", "-", "-o", "html"]
     with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, pipesize=4096 * 16
+        [*REPORT, "-"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, pipesize=4096 * 16
     ) as process:
         assert process.stdin
         assert process.stdout
@@ -56,22 +59,78 @@ def cost_of(receipts: int) -> Cost:
     return Cost(usage.ru_utime + usage.ru_stime, int(peak[1]) * 1024 / 1e6)
 
 
-def against_jq(receipts: int) -> tuple[str, bool]:
-    with tempfile.NamedTemporaryFile() as file:
-        file.writelines(lines(receipts))
-        file.flush()
-        command = [
-            "kubectl-reclaim",
-            "report",
-            "--no-cluster",
-            "--archive",
-            file.name,
-            "-o",
-            "html",
-        ]
-        ours, theirs = cpu_seconds(command), cpu_seconds(["jq", "-n", ADD_UP, file.name])
-    print(f"  {receipts:>9,} in a file{ours:18.2f}, and {theirs:.2f} for jq to add up one field")
-    return f"the report takes at most jq's time ({ours / theirs:.2f})", ours <= theirs
+def canonical(value: Object) -> bytes:
+    return json.dumps(value, separators=(",", ":"), sort_keys=True).encode()
+
+
+def marked(record: Object) -> Object:
+    """As a cluster has it once it is archived. A report does not check seals."""
+    metadata = record["metadata"]
+    covered = record | {"metadata": {key: metadata[key] for key in ("namespace", "name")}}
+    digest = sha256(b"reclaimd.io/seal/v1\n" + canonical(covered)).hexdigest()
+    annotations = SEAL | {"reclaimd.io/stored-as": f"{metadata['uid']}/{digest}"}
+    labels = {"reclaimd.io/marked-at": "1750000000"}
+    return record | {"metadata": metadata | {"labels": labels, "annotations": annotations}}
+
+
+def as_lines(receipts: list[Object], path: Path) -> None:
+    path.write_bytes(b"".join(canonical(each) + b"\n" for each in receipts))
+
+
+def as_marked(receipts: list[Object], path: Path) -> None:
+    as_lines([marked(each) for each in receipts], path)
+
+
+def as_open(receipts: list[Object], path: Path) -> None:
+    metadata = {"labels": {"reclaimd.io/open": "true"}}
+    as_lines([each | {"metadata": each["metadata"] | metadata} for each in receipts], path)
+
+
+def as_list(receipts: list[Object], path: Path) -> None:
+    listed = {"apiVersion": "v1", "items": [marked(each) for each in receipts], "kind": "List"}
+    path.write_text(json.dumps(listed, indent=4, sort_keys=True))
+
+
+def as_archive(receipts: list[Object], path: Path) -> None:
+    path.mkdir()
+    for sequence, first in enumerate(range(0, len(receipts), SEGMENT_RECEIPTS), 1):
+        body = b"".join(
+            canonical(each | {"metadata": each["metadata"] | {"annotations": SEAL}}) + b"\n"
+            for each in receipts[first : first + SEGMENT_RECEIPTS]
+        )
+        digest = sha256(body).hexdigest()
+        spec = {"format": 1, "sequence": sequence, "digest": digest}
+        header = {"kind": "ArchiveSegment", "metadata": {"uid": digest}, "spec": spec}
+        data = canonical(header) + b"\n" + body
+        (path / f"{sequence:010}-{sha256(data).hexdigest()}.jsonl").write_bytes(data)
+
+
+FORMS = {
+    "in lines": as_lines,
+    "marked": as_marked,
+    "open": as_open,
+    "in a List": as_list,
+    "in an archive": as_archive,
+}
+
+
+def against_jq(receipts: list[Object], form: str) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "receipts")
+        FORMS[form](receipts, path)
+        files = sorted(path.iterdir()) if path.is_dir() else [path]
+        program = ADD_UP.replace("inputs", "inputs | .items[]") if form == "in a List" else ADD_UP
+        ours = cpu_seconds([*REPORT, path])
+        theirs = cpu_seconds(["jq", "-n", program, *files])
+    print(f"  {len(receipts):>9,} {form:<14}{ours:13.3f}{theirs:10.3f}{ours / theirs:8.2f}")
+    return ours / theirs
+
+
+def worst_against_jq(receipts: int) -> tuple[str, bool]:
+    print(f"\n{'The same, against jq':<28}CPU seconds      jq's   ratio", flush=True)
+    many = [json.loads(line) for line in lines(receipts)]
+    worst = max(against_jq(each, form) for each in (many[:100], many) for form in FORMS)
+    return f"the report takes at most jq's time (at worst {worst:.2f})", worst <= 1
 
 
 def measure(receipts: int = 1_000_000) -> list[tuple[str, bool]]:
@@ -84,7 +143,7 @@ def measure(receipts: int = 1_000_000) -> list[tuple[str, bool]]:
     few, many = costs
     growth = many.seconds / few.seconds
     return [
-        against_jq(receipts // 10),
+        worst_against_jq(receipts // 50),
         (
             f"ten times the receipts take at most {MOST_GROWTH} times as long ({growth:.1f})",
             growth <= MOST_GROWTH,

@@ -232,6 +232,10 @@ TARGETS: dict[str, tuple[Callable[[], Iterable[bytes]], str]] = {
         ),
         "lib/cli/capacity_flags.c",
     ),
+    "json": (
+        lambda: lines(RECEIPTS) + literals("test/unit/base/test_json_load.c"),
+        "lib/base/json*.c",
+    ),
     "yaml": (lambda: files(EXAMPLES) + literals("test/unit/base/test_yaml.c"), "lib/base/yaml*.c"),
     "policy": (
         lambda: files("deploy/examples/*policy.yaml", "test/fixtures/*/policy.yaml"),

@@ -70,6 +70,14 @@ FUZZ(words)
     kueue_message_restate(&arena, kueue_message_read(text));
 }
 
+FUZZ_TREE(json)
+{
+    json_auto_t *ours = jsonx_load(text, size, JSON_REJECT_DUPLICATES, NULL);
+    json_auto_t *theirs = json_loadb(text, size, JSON_REJECT_DUPLICATES, NULL);
+
+    REQUIRE(ours ? json_equal(ours, theirs) : !theirs);
+}
+
 FUZZ(yaml)
 {
     struct error error;

@@ -1,3 +1,4 @@
+#include "archive/mark.h"
 #include "archive/quota.h"
 #include "rig.h"
 
@@ -113,6 +114,49 @@ TEST(what_kubectl_jq_and_windows_write_is_read)
     ck_assert_str_eq(rig_uids(rig), "abcd");
     assert_contains(rig_read(rig, rig_file(rig, "file", "{\n  \"a\": 1,\n  \"b\" 2\n}\n")),
                     "file:3: torn");
+}
+
+TEST(a_bad_item_of_a_list_is_placed_and_the_rest_are_read)
+{
+    RIG(rig);
+    const char *a = spell(rig, receipt_of("a", "1"), 0), *b = spell(rig, open_receipt("b"), 0);
+
+#define READ(...) rig_read(rig, rig_file(rig, "file", SAY(rig, __VA_ARGS__)))
+    READ("{\n \"items\": [\n  %s,\n  {\"kind\" 1},\n  7,\n  %s\n ],\n \"kind\": \"List\"\n}\n", a,
+         b);
+    assert_contains(rig->problems, "file:4: torn line");
+    assert_contains(rig->problems, "file:5: this is no receipt");
+    ck_assert_str_eq(rig_uids(rig), "ab");
+    ck_assert_str_eq(READ("{\"kind\":\"List\",\"items\":[ ]}"), "");
+    assert_contains(READ("{\"kind\":\"List\",\"items\":[%s,]}", a), "torn line");
+    assert_contains(READ("{\"kind\":\"List\",\"items\":[%s %s]}", a, b), "torn line");
+    assert_contains(READ("{\"kind\":\"List\",\"items\":[%s]", a), "torn line");
+    assert_contains(READ("{\"kind\":\"List\",\"items\":[],\"items\":[%s]}", a), "duplicate");
+    assert_contains(READ("{\"kind\":\"Pod\",\"items\":[%s]}", a), "no receipt");
+    assert_contains(READ("%s\n%.*s\n", a, (int)strlen(b) - 1, b), "file:2: torn line");
+#undef READ
+}
+
+TEST_EACH(an_edit_of_a_marked_receipt_shows_however_its_file_is_laid_out, 3)
+{
+    static const size_t layouts[] = {JSON_SORT_KEYS | JSON_COMPACT, JSON_SORT_KEYS | JSON_INDENT(4),
+                                     0};
+    RIG(rig);
+    json_auto_t *receipt = receipt_of("a", "1 00");
+    AUTO_FREE char *stored = archive_stored_as(receipt);
+
+    json_object_update_new(jsonx_at(receipt, "metadata"),
+                           json_pack("{s:{s:s}, s:{s:s}}", "labels", ARCHIVE_MARKED_LABEL, "1",
+                                     "annotations", ARCHIVE_STORED_ANNOTATION, stored));
+
+    const char *text = spell(rig, json_incref(receipt), layouts[round]);
+    ck_assert_str_eq(rig_read(rig, rig_file(rig, "file", text)), "");
+    if (layouts[round])
+        assert_contains(
+            stored, archive_spelled_digest(receipt, (struct json_span){text, strlen(text)}).text);
+    jsonx_set(receipt, "status.billing.charge", json_string("100"));
+    text = spell(rig, json_incref(receipt), layouts[round]);
+    assert_contains(rig_read(rig, rig_file(rig, "file", text)), "was edited");
 }
 
 TEST(a_source_that_is_not_there_is_an_error_and_no_empty_month)
