@@ -12,3 +12,7 @@ configMapGenerator:
     namespace: team-b
     files: [train.py]
     options: {disableNameSuffixHash: true}
+  - name: finetune
+    namespace: team-a
+    files: [finetune.py]
+    options: {disableNameSuffixHash: true}

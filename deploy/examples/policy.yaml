@@ -13,12 +13,20 @@ data:
     cohort: fleet
     mode: enforce             # on a cluster that has work, begin with observe
     currency: USD
+    withinClusterQueue: LowerPriority # a team's urgent jobs displace its others
     classes:
       - name: reserved
         promise:
           startWithin: 2m
           startAllowance: 10s # the part of that kept for placement and launch
         prices: [{resource: nvidia.com/gpu, perHour: "3.20"}]
+      - name: research        # promised a start too, but gives way to its team's urgent jobs
+        promise:
+          startWithin: 2m
+          startAllowance: 10s
+        yield:
+          notice: 30s
+        prices: [{resource: nvidia.com/gpu, perHour: "3.20", borrowedPerHour: "1.90"}]
       - name: burst
         yield:
           notice: 30s
@@ -32,6 +40,6 @@ data:
         prices: [{resource: nvidia.com/gpu, perHour: "0.95"}]
     tenants:
       - clusterQueue: team-a
-        classes: [reserved]
+        classes: [reserved, research] # the first is the default
       - clusterQueue: team-b
-        classes: [spot, burst] # the first is the default
+        classes: [spot, burst]

@@ -65,3 +65,9 @@ metadata:
   namespace: team-b
 spec:
   clusterQueue: team-b
+---
+apiVersion: kueue.x-k8s.io/v1beta2
+kind: WorkloadPriorityClass
+metadata:
+  name: urgent
+value: 1000

@@ -8,7 +8,21 @@ kind: Namespace
 metadata:
   name: team-b
 ---
-# Lets team-b's pods report their checkpoints. The chart's value tenantNamespaces does the same.
+# Lets a team's pods report their checkpoints. The chart's value tenantNamespaces does the same.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: example-agents
+  namespace: team-a
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: reclaimd-agent
+subjects:
+  - apiGroup: rbac.authorization.k8s.io
+    kind: Group
+    name: system:serviceaccounts:team-a
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
@@ -24,6 +38,17 @@ subjects:
     name: system:serviceaccounts:team-b
 ---
 # Checkpoints must outlive the pod and its node.
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: checkpoints
+  namespace: team-a
+spec:
+  accessModes: [ReadWriteMany]
+  resources:
+    requests:
+      storage: 10Gi
+---
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:

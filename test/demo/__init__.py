@@ -1,1 +1,1 @@
-"""An owner's early return, played in the lab from the files in deploy/examples."""
+"""An owner's return and an urgent job, played in the lab from the files in deploy/examples."""

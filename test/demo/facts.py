@@ -1,9 +1,13 @@
 """Puts into words what the nodes, the receipts and a job's own output say of it."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
-from lab import Job, Object, dig, seconds
+from lab import Event, Job, Object, dig, seconds
+from lab.history import Kind
+
+CAUSES = {"OwnerReturn": "the owner is back", "Priority": "its team has a more urgent job"}
 
 
 class Fact(NamedTuple):
@@ -51,7 +55,8 @@ def _start(spec: Object, status: Object) -> Iterator[tuple[object, str, str]]:
 def _recall(spec: Object, status: Object) -> Iterator[tuple[object, str, str]]:
     noticed, checkpoint = status.get("noticeAt", ""), status.get("checkpoint", {})
     if noticed:
-        yield "notice", noticed, f"given {spec['noticeMilliseconds'] / 1000:g} s of notice"
+        cause = CAUSES.get(status["cause"], status["cause"])
+        yield "notice", noticed, f"given {spec['noticeMilliseconds'] / 1000:g} s of notice: {cause}"
     if checkpoint.get("verdict") == "Valid":
         text = f"its checkpoint of step {checkpoint['step']} is verified"
         yield "checkpoint", checkpoint["reportedAt"], text
@@ -60,12 +65,27 @@ def _recall(spec: Object, status: Object) -> Iterator[tuple[object, str, str]]:
         yield "evicted", evicted, text
     if released := status.get("releasedAt"):
         yield "released", released, "its GPUs are free"
-    if resumed := dig(status, "resume.time"):
-        yield "resumed", resumed, status["message"]
+    if (resume := status.get("resume", {})).get("outcome") == "Resumed":
+        yield "resumed", resume["time"], f"it resumed from step {resume['step']}"
+
+
+def own_history(job: Job, kind: Kind | None = None) -> list[Event]:
+    """Without the init container that `inject` adds. An example's container has its job's name."""
+    return [event for event in job.history(kind) if event.container == job.name]
+
+
+def printed(job: Job, start: Event) -> list[str]:
+    """The whole lines that the job has written since that start, without the agent's own JSON."""
+    lines = _log(job, start).read_text().split("\n")[:-1]
+    return [line for line in lines if not line.startswith("{")]
+
+
+def _log(job: Job, start: Event) -> Path:
+    return job.run.pod_log(job.namespace, start.pod, start.uid, start.container)
 
 
 def _nodes(job: Job) -> Iterator[Fact]:
-    for event in job.history():
+    for event in own_history(job):
         text = {
             "start": "container started",
             "start-failed": "container could not start",
@@ -77,8 +97,6 @@ def _nodes(job: Job) -> Iterator[Fact]:
 
 
 def _output(job: Job) -> Iterator[Fact]:
-    for start in job.history("start"):
-        log = job.run.pod_log(job.namespace, start.pod, start.uid, start.container)
-        for number, line in enumerate(log.read_text().split("\n")[:-1]):
-            if not line.startswith("{"):  # the agent's own lines are JSON
-                yield Fact((start.uid, number), log.stat().st_mtime, "stdout", line)
+    for start in own_history(job, "start"):
+        for number, line in enumerate(printed(job, start)):
+            yield Fact((start.uid, number), _log(job, start).stat().st_mtime, "stdout", line)

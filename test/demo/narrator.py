@@ -2,28 +2,43 @@
 
 import time
 from collections.abc import Callable
+from typing import TypeVar
 
-from lab import Job, wait_for
+from lab import Job, LabError, wait_for
 
 from .facts import Fact, facts_about
+
+T = TypeVar("T")
+
+PATIENCE_SECONDS = 300  # on a loaded machine, importing PyTorch takes minutes
 
 
 class Narrator:
     def __init__(self) -> None:
+        self._began = time.time()
         self._jobs: list[Job] = []
         self._told: set[tuple[str, object]] = set()
 
     def follow(self, *jobs: Job) -> None:
-        self._jobs += jobs
+        """These, and no others."""
+        self._jobs = list(jobs)
 
-    def until(self, description: str, condition: Callable[[], object]) -> None:
-        def holds() -> object:
+    def until(self, description: str, condition: Callable[[], T | None]) -> T:
+        def holds() -> T | None:
             try:
                 return condition()
             finally:
                 self._catch_up()  # afterwards, so that what made it true is told too
 
-        wait_for(description, holds, 90, lambda: "\n".join(job.describe() for job in self._jobs))
+        return wait_for(description, holds, PATIENCE_SECONDS, self._describe)
+
+    def insist(self, description: str, is_so: bool) -> None:
+        """Ends the demo unless it is so."""
+        if not is_so:
+            raise LabError(f"the demo expected {description}\n{self._describe()}")
+
+    def _describe(self) -> str:
+        return "\n".join(f"{job}\n{job.describe()}" for job in self._jobs)
 
     def _catch_up(self) -> None:
         seen = [(job, fact) for job in self._jobs for fact in facts_about(job)]
@@ -33,6 +48,6 @@ class Narrator:
                 self._tell(job, fact)
 
     def _tell(self, job: Job, fact: Fact) -> None:
-        elapsed = time.time() - self._jobs[0].submitted_at
+        elapsed = time.time() - self._began
         name = f"{job.namespace}/{job.name}"
-        print(f"{elapsed:6.1f} s  {name:<13}  {fact.source:<8}  {fact.text}", flush=True)
+        print(f"{elapsed:6.1f} s  {name:<15}  {fact.source:<8}  {fact.text}", flush=True)

@@ -15,7 +15,10 @@ import yaml
 from contract import wait_for_mode
 from plugin import reclaim
 
+from demo.facts import own_history
+from demo.story import steps_printed
 from lab import PROJECT, Cohort, Job, Lab, dig, wait_for
+from lab.frameworks import installed
 
 EXAMPLES = PROJECT / "deploy/examples"
 # Each with a queue that owns GPUs, and one that borrows them.
@@ -39,12 +42,17 @@ class Demo:
                 pytest.fail(f"the demo ended early:\n{self.log.read_text()}")
             return found
 
-        return wait_for(f"the demo to say {pattern}", match, 400, self.log.read_text)
+        return wait_for(f"the demo to say {pattern}", match, 600, self.log.read_text)
+
+    def assert_said(self, *patterns: str) -> None:
+        said = self.log.read_text()
+        assert [each for each in patterns if not re.search(each, said)] == [], said
 
 
 @pytest.fixture
 def demo(tmp_path: Path) -> Iterator[Demo]:
     """It has a lab of its own, since the examples' names are fixed."""
+    installed("torch")
     log = tmp_path / "demo.log"
     with log.open("w") as output:
         process = subprocess.Popen(
@@ -60,7 +68,12 @@ def demo(tmp_path: Path) -> Iterator[Demo]:
 
 
 def job(lab: Lab, namespace: str, name: str) -> Job:
-    uid = lab.api.get("Job", name, namespace)["metadata"]["uid"]
+    """It may have been deleted."""
+    (uid,) = (
+        dig(receipt, "spec.job.uid")
+        for receipt in lab.api.list("StartReceipt", namespace)
+        if dig(receipt, "spec.job.name") == name
+    )
     return Job(lab.api, lab.run, namespace, name, uid, 0)
 
 
@@ -91,8 +104,7 @@ def test_a_ready_policy_lends_an_owners_gpus_and_recalls_them(
     assert wait_for("its cause", lambda: dig(loan.recalls()[0], "status.cause")) == "OwnerReturn"
 
 
-def test_the_demo_plays_a_whole_recall_from_the_examples_and_ends_on_ctrl_c(demo: Demo) -> None:
-    lab = Lab(Path(demo.wait_for_match(r"are in (\S+)\. Ctrl-C")[1]))
+def assert_owner_returned(demo: Demo, lab: Lab) -> None:
     owner = job(lab, "team-a", "launch")
     train, batch = job(lab, "team-b", "train"), job(lab, "team-b", "batch")
     (saved,), (ignored,) = train.recalls(), batch.recalls()
@@ -112,8 +124,8 @@ def test_the_demo_plays_a_whole_recall_from_the_examples_and_ends_on_ctrl_c(demo
     ]
     assert order == sorted(order, key=lambda event: event.time)
 
-    for line in (
-        r"team-b/batch +reclaimd +given 15 s of notice",
+    demo.assert_said(
+        r"team-b/batch +reclaimd +given 15 s of notice: the owner is back",
         rf"team-b/train +stdout +saved step {step}\n",
         rf"team-b/train +reclaimd +its checkpoint of step {step} is verified",
         r"team-b/batch +gpu-\d +SIGKILL",
@@ -122,12 +134,35 @@ def test_the_demo_plays_a_whole_recall_from_the_examples_and_ends_on_ctrl_c(demo
         r"team-a +job-launch-\S+ +reserved +Kept",
         r"team-b +job-train-\S+ +OwnerReturn +\w+ +Valid +Resumed",
         r"team-b +job-batch-\S+ +OwnerReturn +\w+ +Missing +Unknown",
-    ):
-        assert re.search(line, demo.log.read_text()), demo.log.read_text()
+    )
+
+
+def assert_script_made_way_and_resumed(demo: Demo, lab: Lab) -> None:
+    script, urgent = job(lab, "team-a", "finetune"), job(lab, "team-a", "urgent")
+    step = dig(script.recalls()[0], "status.checkpoint.step")
+    _, again = own_history(script, "start")
+    assert again.time > urgent.history("exit")[0].time
+
+    next_logged = step // 10 * 10 + 10
+    assert steps_printed(script, 1)[0] == next_logged > 10
+    demo.assert_said(
+        r"team-a/finetune +reclaimd +given 30 s of notice: its team has a more urgent job",
+        rf"team-a/finetune +reclaimd +its checkpoint of step {step} is verified",
+        r"team-a/urgent +reclaimd +promise Kept",
+        rf"team-a/finetune +reclaimd +it resumed from step {step}\n",
+        rf"team-a/finetune +stdout +step {next_logged}: loss",
+        r"team-a +job-finetune-\S+ +Priority +\w+ +Valid +Resumed",
+    )
+
+
+def test_the_demo_plays_each_scene_from_the_examples_and_ends_on_ctrl_c(demo: Demo) -> None:
+    lab = Lab(Path(demo.wait_for_match(r"are in (\S+)\. Ctrl-C")[1]))
+    assert_owner_returned(demo, lab)
+    assert_script_made_way_and_resumed(demo, lab)
 
     page = demo.log.with_suffix(".html").read_text()
-    assert "1 kept, 0 missed" in page
-    assert "StartReceipts: 3. ReclaimReceipts: 2." in page
+    assert "3 kept, 0 missed" in page
+    assert "StartReceipts: 5. ReclaimReceipts: 3." in page
 
     findings = json.loads(lab.kubectl("reclaim", "doctor", "-o", "json"))["findings"]
     assert [finding for finding in findings if finding["severity"] != "Note"] == []

@@ -410,10 +410,10 @@ def test_terms_from_a_file_have_each_class_beside_its_record(
 ) -> None:
     policy, file = PROJECT / "deploy/examples/policy.yaml", save(tmp_path / "receipts", records)
     terms = plugin("terms", "-f", policy, "--archive", file).stdout
-    _, reserved, burst, spot = terms.split("\n## ")
+    _, reserved, research, burst, spot = terms.split("\n## ")
 
     rules = ["Admission", "Placement", "Reclaim", "Recovery", "Billing", "Measured record"]
-    assert all(re.findall("### (.*)", part) == rules for part in (reserved, burst, spot))
+    assert all(re.findall("### (.*)", part) == rules for part in (reserved, research, burst, spot))
     verdicts = Counter(
         dig(each, "status.verdict") for each in records if dig(each, "spec.class") == "reserved"
     )
