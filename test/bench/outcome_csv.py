@@ -41,7 +41,7 @@ class Row(NamedTuple):
 
 def read(data: bytes, time_format: str | None = None) -> list[Row]:
     """`time_format` is strptime's, for times that are neither ISO 8601 nor seconds."""
-    text = data.decode(json.detect_encoding(data), "backslashreplace")
+    text = unicodedata.normalize("NFC", data.decode(json.detect_encoding(data), "backslashreplace"))
     delimiter, headings, columns, first = _find_headings(text)
     rows, lines = [], []
     for line, cells in _records(text, delimiter):
@@ -75,7 +75,7 @@ def _check_spelling(column: str, lines: list[int], names: list[str]) -> None:
         first_line, first = seen.setdefault(plain, (line, name))
         if name != first:
             raise TraceError(
-                f"line {line}: {column} {name[:60]!a} is nearly {first[:60]!a} of line "
+                f"line {line}: {column} {name[:60]!r} is nearly {first[:60]!r} of line "
                 f"{first_line}; spell them alike, or give one another name"
             )
 

@@ -127,7 +127,6 @@ def test_a_damaged_file_is_read_or_refused_and_never_crashes() -> None:
         (HEADINGS + "\n0,5,1", "line 3: tenant '' is empty"),
         (HEADINGS + "0,5,1,ml\n0,5,1,b\n0,5,1,ML", "line 4: tenant 'ML' is nearly 'ml' of line 2"),
         (HEADINGS + "0,5,1,ml\n0,5,1,ml.", "line 3: tenant 'ml.' is nearly"),
-        (HEADINGS + "0,5,1,\xe9\n0,5,1,e\u0301", "line 3: tenant .* is nearly"),
         (HEADINGS + "0,5,1,a\n0,5,1,\uff41", "line 3: tenant .* is nearly"),
         (f"recipe,{HEADINGS}llm,0,5,1,a\nLLM,0,5,1,a", "line 3: recipe 'LLM' is nearly 'llm'"),
         (f"save_seconds,{HEADINGS}no,0,5,1,a", "line 2: save_seconds 'no' is not .* or never"),
@@ -136,6 +135,12 @@ def test_a_damaged_file_is_read_or_refused_and_never_crashes() -> None:
 def test_what_is_wrong_or_ambiguous_is_named(text: str, cause: str) -> None:
     with pytest.raises(TraceError, match=cause):
         read(text.encode())
+
+
+def test_an_accent_is_the_same_however_it_is_stored() -> None:
+    rows = read(f"{HEADINGS}0,5,1,\xe9\n0,5,1,e\u0301".encode())
+
+    assert [row.tenant for row in rows] == ["\xe9", "\xe9"]
 
 
 def test_a_time_format_settles_day_and_month() -> None:
