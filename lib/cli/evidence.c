@@ -199,10 +199,10 @@ static void read_quota(struct reading *reading, const struct report_options *opt
 /* An open run is counted up to the period's end, which is right only if its receipt is fresh. */
 static void doubt_open_runs(struct reading *reading, const struct report_options *options)
 {
-    size_t open = 0;
+    bool open = false;
 
     REPORT_EACH(report, reading)
-        open += report_open_runs(*report);
+        open |= report_has_open_runs(*report);
     if (!open || !json_object_size(reading->open_in_cluster))
         return;
     if (cli_find_leader(reading->session).absent)

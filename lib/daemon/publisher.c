@@ -41,6 +41,8 @@ static uint64_t stamp_of(const struct fleet *fleet)
         sum += state->policy ? hash_state(HASH_START, state) : 0;
     FLEET_EACH(local_queue, local, fleet, FLEET_LOCAL_QUEUE)
         sum += hash_text(local->object.hh.hashv, local->cluster_queue);
+    MAP_EACH(ns, fleet->objects[FLEET_NAMESPACE])
+        sum += hash_number(ns->hh.hashv + 1, ns->fingerprint);
     MAP_EACH(queue, fleet->objects[FLEET_QUEUE])
         sum += hash_number(queue->hh.hashv, queue->fingerprint);
     MAP_EACH(cohort, fleet->objects[FLEET_COHORT])
@@ -129,6 +131,15 @@ static void send_terms(struct mirror_item *item, const struct fleet_state *state
     mirror_send(item, (struct kube_request){KUBE_APPLY, .body = body, .force = true});
 }
 
+/* A LocalQueue may name any ClusterQueue, even another tenant's. */
+static bool may_use(const struct fleet *fleet, const char *name, const struct fleet_queue *queue)
+{
+    const struct fleet_namespace *ns = fleet_find(fleet, FLEET_NAMESPACE, NULL, name);
+
+    return queue && ns && !fleet_namespace_is_ending(fleet, name) &&
+           fleet_selects(&queue->namespaces, &ns->labels);
+}
+
 static void keep_terms(struct mirror *terms, struct fleet *fleet)
 {
     CLEANUP(arena_clear) struct arena arena = {0};
@@ -139,7 +150,7 @@ static void keep_terms(struct mirror *terms, struct fleet *fleet)
         const struct fleet_scope *scope =
             fleet_scope(fleet, fleet_root_of(fleet, queue ? queue->parent : NULL));
 
-        if (!has_policy(scope) || fleet_namespace_is_ending(fleet, local->object.ns))
+        if (!has_policy(scope) || !may_use(fleet, local->object.ns, queue))
             continue;
 
         struct mirror_item *item = mirror_want(terms, local->object.ns, local->object.name);

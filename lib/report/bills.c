@@ -177,7 +177,7 @@ void tally_bill_restart(struct tally_entry *entry, const struct reclaim_receipt 
 }
 
 void tally_bill_quota(struct report *report, const struct ledger_key *key, enum ledger_item item,
-                      const char *per_hour, struct ledger_sum sum)
+                      const char *per_hour, struct receipt_period held, struct ledger_sum sum)
 {
     ledger_add(&report->ledger, key, item, sum);
     if (!report->options.items)
@@ -185,9 +185,9 @@ void tally_bill_quota(struct report *report, const struct ledger_key *key, enum 
 
     json_auto_t *line = ledger_describe(key, item, sum);
     json_object_update_new(
-        line, json_pack("{s:o*,s:o*,s:o}", "from", jsonx_instant(report->series.from), "to",
-                        jsonx_instant(report->series.to), "perHour",
-                        json_string(decimal_format((int64_t)money_read(per_hour)).text)));
+        line,
+        json_pack("{s:o*,s:o*,s:o}", "from", jsonx_instant(held.from), "to", jsonx_instant(held.to),
+                  "perHour", json_string(decimal_format((int64_t)money_read(per_hour)).text)));
     report_invoice_item(report->options.items, line);
 }
 

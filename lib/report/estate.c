@@ -186,3 +186,17 @@ instant_ms estate_priced_from(const struct report *report)
                 first = LESSER(first, era->log.whole_from);
     return first;
 }
+
+size_t estate_open_runs(const struct report *report)
+{
+    size_t count = 0;
+
+    for (const struct estate *estate = report->estates; estate; estate = estate->hh.next) {
+        bool priced = false;
+
+        LIST_EACH(era, &estate->eras)
+            priced = priced || bills_any(report, estate, era);
+        count += priced ? estate->open_runs : 0;
+    }
+    return count;
+}

@@ -40,7 +40,8 @@ struct estate {
     LIST(struct estate_pool) pools;
     struct estate_owner *by_name;
     LIST(struct estate_owner *) owners;
-    bool lacks_use; /* a receipt of it was left out, or cut short */
+    bool lacks_use;   /* a receipt of it was left out, or cut short */
+    size_t open_runs; /* of all its tenants, that count up to the period's end */
     UT_hash_handle hh;
 };
 
@@ -64,6 +65,9 @@ instant_ms estate_review(struct report *report, struct estate *estate);
 
 /* When the first price was stated, or TIME_NEVER. */
 instant_ms estate_priced_from(const struct report *report);
+
+/* Of the cohorts in which the report bills quota. */
+size_t estate_open_runs(const struct report *report);
 
 /* estate_use.c */
 

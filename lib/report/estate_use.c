@@ -59,6 +59,8 @@ void estate_add_use(const struct tally_entry *entry, const struct start_receipt 
             continue;
         estate->lacks_use |= !meter_until(&run) && meter_from(&run) < report->to &&
                              entry->saved_at < report->to && report->options.to;
+        estate->open_runs +=
+            !meter_until(&run) && meter_from(&run) < report->to && entry->saved_at >= report->to;
         add_run(report, estate, owner->index, &run, meter_until(&run) ?: entry->saved_at);
     }
 }

@@ -269,6 +269,57 @@ static double whole_units(const struct report *report, const struct tally_quota 
     return units;
 }
 
+static double logged_units(const struct report *report, const struct estate *estate,
+                           const struct quota_log_change *change)
+{
+    double units = 0;
+
+    if (change->mode && tally_selects(report, estate->cohort, change->owner, change->account))
+        LIST_EACH(amount, &change->quota)
+            if (tally_counts_resource(report, amount->resource) &&
+                !is_sliced(report, amount->flavor ?: ""))
+                units += (double)amount->quantity / QUANTITY_UNIT;
+    return units;
+}
+
+static void fill_era(struct report *report, size_t track, const struct estate *estate,
+                     const struct estate_era *era, instant_ms until)
+{
+    struct series *series = &report->series;
+    json_auto_t *owned = json_object();
+    instant_ms begins = era == estate->eras.items ? series->from : era->log.whole_from;
+
+    until = LESSER(until, era < LIST_LAST(&estate->eras) ? era[1].log.whole_from : TIME_NEVER);
+    LIST_EACH(change, &era->log.changes) {
+        instant_ms from = change->time > era->log.whole_from ? change->time : begins;
+        double units = logged_units(report, estate, change);
+
+        series_fill(series, track, GREATER(from, series->from), LESSER(until, series->to),
+                    units - json_number_value(json_object_get(owned, change->owner)));
+        json_object_set_new(owned, change->owner, json_real(units));
+    }
+}
+
+/* The logs in the first record reach back before it. Fills that time, as an invoice has it, and
+ * returns from when on all of it is logged. Where none is, it fills nothing and returns `until`. */
+static instant_ms fill_from_logs(struct report *report, size_t track, instant_ms until)
+{
+    instant_ms known_from = TIME_UNSET;
+
+#define KNOWN_ESTATE_EACH(estate)                                                         \
+    for (const struct estate *estate = report->estates; estate; estate = estate->hh.next) \
+        if (estate->eras.count && estate->eras.items->log.whole_from <= until)
+    KNOWN_ESTATE_EACH(estate)
+    known_from = GREATER(known_from, estate->eras.items->log.whole_from);
+    if (!known_from || known_from == until)
+        return until;
+    KNOWN_ESTATE_EACH(estate)
+    LIST_EACH(era, &estate->eras)
+        fill_era(report, track, estate, era, until);
+#undef KNOWN_ESTATE_EACH
+    return known_from;
+}
+
 instant_ms tally_nominal(struct report *report, size_t *track)
 {
     struct series *series = &report->series;
@@ -284,18 +335,22 @@ instant_ms tally_nominal(struct report *report, size_t *track)
         bool first = quota == report->quotas.items || !text_equal(quota[-1].source, quota->source);
         bool last =
             quota == LIST_LAST(&report->quotas) || !text_equal(quota[1].source, quota->source);
+        instant_ms since = quota->time;
 
         any |= quota->nominal.count > 0;
+        if (first && text_equal(report->quotas.items->source, LIST_LAST(&report->quotas)->source))
+            since = fill_from_logs(report, *track, quota->time);
         if (first)
-            known_from = GREATER(known_from, quota->time);
+            known_from = GREATER(known_from, since);
         if (last && quota->nominal.count) {
             several |= sources != NULL;
             sources = sources ? arena_printf(&report->arena, "%s, %s", sources, quota->source)
                               : quota->source;
         }
-        series_fill(series, *track, first ? series->from : GREATER(quota->time, series->from),
-                    last ? series->to : LESSER(quota[1].time, series->to),
-                    whole_units(report, quota));
+        series_fill(
+            series, *track,
+            first && since == quota->time ? series->from : GREATER(quota->time, series->from),
+            last ? series->to : LESSER(quota[1].time, series->to), whole_units(report, quota));
     }
     if (several)
         report_add_note(report, "Nominal quota is the sum of that of several sources: %s.",

@@ -129,9 +129,9 @@ void report_add_receipt(struct report *report, const json_t *receipt)
     report_add_saved_receipt(report, receipt, TIME_NEVER);
 }
 
-size_t report_open_runs(const struct report *report)
+bool report_has_open_runs(const struct report *report)
 {
-    return report->oddities[ODD_OPEN_RUN];
+    return report->oddities[ODD_OPEN_RUN] || estate_open_runs(report);
 }
 
 bool report_parse_time(const char *text, instant_ms now, instant_ms *instant, struct error *error)

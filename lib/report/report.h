@@ -69,8 +69,9 @@ bool report_selects(const struct report *report, const json_t *receipt);
 /* Whether the tenant's name is so far that of both an account, and a queue of another account. */
 bool report_mixes_tenants(const struct report *report);
 
-/* How many runs that are still going were counted so far. */
-size_t report_open_runs(const struct report *report);
+/* Whether a run that is still going was counted so far, if only another tenant's for what it
+ * borrows. */
+bool report_has_open_runs(const struct report *report);
 
 /* The summary, as a new reference. Call it once. */
 json_t *report_finish(struct report *report);

@@ -177,7 +177,7 @@ void tally_bill_lateness(struct tally_entry *entry, const struct start_receipt *
 void tally_bill_restart(struct tally_entry *entry, const struct reclaim_receipt *recall,
                         struct tally_size size);
 void tally_bill_quota(struct report *report, const struct ledger_key *key, enum ledger_item item,
-                      const char *per_hour, struct ledger_sum sum);
+                      const char *per_hour, struct receipt_period held, struct ledger_sum sum);
 void tally_check_total(struct tally_entry *entry, const struct start_receipt *start);
 
 /* misses.c; the list is a new reference */

@@ -26,6 +26,7 @@ struct holding {
     enum receipt_mode mode;
     struct lending_amounts today;
     struct sums total;
+    instant_ms from, to; /* the first and last of it in the period */
 };
 
 struct member {
@@ -253,13 +254,24 @@ static void add_day(struct sweep *sweep, struct holding *holding, struct lending
     holding->total.credit += sign * worth(sweep, day.lent, holding->lent_credit);
 }
 
-static void collect(struct sweep *sweep, int64_t time)
+/* `counted_from` is where the part of that stretch begins that lies in the period. */
+static void collect(struct sweep *sweep, int64_t counted_from, int64_t time)
 {
     lending_settle(&sweep->tree, time);
     MEMBER_EACH(member, sweep)
-    if (member->node != NO_NODE)
-        add_amounts(&member->holdings.items[member->holding].today,
-                    sweep->tree.items[member->node].accrued, 1);
+    {
+        if (member->node == NO_NODE)
+            continue;
+
+        struct holding *holding = &member->holdings.items[member->holding];
+        const struct lending_node *node = &sweep->tree.items[member->node];
+
+        add_amounts(&holding->today, node->accrued, 1);
+        if (node->nominal && counted_from < time) {
+            holding->from = holding->from ?: counted_from * SECOND_MS;
+            holding->to = time * SECOND_MS;
+        }
+    }
 }
 
 static void close_day(struct sweep *sweep)
@@ -328,7 +340,7 @@ static void go_through(struct sweep *sweep, int64_t from, int64_t to)
             open_period(sweep, from);
         }
         step = take_steps(sweep, step, time, until);
-        collect(sweep, until);
+        collect(sweep, GREATER(time, from), until);
         if (until % DAY_SECONDS == 0 || until == to)
             close_day(sweep);
     }
@@ -339,6 +351,7 @@ static void go_through(struct sweep *sweep, int64_t from, int64_t to)
 static void post(struct sweep *sweep, const char *owner, const struct holding *holding)
 {
     const struct sums *total = &holding->total;
+    struct receipt_period held = {.from = holding->from, .to = holding->to};
     struct ledger_key key = {{
         [LEDGER_ACCOUNT] = holding->account,
         [LEDGER_QUEUE] = owner,
@@ -350,10 +363,10 @@ static void post(struct sweep *sweep, const char *owner, const struct holding *h
 
     if (holding->per_hour && total->amounts.owned)
         tally_bill_quota(
-            sweep->report, &key, LEDGER_QUOTA_CHARGE, holding->per_hour,
+            sweep->report, &key, LEDGER_QUOTA_CHARGE, holding->per_hour, held,
             (struct ledger_sum){total->amounts.seconds, total->amounts.owned, total->charge});
     if (holding->lent_credit && total->amounts.lent)
-        tally_bill_quota(sweep->report, &key, LEDGER_LENT_CREDIT, holding->lent_credit,
+        tally_bill_quota(sweep->report, &key, LEDGER_LENT_CREDIT, holding->lent_credit, held,
                          (struct ledger_sum){0, total->amounts.lent, total->credit});
 }
 

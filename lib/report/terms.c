@@ -18,11 +18,12 @@ static void print_admission(FILE *out, const struct policy_class *class)
     if (class->promises) {
         fprintf(out, "- Work that fits your quota starts within **%s**.\n",
                 TIME(class->promise.start_within));
-        fputs("- That time begins when the work first fits, and ends when all its containers run.\n"
-              "- The promise covers a job's first start.\n"
-              "- If your own work of higher priority takes the quota, the time begins anew when "
-              "the job next fits.\n",
-              out);
+        fputs(
+            "- That time begins when the work first fits, and ends when all its containers run.\n"
+            "- A later pod of the job that finds no node, such as a retry, has the same promise.\n"
+            "- If your own work of higher priority takes the quota, the time begins anew when "
+            "the job next fits.\n",
+            out);
     } else {
         fputs("- No start time is promised.\n", out);
     }
@@ -79,7 +80,9 @@ static void print_reclaim(FILE *out, const struct policy *policy, const struct p
 {
     fputs("\n### Reclaim\n\n", out);
     if (!class->yields) {
-        fputs("- Work is never recalled for another's.\n", out);
+        fputs("- Work is never recalled for another's.\n"
+              "- The operator can recall it, as for maintenance, with a notice of its choosing.\n",
+              out);
         return;
     }
     fputs(class->promises
@@ -89,6 +92,9 @@ static void print_reclaim(FILE *out, const struct policy *policy, const struct p
                 "It becomes firm once it fits your quota and no promise relies on its leaving.\n"
               : "- Work can be recalled for the owner of the quota, or for a promise. That holds "
                 "on your own quota too.\n",
+          out);
+    fputs("- Where the cohort divides what it lends, a loan can be recalled for another borrower.\n"
+          "- The operator can recall any work, as for maintenance, and can then set its notice.\n",
           out);
     print_displacing(out, policy);
     if (policy_discounts(class))
@@ -142,22 +148,21 @@ static void print_credits(FILE *out, const struct policy_class *class)
             fprintf(out, ", up to %s", TIME(promise->late_credit_limit));
         fputs(".\n- It is late until it starts, is deleted, or is kept waiting by you.\n"
               "- A miss that you caused earns no credit. One that placement or a node caused "
-              "earns it only if the job then starts, or the node is known to have failed.\n",
+              "earns it if the job then starts, or if the cause is known, such as a node that "
+              "failed, was cordoned or was full.\n",
               out);
     } else if (class->promises) {
         fputs("- A late start earns no credit.\n", out);
     }
     if (class->yields)
         fputs(class->yield.restart_paid_by == POLICY_PAYER_PROVIDER
-                  ? "- Work that a recall loses is **credited**.\n"
-                  : "- Work that a recall loses is **not credited**.\n",
+                  ? "- Work that a recall or a lost node loses is **credited**, unless the recall "
+                    "was for your own account.\n"
+                  : "- Work that a recall or a lost node loses is **not credited**.\n",
               out);
     if (class->yields && class->yield.checkpoint == POLICY_CHECKPOINT_REQUIRED)
         fprintf(out, "- A run that is recalled as a test is free for its first %s.\n",
                 TIME(billing_free_drill_ms(class)));
-    fputs("- A run that a failed node cuts short is charged, and the work that it loses is not "
-          "credited.\n",
-          out);
 }
 
 static bool has_flavor_price(const struct policy_class *class, const char *resource)
@@ -198,8 +203,13 @@ static void print_billing(FILE *out, const struct policy_class *class)
                 "- Borrowed time costs **%" PRId64 "%% less** while the job is a known saver.\n",
                 class->yield.saver_discount_percent);
     fprintf(out,
-            "- A run is metered by the second, from when all its containers run until it ends%s.\n",
+            "- Each pod is metered by the second, from its first container's start to its last "
+            "one's end%s.\n",
             class->yields ? ", notice included" : "");
+    if (class->promises)
+        fputs("- Promised work is free until all its pods have started, unless the delay is yours "
+              "or it may never fit the nodes.\n",
+              out);
     if (class->sharing == POLICY_SHARING_NONE)
         fputs("- Should a node give time slices, each costs only its share of a whole GPU.\n", out);
     print_credits(out, class);
@@ -299,6 +309,14 @@ static bool has_own_prices(const struct policy *policy, const struct policy_tena
     return tenant->quota_prices.items != policy->quota_prices.items;
 }
 
+static bool has_flavor_quota_price(const struct policy *policy, const char *resource)
+{
+    LIST_EACH(price, &policy->quota_prices)
+        if (price->flavor && text_equal(price->resource, resource))
+            return true;
+    return false;
+}
+
 static void print_quota(FILE *out, const struct policy *policy)
 {
     const char *space = policy->currency ? " " : "", *currency = policy->currency ?: "";
@@ -312,7 +330,7 @@ static void print_quota(FILE *out, const struct policy *policy)
                 decimal_format(price->per_hour_micro).text, space, currency, price->resource);
         if (price->flavor)
             fprintf(out, " of `%s`", price->flavor);
-        else if (policy->quota_prices.count > 1)
+        else if (has_flavor_quota_price(policy, price->resource))
             fputs(" of a flavor not named here", out);
         fputs(" that you own, used or not", out);
         if (price->lent_credit_micro)

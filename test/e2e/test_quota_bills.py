@@ -91,12 +91,22 @@ def test_quota_is_billed_through_an_edit_alike_from_the_cluster_and_from_an_expo
     assert rows[borrower.name]["borrowed"] == pytest.approx(borrowed / 3600)
 
 
-def test_a_tenant_reads_its_own_classes_and_prices_as_they_change(
+def test_a_tenant_reads_its_own_classes_and_prices_as_they_change_and_no_others(
     lab: Lab, cohort: Cohort, tmp_path: Path
 ) -> None:
     team, other = cohort.tenant("team"), cohort.tenant("other")
     person = ("--kubeconfig", kubeconfig_of(lab, team, tmp_path, "reclaimd-tenant"))
     assert "is under a policy" in reclaim(lab, "terms", *person, status=2).stderr
+
+    stray = {"name": "stray", "namespace": team.namespace}
+    lab.api.create(
+        {
+            "apiVersion": "kueue.x-k8s.io/v1beta2",
+            "kind": "LocalQueue",
+            "metadata": stray,
+            "spec": {"clusterQueue": other.name},
+        }
+    )
 
     def published() -> list[Object]:
         return lab.api.list("ReclaimTerms", team.namespace)
@@ -134,6 +144,7 @@ def test_the_bill_for_a_cohorts_quota_survives_a_crash_and_the_loss_of_its_log(
     lab.reclaimd.kill_leader()
     lab.reclaimd.revive()
     lab.reclaimd.wait_for_leader()
+    wait_for("a second to bill", lambda: time.time() > start + 1)
     next(iter(teams)).set_quota(1)
     end = enforced_since(cohort, next(iter(teams)).name, 1)
     assert changes_of(cohort, f"cohort/{org}") == before

@@ -73,7 +73,7 @@ def test_a_recall_is_reported_once_to_the_operator_and_to_each_tenant(
     summary = answer(lab, "report", cohort.name, *sources)
     assert summary["receipts"] == {"start": 2, "reclaim": 1, "observed": 0}
     assert dig(summary, "total.promises.kept") == dig(summary, "total.recalls.notice.full") == 1
-    assert dig(summary, "timeline.steps.0.nominal") == 8
+    assert summary["timeline"]["steps"][-1]["nominal"] == 8
     for ownership, receipt in (("owned", receipts[0]), ("borrowed", receipts[1])):
         hours = int(dig(receipt, "status.runs.0.readings")[-1]["unitSeconds"]) / 3600
         assert summary["total"]["hours"][ownership] == pytest.approx(hours, abs=1e-6)

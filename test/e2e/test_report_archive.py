@@ -1,5 +1,6 @@
 """`report` over a cluster and the archive that the real archiver makes of it."""
 
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -64,9 +65,10 @@ def test_quota_counts_once_whatever_the_archiver_calls_the_cluster(
 
     with archiver_in(lab, tmp_path) as archiver:
         archiver.once("--source", "east")
-        summary = answer(lab, "report", cohort.name, "--from=1h", "--archive", archiver.store)
+        since = f"--from={datetime.now(UTC).isoformat()}"
+        summary = answer(lab, "report", cohort.name, since, "--archive", archiver.store)
 
-    assert summary["utilization"]["nominalHours"] == pytest.approx(8, abs=0.01)
+    assert {step["nominal"] for step in summary["timeline"]["steps"]} == {8}
 
 
 @pytest.mark.exclusive

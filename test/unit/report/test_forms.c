@@ -136,6 +136,9 @@ TEST(terms_state_what_the_class_does_and_not_what_another_would)
         const char *class, *says, *omits;
     } cases[] = {
         {"promise: {startWithin: 15m}", "starts within **15m**", "can be recalled"},
+        {"promise: {startWithin: 15m}", "a retry, has the same promise", "first start"},
+        {"promise: {startWithin: 15m}", "The operator can recall it", "another borrower"},
+        {PRICE "yield: {notice: 5m}", "Each pod is metered", "is free until"},
         {"promise: {startWithin: 15m}", "state no price", "is credited **"},
         {PRICE "promise: {startWithin: 1h, lateCreditPercent: 200, lateCreditLimit: 24h}",
          "**200%** of the price for the time that it is late, up to 24h.", "no price"},
@@ -162,10 +165,10 @@ TEST(terms_state_what_the_class_does_and_not_what_another_would)
          "is **credited**"},
         {PRICE "yield: {notice: 5m, minRuntime: 10m, checkpoint: required, untested: deny}",
          "as a test is free for its first 16m.", "is not charged"},
-        {PRICE "promise: {startWithin: 1h, lateCreditPercent: 1}", "node is known to have failed",
-         "as a test"},
-        {PRICE "yield: {notice: 5m, restartPaidBy: provider}", "failed node cuts short is charged",
-         "A late start"},
+        {PRICE "promise: {startWithin: 1h, lateCreditPercent: 1}",
+         "failed, was cordoned or was full", "as a test"},
+        {PRICE "yield: {notice: 5m, restartPaidBy: provider}",
+         "or a lost node loses is **credited**", "A late start"},
         {"yield: {notice: 5m, checkpoint: required, untested: deny}", "only once it has been shown",
          "secret"},
     };

@@ -158,6 +158,61 @@ TEST(an_edit_of_quota_or_price_counts_from_its_second_and_nothing_after_the_poli
     assert_at(summary, "complete", "true");
 }
 
+TEST(the_items_of_quota_say_when_each_price_held)
+{
+    json_auto_t *records = json_array();
+    AUTO_FREE char *log = NULL;
+
+    OWN(&log, T0 - HOUR_MS, {"a", .gpus = 8});
+    OWN(&log, T0 + 4 * HOUR_MS, {"a", 8, .per_hour = "1"});
+    OWN(&log, T0 + 6 * HOUR_MS, {"a", 0, .per_hour = "1"});
+    record(records, log, T0 + DAY_MS);
+
+    AUTO_FREE char *items = PRINTED(json_decref(
+        rig_report(records, (struct report_options){T0 + HOUR_MS, T0 + DAY_MS, .items = out})));
+    assert_contains(items,
+                    "T01:00:00.000Z,2027-03-01T04:00:00.000Z,a,a,,enforce,QuotaCharge,10800,");
+    assert_contains(items,
+                    "T04:00:00.000Z,2027-03-01T06:00:00.000Z,a,a,,enforce,QuotaCharge,7200,");
+}
+
+TEST(utilization_is_of_the_quota_that_was_billed_even_before_the_first_record)
+{
+    json_auto_t *records = json_array();
+    AUTO_FREE char *log = NULL;
+
+    OWN(&log, T0 - HOUR_MS, {"a", .gpus = 8}, {"b", .gpus = 4});
+    OWN(&log, T0 + 12 * HOUR_MS, {"a", .gpus = 24});
+    record(records, log, T0 + 18 * HOUR_MS);
+    json_object_update_new(
+        jsonx_first(json_array_get(records, 0), "spec.cohorts"),
+        rig_json("{'resources':['" GPU "'],'queues':[{'name':'a','nominal':#24}]}"));
+
+    json_auto_t *all = rig_report(records, WHOLE_DAY);
+    json_auto_t *own = rig_report(records, (struct report_options){T0, T0 + DAY_MS, .tenant = "a"});
+    assert_at(all, "utilization.nominalHours", "432");
+    assert_at(all, "utilization.quotaKnownFrom", "'2027-02-28T23:00:00.000Z'");
+    assert_at(own, "utilization.nominalHours", "384");
+    assert_at(row_of(own, "a"), "owned", "384");
+}
+
+TEST_EACH(an_owners_credit_rests_on_the_open_runs_of_others, 2)
+{
+    struct report_options options = {T0, T0 + DAY_MS, T0 + DAY_MS, .tenant = round ? "a" : "c"};
+    CLEANUP(report_free_at) struct report *report = report_new(&options);
+    json_auto_t *records = json_array();
+    AUTO_FREE char *log = NULL;
+    json_t *loan = run(records, "b", 8, T0, T0);
+
+    json_object_del(jsonx_first(loan, "status.runs"), "endedAt");
+    rig_leave_open(loan);
+    OWN(&log, T0, {"a", .gpus = 8});
+    record(records, log, T0 + DAY_MS);
+    report_add_receipt(report, loan);
+    report_add_quota(report, json_array_get(records, 1));
+    ck_assert_int_eq(report_has_open_runs(report), round);
+}
+
 TEST(an_account_earns_nothing_by_borrowing_from_itself)
 {
     json_auto_t *records = json_array();
