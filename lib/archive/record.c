@@ -85,9 +85,9 @@ char *archive_identity_of(const json_t *record)
                       name, workload);
 }
 
-static json_t *content_of(const json_t *record)
+struct digest_text archive_content_digest(const json_t *record)
 {
-    json_t *content = covered(record);
+    json_auto_t *content = covered(record);
 
     json_object_del(json_object_get(content, "metadata"), "uid");
     json_object_del(json_object_get(content, "metadata"), "creationTimestamp");
@@ -99,35 +99,39 @@ static json_t *content_of(const json_t *record)
         json_object_del(spec, "namespace");
         json_object_set_new(content, "spec", spec);
     }
-    return content;
-}
 
-struct digest_text archive_content_digest(const json_t *record)
-{
-    json_auto_t *content = content_of(record);
     AUTO_FREE char *message = message_of(content);
 
     return digest_of(message, strlen(message));
 }
 
-/* A message ends with those two, and so does a text whose keys are in order. */
+/* A guess at that message: it ends with `spec` and `status`, as does a text whose keys are in
+ * order. A wrong guess only gives a digest that matches nothing. */
 struct digest_text archive_spelled_digest(const json_t *record, struct json_span text)
 {
-    json_auto_t *heading = content_of(record);
-
-    json_object_set_new(heading, "spec", json_null());
-    json_object_del(heading, "status");
-
-    AUTO_FREE char *message = message_of(heading);
+    const char *heading[] = {SEAL_CONTEXT,
+                             "{\"apiVersion\":\"",
+                             jsonx_string(record, "apiVersion"),
+                             "\",\"kind\":\"",
+                             jsonx_string(record, "kind"),
+                             "\",\"metadata\":{\"name\":\"",
+                             jsonx_string(record, "metadata.name"),
+                             "\",\"namespace\":\"",
+                             jsonx_string(record, "metadata.namespace"),
+                             "\"},\"spec\":"};
     struct json_span rest = json_span_from_member(json_span_trim(text), "spec");
-    size_t kept = strlen(message) - strlen("null}");
+    size_t size = rest.size + 1;
 
-    message = mem_resize(message, kept + rest.size, 1);
-    if (memchr(rest.data, '\n', rest.size))
-        rest.size = (size_t)(json_span_compact(message + kept, rest) - (message + kept));
-    else
-        memcpy(message + kept, rest.data, rest.size);
-    return digest_of(message, kept + rest.size);
+    for (size_t i = 0; i < COUNT_OF(heading); i++)
+        size += strlen(heading[i] ?: "");
+
+    AUTO_FREE char *message = mem_resize(NULL, size, 1);
+    char *end = message;
+    for (size_t i = 0; i < COUNT_OF(heading); i++)
+        end = stpcpy(end, heading[i] ?: "");
+    end = memchr(rest.data, '\n', rest.size) ? json_span_compact(end, rest)
+                                             : mempcpy(end, rest.data, rest.size);
+    return digest_of(message, (size_t)(end - message));
 }
 
 json_t *archive_seal(const json_t *record, const struct archive_key *key)

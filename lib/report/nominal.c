@@ -300,23 +300,34 @@ static void fill_era(struct report *report, size_t track, const struct estate *e
     }
 }
 
+static bool is_known_by(const struct estate *estate, instant_ms time)
+{
+    return estate->eras.count && estate->eras.items->log.whole_from <= time;
+}
+
+static bool has_one_source(const struct report *report)
+{
+    LIST_EACH(quota, &report->quotas)
+        if (!text_equal(quota->source, report->quotas.items->source))
+            return false;
+    return true;
+}
+
 /* The logs in the first record reach back before it. Fills that time, as an invoice has it, and
  * returns from when on all of it is logged. Where none is, it fills nothing and returns `until`. */
 static instant_ms fill_from_logs(struct report *report, size_t track, instant_ms until)
 {
     instant_ms known_from = TIME_UNSET;
 
-#define KNOWN_ESTATE_EACH(estate)                                                         \
-    for (const struct estate *estate = report->estates; estate; estate = estate->hh.next) \
-        if (estate->eras.count && estate->eras.items->log.whole_from <= until)
-    KNOWN_ESTATE_EACH(estate)
-    known_from = GREATER(known_from, estate->eras.items->log.whole_from);
+    for (const struct estate *estate = report->estates; estate; estate = estate->hh.next)
+        if (is_known_by(estate, until))
+            known_from = GREATER(known_from, estate->eras.items->log.whole_from);
     if (!known_from || known_from == until)
         return until;
-    KNOWN_ESTATE_EACH(estate)
-    LIST_EACH(era, &estate->eras)
-        fill_era(report, track, estate, era, until);
-#undef KNOWN_ESTATE_EACH
+    for (const struct estate *estate = report->estates; estate; estate = estate->hh.next)
+        if (is_known_by(estate, until))
+            LIST_EACH(era, &estate->eras)
+                fill_era(report, track, estate, era, until);
     return known_from;
 }
 
@@ -338,7 +349,7 @@ instant_ms tally_nominal(struct report *report, size_t *track)
         instant_ms since = quota->time;
 
         any |= quota->nominal.count > 0;
-        if (first && text_equal(report->quotas.items->source, LIST_LAST(&report->quotas)->source))
+        if (first && has_one_source(report))
             since = fill_from_logs(report, *track, quota->time);
         if (first)
             known_from = GREATER(known_from, since);
