@@ -19,7 +19,7 @@ def parse() -> argparse.Namespace:
         prog="python -m bench.scale", description="exits 1 on a missed target"
     )
     add = parser.add_argument
-    add("--only", choices=["sizes", "churn"], help="run one part")
+    add("--only", choices=["busy", "sizes", "churn"], help="run one part")
     add("--workloads", type=int, nargs="+", default=[1500, 15000], help="a run each (1500 15000)")
     add("--queues", type=int, nargs="+", default=[30], help="for all runs, or for each (30)")
     add("--nodes", type=int, default=1000, help="of 8 GPUs (1000)")
@@ -65,9 +65,12 @@ def main() -> int:
     print(f"{len(os.sched_getaffinity(0))} cores")
     met = True
     try:
-        if arguments.only != "churn":
+        if arguments.only in (None, "busy"):
+            for workloads, queues in zip(arguments.workloads, arguments.queues, strict=True):
+                met &= size.measure_busy(workloads, queues, arguments.patience)
+        if arguments.only in (None, "sizes"):
             met &= compare_sizes(arguments)
-        if arguments.only != "sizes":
+        if arguments.only in (None, "churn"):
             met &= churn.measure(arguments.churn)
     except (LabError, WaitTimeout, RuntimeError) as error:
         print(f"bench-scale: {error}", file=sys.stderr)

@@ -10,28 +10,26 @@ from lab import GPU, Api, ApiError, Lab, Object, is_true, manifest, promising, w
 from lab.node import node_manifest
 from lab.objects import KUEUE
 from lab.quota import Quota, resource_groups
+from lab.terms import priced
+
+from . import work
+from .work import GPUS
 
 T = TypeVar("T")
 
 NAME = "scale"  # of the cohort, its flavor and the namespace
-GPUS = 8  # of a node, and of each workload's one pod
 NOTICE_SECONDS = 10
 FOLLOWED = "lab.reclaimd.io/followed"
 RUN_LENGTH = 50
 CLIENTS = 4
 ATTEMPTS = 10
 
-POD_SPEC = {
-    "restartPolicy": "Never",
-    "terminationGracePeriodSeconds": 2,
-    "containers": [
-        {
-            "name": "main",
-            "image": "example.com/train:1",
-            "command": ["python", "train.py"],
-            "resources": {"requests": {GPU: GPUS}, "limits": {GPU: GPUS}},
-        }
-    ],
+# Steering, metering and the quota log need no key.
+FEATURES: Object = {
+    "fairSharing": {"halfLife": "24h"},
+    "hierarchicalReclaim": True,
+    "withinClusterQueue": "LowerPriority",
+    "quotaPrices": [{"resource": GPU, "perHour": "2", "lentCreditPerHour": "1"}],
 }
 
 
@@ -58,11 +56,16 @@ def in_parallel(act: Callable[[T], object], items: Iterable[T]) -> None:
 
 
 class Fleet:
-    """A third of the queues own all the quota, enough for `slots` workloads. The rest borrow."""
+    """A third of the queues own all the quota, that of `slots` nodes. The rest borrow.
 
-    def __init__(self, lab: Lab, *, queues: int, nodes: int, slots: int) -> None:
+    If it is `mixed`, the workloads differ, and the policy turns on all that costs a plan time.
+    """
+
+    def __init__(
+        self, lab: Lab, *, queues: int, nodes: int, slots: int, mixed: bool = False
+    ) -> None:
         self.api: Api = lab.api
-        self.slots = slots
+        self.slots, self.mixed = slots, mixed
         self.owners = [f"owner-{n}" for n in range(queues // 3)]
         self.borrowers = [f"borrower-{n}" for n in range(queues - len(self.owners))]
         self.nodes = [f"node-{n}" for n in range(nodes)]
@@ -82,22 +85,27 @@ class Fleet:
         reserved, spot = promising("2m"), yielding(f"{NOTICE_SECONDS}s")
         tenants = [{"clusterQueue": owner, "classes": [reserved["name"]]} for owner in self.owners]
         terms = {"classes": [reserved, spot], "defaultClass": spot["name"], "tenants": tenants}
+        if mixed:
+            saving = yielding(f"{NOTICE_SECONDS}s", saverDiscountPercent=20)
+            terms |= FEATURES | {"classes": [priced(reserved, "3"), priced(saving, "2")]}
         cohort.policy({"mode": "enforce", **terms})
 
-    def submit(self, name: str, queue: str, *, followed: bool = True) -> None:
-        """Only a workload that is followed gets a pod when it is admitted."""
-        pod_set = {"name": "main", "count": 1, "template": {"spec": POD_SPEC}}
-        spec = {"queueName": queue, "podSets": [pod_set]}
+    def submit(self, name: str, queue: str, spec: Object, *, followed: bool = True) -> None:
+        """Only a workload that is followed gets its pods when it is admitted."""
+        spec = {"queueName": queue, **spec}
         labels = {FOLLOWED: "true"} if followed else None
         self._create(manifest(KUEUE, "Workload", name, NAME, labels=labels, spec=spec))
 
     def borrow(self, number: int, *, followed: bool = True) -> None:
         """Those not followed go to each queue in runs, as Kueue rewrites each queue that grows."""
         turn = number if followed else number // RUN_LENGTH
-        self.submit(f"loan-{number}", self.borrowers[turn % len(self.borrowers)], followed=followed)
+        queue = self.borrowers[turn % len(self.borrowers)]
+        spec = work.mixed(number) if self.mixed else work.whole_node()
+        self.submit(f"loan-{number}", queue, spec, followed=followed or self.mixed)
 
     def claim(self, number: int) -> None:
-        self.submit(f"claim-{number}", self.owners[number % min(len(self.owners), self.slots)])
+        queue = self.owners[number % min(len(self.owners), self.slots)]
+        self.submit(f"claim-{number}", queue, work.whole_node())
 
     def _add_queue(self, name: str, slots: int) -> None:
         spec = {

@@ -1,17 +1,19 @@
 """Does for bare Workloads what a job's controller, the scheduler and a kubelet would."""
 
+import random
 import threading
 import time
-from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from http.client import HTTPException
 
 from lab import ApiError, Object, bare, dig, is_true
 from lab.objects import timestamp
 
-from .fleet import CLIENTS, FOLLOWED, NAME, POD_SPEC, Fleet, persist
+from .fleet import CLIENTS, FOLLOWED, NAME, Fleet, persist
+from .work import GPUS, gpus_of, gpus_of_pod
 
 MOST_BROKEN_WATCHES = 600
 
@@ -21,14 +23,15 @@ class Runner:
 
     def __init__(self, fleet: Fleet) -> None:
         self._api = fleet.api
-        self._free = deque(fleet.nodes)
-        self._placed: dict[str, tuple[str, str]] = {}  # each workload's pod and node
+        self._free = dict.fromkeys(fleet.nodes, GPUS)
+        self._placing = threading.Lock()
+        self._placed: dict[str, list[tuple[str, str, int]]] = {}  # each pod, its node and its GPUs
         self._reserved_at: dict[str, float] = {}
         self._finished: set[str] = set()
         self._lanes = [ThreadPoolExecutor(1) for _ in range(CLIENTS)]
         self._failure: BaseException | None = None
         self._stopped = threading.Event()
-        self.started: dict[str, float] = {}  # the workloads that run, oldest first
+        self.started: dict[str, int] = {}  # the workloads that run, oldest first, and their GPUs
         self.gate_seconds: list[float] = []  # from QuotaReserved to Admitted, for each admission
         threading.Thread(target=self._follow, daemon=True).start()
 
@@ -45,6 +48,9 @@ class Runner:
         if self._failure:
             raise RuntimeError(f"the runner failed: {self._failure!r}") from self._failure
         return len(self.started)
+
+    def gpus_in_use(self) -> int:
+        return self.running() and sum(self.started.copy().values())
 
     def finish(self, name: str, *, delete: bool = False) -> None:
         def act() -> None:
@@ -93,24 +99,35 @@ class Runner:
         else:
             if reserved_at := self._reserved_at.pop(name, None):
                 self.gate_seconds.append(time.time() - reserved_at)
-            self._in_turn(name, lambda: self._start(name))
+            self._in_turn(name, lambda: self._start(name, workload["spec"]))
 
-    def _start(self, name: str) -> None:
+    def _start(self, name: str, spec: Object) -> None:
         if name in self._placed or name in self._finished:
             return
-        node = self._free.popleft()
-        pod = bare.pod_manifest(name, NAME, "main", {**POD_SPEC, "nodeName": node})
-        self._placed[name] = pod["metadata"]["name"], node
+        self._placed[name] = [
+            self._start_pod(name, each) for each in spec["podSets"] for _ in range(each["count"])
+        ]
+        self.started[name] = gpus_of(spec)
+
+    def _start_pod(self, workload: str, pod_set: Object) -> tuple[str, str, int]:
+        """On the fullest node that holds it, or without GPUs on any."""
+        gpus = gpus_of_pod(pod_set)
+        with self._placing:
+            fitting = [node for node, free in self._free.items() if free >= gpus]
+            node = min(fitting, key=self._free.__getitem__) if gpus else random.choice(fitting)
+            self._free[node] -= gpus
+        spec = {**pod_set["template"]["spec"], "nodeName": node}
+        pod = bare.pod_manifest(workload, NAME, pod_set["name"], spec)
         persist(lambda: self._api.create(pod))
         persist(lambda: bare.report_running(self._api, pod))
-        self.started[name] = time.time()
+        return pod["metadata"]["name"], node, gpus
 
     def _stop(self, name: str) -> None:
         self.started.pop(name, None)
-        if name in self._placed:
-            pod_name, node = self._placed.pop(name)
-            persist(lambda: self._api.delete("Pod", pod_name, NAME, grace=0))
-            self._free.append(node)
+        for pod, node, gpus in self._placed.pop(name, []):
+            persist(partial(self._api.delete, "Pod", pod, NAME, grace=0))
+            with self._placing:
+                self._free[node] += gpus
 
     def _evict(self, workload: Object) -> None:
         """A conflict means that a later event will bring it here again."""

@@ -6,14 +6,16 @@ from typing import NamedTuple
 
 from lab import Lab, WaitTimeout, dig, wait_for
 
-from . import evictions
+from . import evictions, work
 from .fleet import Fleet, in_parallel
 from .meters import Meters, Usage, bucket_of, by_label, growth, percentile
 from .runner import Runner
 from .verdict import figure, heading, judge
 
 RUNNING_SHARE = 30  # one workload in this many has quota, while there are nodes for it
+BUSY_SHARE = 3  # likewise, in a busy fleet
 BATCH = 100
+MOST_TURNED_OVER = 250
 TURNOVER_A_SECOND = 5
 MOST_VACANCIES = 10
 IDLE_SECONDS = 20
@@ -45,28 +47,27 @@ class Run:
             meters.metrics(),
         )
 
-    def build_backlog(self, workloads: int) -> None:
+    def build_backlog(self, workloads: int, running: int) -> None:
         # Kueue admits the oldest first, so only these can come to need a pod.
-        followed = 3 * self.fleet.slots + len(self.fleet.borrowers)
+        followed = running + 2 * self.fleet.slots + len(self.fleet.borrowers)
         while self.submitted < workloads:
             self._check_time(f"workload {self.submitted + 1:,} to be submitted")
             batch = range(self.submitted, min(self.submitted + BATCH, workloads))
             in_parallel(lambda n: self.fleet.borrow(n, followed=n < followed), batch)
             self.submitted = batch.stop
         self._until("the first loans to run", self._is_full)
-        self._until("Kueue to queue the rest", lambda: self._pending() >= self._waiting())
+        self._until("Kueue to queue the rest", self._is_queued)
         self._settle()
         heading(f"Submitted in {time.monotonic() - self._began:.0f} s, all at once")
         self._report_gate(growth(self._metrics, self.meters.metrics()), self.runner.gate_seconds)
 
     def turn_over(self) -> None:
         before, seen = self.meters.metrics(), len(self.runner.gate_seconds)
-        for name in list(self.runner.started)[: self.fleet.slots // 2]:
+        for _ in range(min(self.runner.running() // 2, MOST_TURNED_OVER)):
             self._until(
-                "Kueue to fill the quota",
-                lambda: self.runner.running() > self.fleet.slots - MOST_VACANCIES,
+                "Kueue to fill the quota", lambda: self._free() < MOST_VACANCIES * work.GPUS
             )
-            self.runner.finish(name)
+            self.runner.finish(next(iter(self.runner.started.copy())))
             self.finished += 1
             time.sleep(1 / TURNOVER_A_SECOND)
         self._until("the last loans to run", self._is_full)
@@ -162,10 +163,15 @@ class Run:
         return metrics[f"{name}_sum"] / count
 
     def _is_full(self) -> bool:
-        return self.runner.running() == self.fleet.slots
+        return self._free() < (work.MOST_GPUS if self.fleet.mixed else 1)
 
-    def _waiting(self) -> int:
-        return self.submitted - self.finished - self.fleet.slots
+    def _free(self) -> int:
+        return self.fleet.slots * work.GPUS - self.runner.gpus_in_use()
+
+    def _is_queued(self) -> bool:
+        """A held workload is not among Kueue's pending ones."""
+        held = by_label(self.meters.metrics(), "reclaimd_holds", "cohort").values()
+        return self._pending() + self.runner.running() + sum(held) >= self.submitted
 
     def _pending(self) -> int:
         queues = self.fleet.api.list("ClusterQueue")
@@ -202,7 +208,7 @@ def measure(workloads: int, queues: int, nodes: int, minutes: float) -> tuple[bo
         with Runner(fleet) as runner, Meters(lab) as meters:
             run = Run(fleet, runner, meters, minutes)
             try:
-                run.build_backlog(workloads)
+                run.build_backlog(workloads, slots)
                 run.turn_over()
                 cost = Cost(run.report_cost(), run.gate_share)
                 run.idle()
@@ -213,3 +219,25 @@ def measure(workloads: int, queues: int, nodes: int, minutes: float) -> tuple[bo
             run.wait_for_owners()
             run.recall(CLAIMS, relist=True)
     return all(run.verdicts), cost
+
+
+def measure_busy(workloads: int, queues: int, minutes: float) -> bool:
+    """The cost with a third of them running, of mixed shapes, and with every feature on."""
+    running = workloads // BUSY_SHARE
+    slots = sum(work.gpus_of(work.mixed(n)) for n in range(running)) // work.GPUS
+    nodes = slots + slots // 10 + 2
+    heading(
+        f"== {workloads:,} mixed workloads, {queues:,} queues, {nodes:,} nodes, a third running"
+    )
+    with Lab.start() as lab:
+        figure(f"the lab is in {lab.folder}")
+        fleet = Fleet(lab, queues=queues, nodes=nodes, slots=slots, mixed=True)
+        with Runner(fleet) as runner, Meters(lab) as meters:
+            run = Run(fleet, runner, meters, minutes)
+            try:
+                run.build_backlog(workloads, running)
+                run.turn_over()
+            except WaitTimeout as error:
+                run.verdicts.append(judge(f"the run came to its end: {error}", False))
+            run.report_cost()
+    return all(run.verdicts)
