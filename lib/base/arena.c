@@ -1,14 +1,17 @@
 #include "base/arena.h"
 
+#include "base/compare.h"
+
 #include <stdalign.h>
+#include <stdint.h>
 
 /* Small at first, since most arenas hold one object; then growing, since a plan's is large. */
-#define FIRST_BLOCK_BYTES 512
-#define LARGEST_BLOCK_BYTES (64 * 1024)
+#define FIRST_BLOCK_BYTES 256
+#define LARGEST_BLOCK_BYTES ((size_t)64 * 1024)
 
 struct arena_block {
     struct arena_block *older;
-    size_t used, capacity;
+    uint32_t used, capacity;
     max_align_t bytes[];
 };
 
@@ -22,22 +25,37 @@ void arena_clear(struct arena *arena)
     }
 }
 
+static struct arena_block *add_block(struct arena_block **place, size_t bytes)
+{
+    struct arena_block *block = mem_alloc(1, sizeof(*block) + bytes);
+
+    block->older = *place;
+    return *place = block;
+}
+
+static void *take_from_new_block(struct arena *arena, size_t bytes)
+{
+    struct arena_block *current = arena->blocks;
+    size_t before = current ? current->capacity : 0;
+    size_t usual = before ? LESSER(before + before / 4, LARGEST_BLOCK_BYTES) : FIRST_BLOCK_BYTES;
+
+    /* A large item gets a block of its own size, and what is left of this one stays in use. */
+    if (bytes > usual / 2)
+        return add_block(current ? &current->older : &arena->blocks, bytes)->bytes;
+    current = add_block(&arena->blocks, usual);
+    current->capacity = (uint32_t)usual;
+    current->used = (uint32_t)bytes;
+    return current->bytes;
+}
+
 static void *take(struct arena *arena, size_t bytes, size_t alignment)
 {
     struct arena_block *block = arena->blocks;
     size_t start = block ? (block->used + alignment - 1) & ~(alignment - 1) : 0;
 
-    if (!block || start + bytes > block->capacity) {
-        size_t usual = block ? block->capacity + block->capacity / 4 : FIRST_BLOCK_BYTES;
-
-        usual = usual < LARGEST_BLOCK_BYTES ? usual : LARGEST_BLOCK_BYTES;
-        size_t capacity = bytes > usual ? bytes : usual;
-        block = mem_alloc(1, sizeof(*block) + capacity);
-        *block = (struct arena_block){.older = arena->blocks, .capacity = capacity};
-        arena->blocks = block;
-        start = 0;
-    }
-    block->used = start + bytes;
+    if (!block || start + bytes > block->capacity)
+        return take_from_new_block(arena, bytes);
+    block->used = (uint32_t)(start + bytes);
     return (char *)block->bytes + start;
 }
 
