@@ -15,6 +15,7 @@
 
 /* Each answer leads to a new plan, so a lane needs no more than will keep the connections busy. */
 #define MOST_QUEUED 128
+#define LEAST_QUEUED 16
 
 #define TIMEOUT_MS (10 * SECOND_MS)
 #define REREAD_MS SECOND_MS
@@ -266,13 +267,18 @@ static void send_queued(struct control *control)
             send_write(control, control->queued[urgency]);
 }
 
-static void drop_unsent(struct control *control, const struct control_lane *lane)
+/* Returns how many they were. */
+static size_t drop_unsent(struct control *control, const struct control_lane *lane)
 {
     struct queued_write *item, *next;
+    size_t count = 0;
 
     HASH_ITER(hh, control->writes, item, next)
-        if (!item->sent && item->lane == lane)
+        if (!item->sent && item->lane == lane) {
             discard(control, item);
+            count++;
+        }
+    return count;
 }
 
 /* False if it was not queued. If that is because it backs off, lowers `again_in`. */
@@ -306,21 +312,25 @@ static bool enqueue(struct control *control, const struct control_lane *lane,
     return true;
 }
 
-duration_ms control_submit(struct control *control, const struct control_lane *lane,
+duration_ms control_submit(struct control *control, struct control_lane *lane,
                            const struct plan *plan, instant_ms now)
 {
     duration_ms again_in = TIME_NEVER;
-    size_t queued = 0;
 
     if (time_monotonic() - control->pruned_at > PRUNE_MS) {
         write_backoff_prune(&control->backoffs, false);
         control->pruned_at = time_monotonic();
     }
-    drop_unsent(control, lane);
+
+    /* When the API server is slow, each plan would encode the same writes, only to drop them. */
+    size_t dropped = drop_unsent(control, lane), sent = lane->queued - dropped;
+    size_t room = dropped ? LESSER(LEAST_QUEUED + 2 * sent, MOST_QUEUED) : MOST_QUEUED;
+
+    lane->queued = 0;
     for (enum plan_urgency urgency = 0; urgency < PLAN_URGENCIES; urgency++)
         LIST_EACH(write, &plan->writes)
-            if (write->urgency == urgency && queued < MOST_QUEUED)
-                queued += enqueue(control, lane, write, now, &again_in);
+            if (write->urgency == urgency && lane->queued < room)
+                lane->queued += enqueue(control, lane, write, now, &again_in);
     send_queued(control);
     return again_in;
 }

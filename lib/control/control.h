@@ -15,6 +15,7 @@ struct control;
 struct control_lane {
     const char *cohort; /* NULL if it plans for none */
     bool *dirty;        /* set whenever one of its writes has ended */
+    size_t queued;      /* of its last plan; the control keeps it */
 };
 
 /* All of it must outlive the control. */
@@ -36,5 +37,5 @@ void control_free(struct control *control);
 
 /* Replaces the lane's unsent writes with the plan's, and keeps no pointer into it. Returns how soon
  * to plan again for the writes that were put off, or TIME_NEVER. */
-duration_ms control_submit(struct control *control, const struct control_lane *lane,
+duration_ms control_submit(struct control *control, struct control_lane *lane,
                            const struct plan *plan, instant_ms now);

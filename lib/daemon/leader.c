@@ -20,6 +20,11 @@ static const struct pace_rule all_plans = {
 static const struct pace_rule unhurried_plans = {
     .share = 0.0025, .burst_seconds = 0.005, .longest_wait_seconds = 0.5};
 
+/* While no owner waits, nothing is lost by planning a stream of admissions, or of recalls among
+ * borrowers, a few at a time. A step then waits for a small part of what a recall allows it. */
+static const struct pace_rule borrowers_plans = {
+    .share = 0.015, .burst_seconds = 0.05, .longest_wait_seconds = 0.25};
+
 /* How stale a fleet may be and still have its victims evicted. */
 #define RELIST_GUARD_MS MINUTE_MS
 
@@ -64,11 +69,11 @@ static const struct plan_report *find_report(void *context, const char *cohort)
 
 static duration_ms due_in(const struct leader_lane *lane)
 {
-    duration_ms timed = LESSER(lane->wake_at - time_now(), lane->retry_at - time_monotonic());
+    duration_ms due = LESSER(lane->wake_at - time_now(), lane->retry_at - time_monotonic());
 
-    if (!*lane->lane.dirty)
-        return timed;
-    return lane->scope && lane->scope->pressing ? 0 : LESSER(timed, pace_wait(&lane->pace));
+    if (*lane->lane.dirty)
+        due = lane->scope && lane->scope->pressing ? 0 : LESSER(due, pace_wait(&lane->pace));
+    return lane->report.claims ? due : GREATER(due, pace_wait(&lane->borrowers_pace));
 }
 
 static void on_claims_read(void *context)
@@ -138,6 +143,7 @@ static void replan(struct leader *leader, struct leader_lane *lane)
 
     double cpu_seconds = (double)(clock() - cpu_began) / CLOCKS_PER_SEC;
     pace_charge(&lane->pace, &unhurried_plans, cpu_seconds);
+    pace_charge(&lane->borrowers_pace, &borrowers_plans, cpu_seconds);
     pace_charge(&leader->pace, &all_plans, cpu_seconds);
 }
 

@@ -205,6 +205,30 @@ TEST(an_eviction_passes_a_backlog_and_a_new_plan_replaces_what_is_unsent)
     expect(&scene, "/workloads/w39?");
 }
 
+static void want_all_released(struct scene *scene)
+{
+    for (int i = 0; i < WORKLOADS; i++)
+        want(scene, PLAN_RELEASE, PLAN_FOR_RECORD, i);
+}
+
+TEST(a_slow_server_is_offered_fewer_writes_and_the_most_urgent_are_among_them)
+{
+    SCENE(scene);
+
+    for (int plans = 0; plans < 3; plans++) {
+        want_all_released(&scene);
+        submit(&scene);
+    }
+    ck_assert_uint_eq(scene.lane.queued, 16);
+    for (int i = 0; i < 8; i++)
+        mock_next(scene.rig.mock);
+
+    want_all_released(&scene);
+    want(&scene, PLAN_HOLD, PLAN_FOR_EVICTION, WORKLOADS - 1);
+    submit(&scene);
+    expect(&scene, "/workloads/w39?");
+}
+
 TEST(nothing_is_written_without_the_lease)
 {
     SCENE(scene);
