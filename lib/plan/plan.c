@@ -49,6 +49,8 @@ static bool decide(struct cohort *cohort)
 
     /* 5. Serve the claims, and choose the victims that this takes. */
     cohort->selection = victims_choose(cohort, claims);
+    if (cohort->unread_lines && !backlog_is_calm(cohort))
+        return false;
 
     /* 6. Give the claims the quota that is free, and say when each will have the rest. */
     claims_conclude(cohort, claims, &cohort->selection->departures);
@@ -66,16 +68,24 @@ static bool decide(struct cohort *cohort)
     return true;
 }
 
-const struct cohort *plan_assess(struct fleet *fleet, const struct fleet_scope *scope,
-                                 instant_ms now, struct plan *plan, struct plan_report *report)
+static const struct cohort *assess(struct fleet *fleet, const struct fleet_scope *scope,
+                                   instant_ms now, struct plan *plan, struct plan_report *report,
+                                   bool is_calm)
 {
-    for (;; plan_clear(plan)) {
+    for (;; plan_clear(plan), is_calm = false) {
         /* 1. Observe. */
-        struct cohort *cohort = snapshot_take(fleet, scope, now, plan, report, start_is_current);
+        struct cohort *cohort =
+            snapshot_take(fleet, scope, now, plan, report, start_is_current, is_calm);
 
         if (decide(cohort))
             return cohort;
     }
+}
+
+const struct cohort *plan_assess(struct fleet *fleet, const struct fleet_scope *scope,
+                                 instant_ms now, struct plan *plan, struct plan_report *report)
+{
+    return assess(fleet, scope, now, plan, report, false);
 }
 
 void plan_cohort(struct fleet *fleet, const struct fleet_scope *scope, instant_ms now,
@@ -84,7 +94,7 @@ void plan_cohort(struct fleet *fleet, const struct fleet_scope *scope, instant_m
     const struct cohort *cohort;
 
     for (;; plan_clear(plan)) {
-        cohort = plan_assess(fleet, scope, now, plan, report);
+        cohort = assess(fleet, scope, now, plan, report, report->is_calm);
 
         /* 9. End the holds whose reason has ended. */
         aside_plan(cohort);
@@ -93,6 +103,7 @@ void plan_cohort(struct fleet *fleet, const struct fleet_scope *scope, instant_m
             break;
     }
     backlog_note(cohort);
+    report->is_calm = backlog_is_calm(cohort);
 
     /* 10. Take each recall one step on, and record what it showed of its recipe. */
     recalls_plan(cohort);

@@ -128,8 +128,7 @@ static void hold_lines(const struct cohort *cohort, struct obstacle *obstacles)
 
         if (follows)
             gate_hold(cohort, job, why_of(REASON_STANDING_ASIDE), PLAN_FOR_GATE);
-        obstacle->has_more |=
-            follows || (job->state == JOB_HELD && job_is_in_line(job) && job->workload->active);
+        obstacle->has_more |= follows || (job_hold_may_fail(job) && job_is_in_line(job));
     }
     LIST_EACH(tenant, &cohort->tenants) {
         const struct obstacle *obstacle = &obstacles[tenant->quota.index];

@@ -2,6 +2,10 @@
 
 #include "plan/decide/fences.h"
 #include "plan/decide/turns.h"
+#include "plan/decide/victims.h"
+
+/* What is read of a line before all of it is, which may be thousands. */
+#define LONG_FRONT 16
 
 /* A fence holds all its queue's other work, as does standing aside, and any of it may be the head
  * that blocks a claim. */
@@ -33,10 +37,24 @@ bool backlog_matters(const struct cohort *cohort)
     LIST_EACH(front, &cohort->fronts)
         if (front->jobs.count < front->line->works.count &&
             !stands_for_the_rest(cohort, front->jobs.items[front->jobs.count - 1])) {
-            front->line->reach = front->line->works.count;
+            front->line->reach =
+                front->jobs.count < LONG_FRONT ? LONG_FRONT : front->line->works.count;
             matters = true;
         }
     return matters;
+}
+
+bool backlog_is_calm(const struct cohort *cohort)
+{
+    if (!cohort->policy || cohort->policy->shares_fairly || cohort->policy->reclaims_by_hierarchy ||
+        cohort->scope->state->drills.count || cohort->claims->jobs.count ||
+        cohort->selection->victims.count)
+        return false;
+    LIST_EACH(job, &cohort->need_attention)
+        if ((*job)->state == JOB_HELD || ((*job)->state == JOB_PENDING &&
+                                          ((*job)->workload->pending.topics & KUEUE_CROWDED_OUT)))
+            return false;
+    return true;
 }
 
 void backlog_note(const struct cohort *cohort)

@@ -90,7 +90,7 @@ static inline bool job_stands_aside(const struct job *job)
 static inline bool job_is_in_line(const struct job *job)
 {
     return job->state == JOB_PENDING || job_stands_aside(job) ||
-           (job->state == JOB_HELD && job->workload->active && !job->workload->reserved_in);
+           (job_hold_may_fail(job) && !job->workload->reserved_in);
 }
 
 static inline const amounts *job_demand(const struct job *job)

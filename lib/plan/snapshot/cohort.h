@@ -94,6 +94,7 @@ struct cohort {
      * the order in which they fill quota. */
     job_list need_attention;
     LIST(struct front) fronts;
+    size_t unread_lines; /* that have no front here */
 
     /* What the steps have returned so far. Only plan.c sets these. */
     const struct ownership *ownership;

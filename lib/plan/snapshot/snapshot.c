@@ -17,10 +17,6 @@
 /* How far the news of a Workload may be ahead of that of the pods for which it was made. */
 #define PODS_FOLLOW_MS (10 * SECOND_MS)
 
-/* How much more of a line is gathered than the last plan needed, so that a few can become claims
- * between two plans, and the second still be made only once. */
-#define SPARE_FRONT 3
-
 /* Work that starts unasked is judged all the same, for the record, unless it began before the
  * policy did. */
 static bool started_unjudged(const struct cohort *cohort, const struct job *job)
@@ -231,7 +227,7 @@ static bool grows_firm_work(const struct job *job)
     return job->grows && (!job->grows->under_terms || job->grows->firm);
 }
 
-static struct job *gather(struct cohort *cohort, struct fleet_work *work, const struct job *grows)
+struct job *job_gather(struct cohort *cohort, struct fleet_work *work, const struct job *grows)
 {
     struct job *job = ARENA_NEW(cohort->arena, struct job, 1);
 
@@ -315,22 +311,6 @@ PREFETCHER look_ahead(const struct fleet_work *work)
     }
 }
 
-static void gather_front(struct cohort *cohort, struct fleet_line *line)
-{
-    struct front front = {.line = line};
-    size_t count = LESSER(line->reach + SPARE_FRONT, line->works.count);
-
-    for (size_t i = 0; i < count; i++) {
-        struct job *job = gather(cohort, line->works.items[i], NULL);
-
-        job->needs_attention = true;
-        job->left_out = i + 1 < count ? 0 : line->works.count - count;
-        ARENA_ADD(cohort->arena, &front.jobs, job);
-        ARENA_ADD(cohort->arena, &cohort->need_attention, job);
-    }
-    ARENA_ADD(cohort->arena, &cohort->fronts, front);
-}
-
 /* `work` follows one of the `elastic` jobs, if that is still there. */
 static void gather_growth(struct cohort *cohort, struct fleet_work *work, const job_list *elastic)
 {
@@ -341,14 +321,14 @@ static void gather_growth(struct cohort *cohort, struct fleet_work *work, const 
     if (!work->start && !growth_added_part(cohort, work, grows))
         return;
 
-    struct job *growth = gather(cohort, work, grows);
+    struct job *growth = job_gather(cohort, work, grows);
     growth->needs_attention = true;
     ARENA_ADD(cohort->arena, &cohort->need_attention, growth);
 }
 
 struct cohort *snapshot_take(struct fleet *fleet, const struct fleet_scope *scope, instant_ms now,
                              struct plan *plan, struct plan_report *report,
-                             snapshot_is_current *is_current)
+                             snapshot_is_current *is_current, bool is_calm)
 {
     *plan = (struct plan){.wake_at = TIME_NEVER};
     plan_report_clear(report);
@@ -377,7 +357,7 @@ struct cohort *snapshot_take(struct fleet *fleet, const struct fleet_scope *scop
             ARENA_ADD(cohort->arena, &followers, work);
             continue;
         }
-        struct job *job = gather(cohort, work, NULL);
+        struct job *job = job_gather(cohort, work, NULL);
         if (work->named->is_elastic)
             ARENA_ADD(cohort->arena, &elastic, job);
         devices_count(cohort, tally, job);
@@ -388,8 +368,7 @@ struct cohort *snapshot_take(struct fleet *fleet, const struct fleet_scope *scop
     LIST_EACH(work, &followers)
         gather_growth(cohort, *work, &elastic);
     if (cohort->policy)
-        MAP_EACH(line, scope->lines)
-            gather_front(cohort, line);
+        fronts_gather(cohort, is_calm);
     devices_measure(cohort, tally);
     return cohort;
 }

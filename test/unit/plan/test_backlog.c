@@ -120,3 +120,46 @@ STAGE_TEST(work_from_deep_in_a_backlog_is_promised_a_start_from_when_it_comes_to
     assert_at(last->start.claimed_at, freed_at);
     ck_assert_int_eq(last->start.verdict, VERDICT_KEPT);
 }
+
+/* A plan notes since when it has watched each job that it reads. */
+static bool is_read_by_a_plan(struct fleet_work *work)
+{
+    CLEANUP(plan_clear) struct plan plan;
+
+    work->notes.watched_since = TIME_UNSET;
+    plan_cohort(world->fleet, the_scope(), world->now, &plan, &world->report);
+    return work->notes.watched_since;
+}
+
+STAGE_TEST(work_that_waits_to_borrow_is_read_only_while_reclaimd_has_a_say_in_it)
+{
+    int owner = tenant(8, HASTY), borrower = tenant(0, BORROWER);
+
+    enforce();
+    SUBMIT(borrower, 8);
+    world_run(world, 5 * S);
+    struct world_job *waits = SUBMIT(borrower, 8);
+    world_run(world, 5 * S);
+    ck_assert(!is_read_by_a_plan(fleet_work(world->fleet, waits->uid)));
+
+    SUBMIT(owner, 8);
+    world_run(world, S);
+    ck_assert(is_read_by_a_plan(fleet_work(world->fleet, waits->uid)));
+}
+
+STAGE_TEST(work_that_was_left_unread_is_a_claim_from_when_its_tenants_firm_work_ends)
+{
+    int owner = tenant(8, HASTY);
+
+    enforce();
+    struct world_job *first = SUBMIT(owner, 8);
+    world_run(world, 5 * S);
+    struct world_job *waits = SUBMIT(owner, 8);
+    world_run(world, 60 * S);
+    ck_assert(!is_read_by_a_plan(fleet_work(world->fleet, waits->uid)));
+
+    instant_ms freed_at = world->now;
+    world_finish(world, first);
+    world_run(world, 10 * S);
+    assert_at(waits->start.claimed_at, freed_at);
+}

@@ -60,6 +60,8 @@ static const struct job *submit(const char *name, const char *set, const char *s
 
     fleet_divide(fleet);
     plan_clear(&plan);
+    MAP_EACH(line, fleet_scope(fleet, "c")->lines)
+        line->reach = line->works.count;
     cohort = plan_assess(fleet, fleet_scope(fleet, "c"), NOW, &plan, &report);
     LIST_EACH(job, &cohort->jobs)
         if ((*job)->workload == workload)
