@@ -3,7 +3,7 @@
 import random
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -29,6 +29,7 @@ class Runner:
         self._reserved_at: dict[str, float] = {}
         self._finished: set[str] = set()
         self._lanes = [ThreadPoolExecutor(1) for _ in range(CLIENTS)]
+        self._quick_lanes = [ThreadPoolExecutor(1) for _ in range(CLIENTS)]
         self._failure: BaseException | None = None
         self._stopped = threading.Event()
         self.started: dict[str, int] = {}  # the workloads that run, oldest first, and their GPUs
@@ -40,7 +41,7 @@ class Runner:
 
     def __exit__(self, *_: object) -> None:
         self._stopped.set()
-        for lane in self._lanes:
+        for lane in self._lanes + self._quick_lanes:
             lane.shutdown(wait=False, cancel_futures=True)
 
     def running(self) -> int:
@@ -68,12 +69,14 @@ class Runner:
         self.started.pop(name, None)
         self._in_turn(name, act)
 
-    def _in_turn(self, name: str, act: Callable[[], None]) -> None:
+    def _in_turn(
+        self, name: str, act: Callable[[], None], lanes: Sequence[ThreadPoolExecutor] = ()
+    ) -> None:
         def note_failure(done: Future[None]) -> None:
             self._failure = self._failure or (None if done.cancelled() else done.exception())
 
         with suppress(RuntimeError):  # it has been stopped
-            self._lanes[hash(name) % CLIENTS].submit(act).add_done_callback(note_failure)
+            (lanes or self._lanes)[hash(name) % CLIENTS].submit(act).add_done_callback(note_failure)
 
     def _follow(self) -> None:
         for _ in range(MOST_BROKEN_WATCHES):
@@ -93,7 +96,9 @@ class Runner:
         elif is_true(workload, "Finished") or not dig(workload, "status.admission"):
             self._reserved_at.pop(name, None)
         elif is_true(workload, "Evicted"):
-            self._in_turn(name, lambda: self._evict(workload))
+            # With no pods to end, a job's controller answers at once, however many it is making.
+            lanes = self._lanes if is_true(workload, "Admitted") else self._quick_lanes
+            self._in_turn(name, lambda: self._evict(workload), lanes)
         elif not is_true(workload, "Admitted"):
             self._reserved_at.setdefault(name, time.time())
         else:
