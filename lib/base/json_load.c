@@ -128,9 +128,10 @@ static json_t *convert(const cJSON *node)
 
 json_t *jsonx_load(const char *text, size_t size, size_t flags, json_error_t *error)
 {
-    struct json_span value =
-        size ? json_span_trim((struct json_span){text, size}) : (struct json_span){0};
+    if (!size)
+        return json_loadb(text, size, flags, error);
 
+    struct json_span value = json_span_trim((struct json_span){text, size});
     scratch.is_open = true;
     cJSON *tree = is_plain_object(value) ? cJSON_ParseWithLength(value.data, value.size) : NULL;
     json_t *converted = tree ? convert(tree) : NULL;
