@@ -187,7 +187,7 @@ faults: ## break things in mid-recall, and check the guarantees after each
 	+@$(call prepare,build,all)
 	@cd test && $(IN_LAB) pytest --numprocesses=$(WORKERS) --dist=loadgroup e2e/test_faults_*.py $(E2E)
 
-demo: ## watch an owner take its GPUs back from two borrowers
+demo: ## watch an owner's return, an urgent job, and a script that resumes
 	+@$(call prepare,build,all)
 	@$(IN_LAB) python -m demo
 
