@@ -19,9 +19,10 @@ def parse() -> argparse.Namespace:
         prog="python -m bench.scale", description="exits 1 on a missed target"
     )
     add = parser.add_argument
-    add("--only", choices=["busy", "sizes", "churn"], help="run one part")
+    add("--only", choices=["busy", "mixed", "sizes", "churn"], help="run one part")
     add("--workloads", type=int, nargs="+", default=[1500, 15000], help="a run each (1500 15000)")
     add("--queues", type=int, nargs="+", default=[30], help="for all runs, or for each (30)")
+    add("--running", type=int, help="in the parts busy and mixed (a third)")
     add("--nodes", type=int, default=1000, help="of 8 GPUs (1000)")
     add("--patience", type=float, default=30, help="minutes until a run is given up (30)")
     add("--churn", type=float, default=60, help="minutes of it (60)")
@@ -65,9 +66,13 @@ def main() -> int:
     print(f"{len(os.sched_getaffinity(0))} cores")
     met = True
     try:
-        if arguments.only in (None, "busy"):
-            for workloads, queues in zip(arguments.workloads, arguments.queues, strict=True):
-                met &= size.measure_busy(workloads, queues, arguments.patience)
+        for part in ("busy", "mixed"):
+            if arguments.only in (None, part):
+                for workloads, queues in zip(arguments.workloads, arguments.queues, strict=True):
+                    running, mixed = arguments.running or workloads // 3, part == "mixed"
+                    met &= size.measure_busy(
+                        workloads, running, queues, arguments.patience, mixed=mixed
+                    )
         if arguments.only in (None, "sizes"):
             met &= compare_sizes(arguments)
         if arguments.only in (None, "churn"):

@@ -58,11 +58,18 @@ def in_parallel(act: Callable[[T], object], items: Iterable[T]) -> None:
 class Fleet:
     """A third of the queues own all the quota, that of `slots` nodes. The rest borrow.
 
-    If it is `mixed`, the workloads differ, and the policy turns on all that costs a plan time.
+    If it is `mixed` the workloads differ, and with `features` the policy has all that costs time.
     """
 
     def __init__(
-        self, lab: Lab, *, queues: int, nodes: int, slots: int, mixed: bool = False
+        self,
+        lab: Lab,
+        *,
+        queues: int,
+        nodes: int,
+        slots: int,
+        mixed: bool = False,
+        features: bool = False,
     ) -> None:
         self.api: Api = lab.api
         self.slots, self.mixed = slots, mixed
@@ -85,7 +92,7 @@ class Fleet:
         reserved, spot = promising("2m"), yielding(f"{NOTICE_SECONDS}s")
         tenants = [{"clusterQueue": owner, "classes": [reserved["name"]]} for owner in self.owners]
         terms = {"classes": [reserved, spot], "defaultClass": spot["name"], "tenants": tenants}
-        if mixed:
+        if features:
             saving = yielding(f"{NOTICE_SECONDS}s", saverDiscountPercent=20)
             terms |= FEATURES | {"classes": [priced(reserved, "3"), priced(saving, "2")]}
         cohort.policy({"mode": "enforce", **terms})

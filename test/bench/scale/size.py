@@ -1,8 +1,11 @@
 """One run at one size: a backlog builds up, loans turn over, all is still, and owners return."""
 
+import json
+import os
 import time
 from collections.abc import Callable
 from typing import NamedTuple
+from unittest.mock import patch
 
 from lab import Lab, WaitTimeout, dig, wait_for
 
@@ -13,13 +16,15 @@ from .runner import Runner
 from .verdict import figure, heading, judge
 
 RUNNING_SHARE = 30  # one workload in this many has quota, while there are nodes for it
-BUSY_SHARE = 3  # likewise, in a busy fleet
 BATCH = 100
 MOST_TURNED_OVER = 250
 TURNOVER_A_SECOND = 5
 MOST_VACANCIES = 10
 IDLE_SECONDS = 20
 CLAIMS = 5
+
+# As an operator who shares fairly has it. Kueue then picks the borrower, and preempts nobody.
+KUEUE_SHARES = {"fairSharing": {"preemptionStrategies": ["LessThanOrEqualToFinalShare"]}}
 
 MOST_MEMORY_SHARE = 0.1
 LEAST_FOR_MEMORY = 15_000  # workloads; with fewer, most of it is the program and its libraries
@@ -221,17 +226,18 @@ def measure(workloads: int, queues: int, nodes: int, minutes: float) -> tuple[bo
     return all(run.verdicts), cost
 
 
-def measure_busy(workloads: int, queues: int, minutes: float) -> bool:
-    """The cost with a third of them running, of mixed shapes, and with every feature on."""
-    running = workloads // BUSY_SHARE
-    slots = sum(work.gpus_of(work.mixed(n)) for n in range(running)) // work.GPUS
+def measure_busy(workloads: int, running: int, queues: int, minutes: float, *, mixed: bool) -> bool:
+    """The cost with every feature on."""
+    slots = running
+    if mixed:
+        slots = sum(work.gpus_of(work.mixed(n)) for n in range(running)) // work.GPUS
     nodes = slots + slots // 10 + 2
-    heading(
-        f"== {workloads:,} mixed workloads, {queues:,} queues, {nodes:,} nodes, a third running"
-    )
-    with Lab.start() as lab:
+    kind = "mixed" if mixed else "like"
+    heading(f"== {workloads:,} {kind} workloads, {running:,} running, {nodes:,} nodes")
+    settings = {"RECLAIMD_LAB_SETTINGS": json.dumps({"configuration": KUEUE_SHARES})}
+    with patch.dict(os.environ, settings), Lab.start() as lab:
         figure(f"the lab is in {lab.folder}")
-        fleet = Fleet(lab, queues=queues, nodes=nodes, slots=slots, mixed=True)
+        fleet = Fleet(lab, queues=queues, nodes=nodes, slots=slots, mixed=mixed, features=True)
         with Runner(fleet) as runner, Meters(lab) as meters:
             run = Run(fleet, runner, meters, minutes)
             try:
