@@ -1,3 +1,4 @@
+#include "base/json.h"
 #include "base/log.h"
 
 #include "base/text.h"
@@ -74,6 +75,7 @@ static int run(const char *const values[SETTING_COUNT])
         options.kueue_config_map = values[KUEUE_CONFIG];
         options.identity = identity;
         options.host = host;
+        jsonx_reuse_memory();
         if (daemon_run(&options, &error))
             return EXIT_SUCCESS;
     }

@@ -40,7 +40,7 @@ static void *take_from_new_block(struct arena *arena, size_t bytes)
     size_t usual = before ? LESSER(before + before / 4, LARGEST_BLOCK_BYTES) : FIRST_BLOCK_BYTES;
 
     /* A large item gets a block of its own size, and what is left of this one stays in use. */
-    if (bytes > usual / 2)
+    if (bytes > usual / 4)
         return add_block(current ? &current->older : &arena->blocks, bytes)->bytes;
     current = add_block(&arena->blocks, usual);
     current->capacity = (uint32_t)usual;

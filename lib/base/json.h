@@ -18,7 +18,8 @@
  * flags are JSON_DECODE_ANY, JSON_REJECT_DUPLICATES and JSON_ALLOW_NUL. */
 json_t *jsonx_load(const char *text, size_t size, size_t flags, json_error_t *error);
 
-/* Makes that quicker still where each value is soon freed. For a program with one thread. */
+/* Makes that quicker still where each value is soon freed: copy one that is to be kept. For a
+ * program with one thread. */
 void jsonx_reuse_memory(void);
 
 json_t *jsonx_at(const json_t *root, const char *path);

@@ -513,6 +513,26 @@ static void relink_local_queue(struct fleet *fleet, const struct fleet_local_que
         fleet->needs_division = true;
 }
 
+/* Fair sharing rewrites the state at each recall, so this must not divide the fleet again either.
+ */
+static void relink_state(struct fleet *fleet, const struct fleet_state *old,
+                         struct fleet_state *state)
+{
+    struct fleet_scope *scope =
+        old && state && old->cohort && *old->cohort && text_equal(old->cohort, state->cohort)
+            ? fleet_scope(fleet, state->cohort)
+            : NULL;
+
+    fleet->settings_dirty = true;
+    if (!scope || scope->state != old) {
+        fleet->needs_division = true;
+        return;
+    }
+    scope->state = state;
+    scope->pressing = true;
+    fleet_touch_all(fleet);
+}
+
 void fleet_relink(struct fleet *fleet, struct fleet_object *old, struct fleet_object *object)
 {
     const struct fleet_object *either = object ? object : old;
@@ -547,8 +567,10 @@ void fleet_relink(struct fleet *fleet, struct fleet_object *old, struct fleet_ob
     case FLEET_LOCAL_QUEUE:
         relink_local_queue(fleet, (void *)old, (void *)object);
         break;
-    case FLEET_COHORT:
     case FLEET_STATE:
+        relink_state(fleet, (void *)old, (void *)object);
+        break;
+    case FLEET_COHORT:
         fleet->needs_division = fleet->settings_dirty = true;
         break;
     case FLEET_SOURCE:

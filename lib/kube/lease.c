@@ -60,7 +60,7 @@ static void observe(struct kube_lease *lease, json_t *record)
     if (!json_equal(jsonx_at(lease->record, "spec"), jsonx_at(record, "spec")))
         lease->changed_at = time_monotonic();
     json_decref(lease->record);
-    lease->record = json_incref(record);
+    lease->record = json_deep_copy(record); /* see jsonx_reuse_memory() */
 }
 
 static void hear(struct kube_lease *lease, const struct kube_result *result)
