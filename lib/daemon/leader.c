@@ -22,8 +22,10 @@ static const struct pace_rule unhurried_plans = {
 
 /* While no owner waits, nothing is lost by planning a stream of admissions, or of recalls among
  * borrowers, a few at a time. A step then waits for a small part of what a recall allows it. */
-static const struct pace_rule borrowers_plans = {
-    .share = 0.015, .burst_seconds = 0.05, .longest_wait_seconds = 0.25};
+static const struct pace_rule pressing_plans = {
+    .share = 0.02, .burst_seconds = 0.05, .longest_wait_seconds = 0.25};
+static const struct pace_rule timed_plans = {
+    .share = 0.01, .burst_seconds = 0.05, .longest_wait_seconds = 0.25};
 
 /* How stale a fleet may be and still have its victims evicted. */
 #define RELIST_GUARD_MS MINUTE_MS
@@ -67,13 +69,23 @@ static const struct plan_report *find_report(void *context, const char *cohort)
     return lane ? &lane->report : NULL;
 }
 
+static bool is_pressed(const struct leader_lane *lane)
+{
+    return lane->scope && lane->scope->pressing;
+}
+
 static duration_ms due_in(const struct leader_lane *lane)
 {
-    duration_ms due = LESSER(lane->wake_at - time_now(), lane->retry_at - time_monotonic());
+    bool owner_waits = lane->report.owner_waits;
+    duration_ms timed = LESSER(lane->wake_at - time_now(), lane->retry_at - time_monotonic());
 
-    if (*lane->lane.dirty)
-        due = lane->scope && lane->scope->pressing ? 0 : LESSER(due, pace_wait(&lane->pace));
-    return lane->report.claims ? due : GREATER(due, pace_wait(&lane->borrowers_pace));
+    if (!owner_waits)
+        timed = GREATER(timed, pace_wait(&lane->timed_pace));
+    if (!*lane->lane.dirty)
+        return timed;
+    if (is_pressed(lane))
+        return owner_waits ? 0 : LESSER(timed, pace_wait(&lane->pressing_pace));
+    return LESSER(timed, pace_wait(&lane->pace));
 }
 
 static void on_claims_read(void *context)
@@ -116,6 +128,7 @@ static void replan(struct leader *leader, struct leader_lane *lane)
     double began = time_precise_seconds();
     clock_t cpu_began = clock();
     instant_ms now = time_now();
+    bool was_pressed = is_pressed(lane);
 
     *lane->lane.dirty = false;
     if (lane->scope) {
@@ -143,7 +156,9 @@ static void replan(struct leader *leader, struct leader_lane *lane)
 
     double cpu_seconds = (double)(clock() - cpu_began) / CLOCKS_PER_SEC;
     pace_charge(&lane->pace, &unhurried_plans, cpu_seconds);
-    pace_charge(&lane->borrowers_pace, &borrowers_plans, cpu_seconds);
+    pace_charge(&lane->timed_pace, &timed_plans, cpu_seconds);
+    if (was_pressed)
+        pace_charge(&lane->pressing_pace, &pressing_plans, cpu_seconds);
     pace_charge(&leader->pace, &all_plans, cpu_seconds);
 }
 

@@ -18,10 +18,10 @@ struct leader_lane {
     struct fleet_scope *scope;
     struct plan_report report;
     instant_ms wake_at;
-    duration_ms retry_at;       /* monotonic */
-    struct pace pace;           /* of plans for changes that are not pressing */
-    struct pace borrowers_pace; /* of any, while no owner waits */
-    struct relist_guard *guard; /* a cohort's */
+    duration_ms retry_at;                  /* monotonic */
+    struct pace pace;                      /* of plans for changes that are not pressing */
+    struct pace pressing_pace, timed_pace; /* of the rest, while no owner waits */
+    struct relist_guard *guard;            /* a cohort's */
     bool awaits_guard;
     UT_hash_handle hh;
 };

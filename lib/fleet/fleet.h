@@ -52,6 +52,7 @@ struct fleet_line {
     LIST(struct fleet_work *) works; /* by when they were submitted, and then by `uid` */
     size_t reach;                    /* the planner's note of how many of them it has to read */
     const char *noted; /* and of what it noted on the rest; NULL once one has joined */
+    size_t queue;      /* its place in the scope's `queues`, from 1; 0 until the planner notes it */
     UT_hash_handle hh;
 };
 

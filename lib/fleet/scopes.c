@@ -130,6 +130,8 @@ void fleet_divide_scopes(struct fleet *fleet)
         scope->state = NULL;
         scope->pressing = true; /* its policy may have changed, or been paused */
         scope->queues.count = scope->cohorts.count = 0;
+        MAP_EACH(line, scope->lines)
+            line->queue = 0;
     }
     MAP_EACH(object, fleet->objects[FLEET_QUEUE]) {
         struct fleet_queue *queue = (struct fleet_queue *)object;

@@ -124,7 +124,8 @@ struct plan_report {
     LIST(struct plan_share) shares;         /* of the tenants that have either */
     LIST(const char *) wanted_flavors;      /* by claims that are being served */
     size_t loans, claims, late_claims, victims, holds, fences;
-    bool is_calm; /* so the next plan begins by reading less: see decide/backlog.h */
+    bool owner_waits; /* a claim, a booking or a later pod does */
+    bool is_calm;     /* so the next plan begins by reading less: see decide/backlog.h */
 };
 
 struct plan_write {

@@ -25,6 +25,8 @@ static void count(const struct cohort *cohort, struct plan_report *report)
         report->late_claims += is_late(cohort, job);
         report->holds += job->state == JOB_HELD;
     }
+    LIST_EACH(claim, &cohort->claims->jobs)
+        report->owner_waits |= (*claim)->booking || (*claim)->fit->is_claim || (*claim)->fit->owned;
     report->victims = cohort->selection->victims.count;
     LIST_EACH(queue, &cohort->scope->queues)
         report->fences += (*queue)->has_fence;

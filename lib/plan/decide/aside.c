@@ -68,7 +68,7 @@ static bool is_blocked(const struct cohort *cohort, const struct job *job)
 
 /* Under BestEffortFIFO, Kueue lets go of work that does not fit once it has tried every flavor.
  * With several pod sets it may never get that far. */
-static bool may_stay_head(const struct job *job)
+bool aside_may_stay_head(const struct job *job)
 {
     return is_strict(job->tenant) || (job->state == JOB_PENDING && job_may_mix_flavors(job));
 }
@@ -101,7 +101,7 @@ static struct obstacle *find_obstacles(const struct cohort *cohort, bool *any_is
             continue;
         if (!is_blocked(cohort, job))
             obstacle->wants_in |= job->fit->is_claim || has_room(cohort, job);
-        else if (may_stay_head(job) &&
+        else if (aside_may_stay_head(job) &&
                  !(fill->blocked_head &&
                    fleet_is_queued_before(fill->blocked_head->workload, job->workload)) &&
                  (!obstacle->head ||

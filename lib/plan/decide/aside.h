@@ -10,3 +10,6 @@
 
 /* Part of step 9. Plans those holds, and their ends. */
 void aside_plan(const struct cohort *cohort);
+
+/* Whether Kueue could keep this waiting job at the head of its queue, and crowd others out. */
+bool aside_may_stay_head(const struct job *job);

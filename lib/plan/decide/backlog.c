@@ -1,5 +1,6 @@
 #include "plan/decide/backlog.h"
 
+#include "plan/decide/aside.h"
 #include "plan/decide/fences.h"
 #include "plan/decide/turns.h"
 #include "plan/decide/victims.h"
@@ -44,17 +45,28 @@ bool backlog_matters(const struct cohort *cohort)
     return matters;
 }
 
+static bool any_is_crowded_out(const struct cohort *cohort)
+{
+    MAP_EACH(line, cohort->scope->lines)
+        if (line->works.items[0]->workload->pending.topics & KUEUE_CROWDED_OUT)
+            return true;
+    return false;
+}
+
 bool backlog_is_calm(const struct cohort *cohort)
 {
     if (!cohort->policy || cohort->policy->shares_fairly || cohort->policy->reclaims_by_hierarchy ||
         cohort->scope->state->drills.count || cohort->claims->jobs.count ||
         cohort->selection->victims.count)
         return false;
-    LIST_EACH(job, &cohort->need_attention)
-        if ((*job)->state == JOB_HELD || ((*job)->state == JOB_PENDING &&
-                                          ((*job)->workload->pending.topics & KUEUE_CROWDED_OUT)))
+
+    bool may_block = false;
+    LIST_EACH(job, &cohort->need_attention) {
+        if ((*job)->state == JOB_HELD)
             return false;
-    return true;
+        may_block |= (*job)->state == JOB_PENDING && aside_may_stay_head(*job);
+    }
+    return !may_block || !any_is_crowded_out(cohort);
 }
 
 void backlog_note(const struct cohort *cohort)

@@ -17,6 +17,7 @@ static void gather_front(struct cohort *cohort, struct fleet_line *line, size_t 
     for (size_t i = 0; i < count; i++) {
         struct job *job = job_gather(cohort, line->works.items[i], NULL);
 
+        line->queue = job->tenant->queue ? (size_t)(job->tenant - cohort->tenants.items) + 1 : 0;
         job->needs_attention = true;
         job->left_out = i + 1 < count ? 0 : line->works.count - count;
         ARENA_ADD(cohort->arena, &front.jobs, job);
@@ -40,7 +41,7 @@ static const quantity_milli *add_up_firm_work(const struct cohort *cohort)
 }
 
 /* Whether its fewest pods need more of a device than its tenant has left, in all flavors together.
- */
+ * Kueue may ignore one that the queue does not list. */
 static bool exceeds_quota(const struct cohort *cohort, const struct fleet_workload *workload,
                           const struct tenant *tenant, const quantity_milli *firm)
 {
@@ -48,16 +49,20 @@ static bool exceeds_quota(const struct cohort *cohort, const struct fleet_worklo
 
     LIST_EACH(resource, &cohort->policy->resources) {
         quantity_milli needed = 0, left = 0;
+        bool is_listed = false;
 
-        LIST_EACH(set, &workload->pod_sets)
-            if (fleet_charge_of(set))
-                needed += set->min_count * fleet_requested(fleet_charge_of(set), *resource);
-        for (size_t fr = 0; needed && fr < width; fr++) {
-            quantity_milli owned = tenant->quota.shares[fr].owned;
+        for (size_t fr = 0; fr < width; fr++) {
+            const struct quota_share *share = &tenant->quota.shares[fr];
 
-            if (owned && text_equal(cohort->flavor_resources.items[fr].resource, *resource))
-                left += GREATER(owned - firm[tenant->quota.index * width + fr], 0);
+            if (!share->quota ||
+                !text_equal(cohort->flavor_resources.items[fr].resource, *resource))
+                continue;
+            is_listed = true;
+            left += GREATER(share->owned - firm[tenant->quota.index * width + fr], 0);
         }
+        LIST_EACH(set, &workload->pod_sets)
+            if (is_listed && fleet_charge_of(set))
+                needed += set->min_count * fleet_requested(fleet_charge_of(set), *resource);
         if (needed > left)
             return true;
     }
@@ -67,15 +72,12 @@ static bool exceeds_quota(const struct cohort *cohort, const struct fleet_worklo
 static bool only_waits_to_borrow(const struct cohort *cohort, const struct fleet_line *line,
                                  const quantity_milli *firm)
 {
-    if (line->reach || line->noted != why_of(REASON_DOES_NOT_FIT).message)
+    if (!line->queue || line->reach || line->noted != why_of(REASON_DOES_NOT_FIT).message)
         return false;
 
-    const struct fleet_work *first = line->works.items[0];
-    const struct tenant *tenant = tenant_find(cohort, fleet_queue_name(cohort->fleet, first));
-
-    return tenant->queue && !tenant->queue->strict_fifo && !tenant->displaces &&
-           !(first->workload->pending.topics & KUEUE_CROWDED_OUT) &&
-           exceeds_quota(cohort, first->workload, tenant, firm);
+    const struct tenant *tenant = &cohort->tenants.items[line->queue - 1];
+    return !tenant->queue->strict_fifo && !tenant->displaces &&
+           exceeds_quota(cohort, line->works.items[0]->workload, tenant, firm);
 }
 
 void fronts_gather(struct cohort *cohort, bool is_calm)

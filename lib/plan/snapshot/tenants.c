@@ -1,4 +1,5 @@
 /* Builds the tree that lends quota, with the tenants as its leaves. */
+#include "base/prefetch.h"
 #include "plan/snapshot/quota_tree.h"
 #include "plan/snapshot/snapshot.h"
 
@@ -132,6 +133,13 @@ static void add_tenant(struct cohort *cohort, struct tenant *tenant,
     tenant->horizon = TIME_NEVER;
 }
 
+/* The queues of a large cohort have left the processor's cache since the last plan. */
+PREFETCHER look_ahead(const struct fleet_scope *scope, size_t place)
+{
+    if (place + 8 < scope->queues.count) /* its arena begins with that, and has its first quota */
+        prefetch(scope->queues.items[place + 8]->object.uid, 256);
+}
+
 void quota_tree_build(struct cohort *cohort)
 {
     const struct fleet_scope *scope = cohort->scope;
@@ -139,8 +147,10 @@ void quota_tree_build(struct cohort *cohort)
     const struct quota_node **parents =
         ARENA_NEW(cohort->arena, const struct quota_node *, scope->queues.count);
 
-    LIST_EACH(queue, &scope->queues)
+    LIST_EACH(queue, &scope->queues) {
+        look_ahead(scope, (size_t)(queue - scope->queues.items));
         add_resources(cohort, *queue);
+    }
     LIST_EACH(object, &scope->cohorts)
         add_resources(cohort, *object);
 

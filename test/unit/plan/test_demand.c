@@ -22,7 +22,7 @@ static struct plan plan;
 static struct plan_report report;
 static const struct cohort *cohort;
 
-static void open_queue(const char *flavors)
+static void feed_queue(const char *flavors)
 {
     AUTO_FREE char *queue = mem_printf(
         "spec: {cohortName: c, namespaceSelector: {}, resourceGroups: [{flavors: [%s]}], "
@@ -30,12 +30,17 @@ static void open_queue(const char *flavors)
         "status: {conditions: [{type: Active, status: 'True'}]}",
         flavors);
 
+    feed(fleet, FLEET_QUEUE, "q", queue);
+}
+
+static void open_queue(const char *flavors)
+{
     fleet = fleet_new();
     feed(fleet, FLEET_STATE, "state",
          "metadata: {annotations: {reclaimd.io/cohort: c}}\n"
          "data: {policy.yaml: '{apiVersion: reclaimd.io/v1alpha1, kind: ReclaimPolicy, cohort: c, "
          "mode: enforce, defaultClass: r, classes: [{name: r, promise: {startWithin: 1m}}]}'}");
-    feed(fleet, FLEET_QUEUE, "q", queue);
+    feed_queue(flavors);
     feed(fleet, FLEET_LOCAL_QUEUE, "ns/q", "spec: {clusterQueue: q}");
     feed(fleet, FLEET_FLAVOR, "a", "spec: {nodeLabels: {pool: a}}");
     feed(fleet, FLEET_FLAVOR, "b", "spec: {nodeLabels: {model: b}}");
@@ -97,6 +102,33 @@ TEST_EACH(a_resource_that_its_queue_lacks_stops_a_claim_only_if_it_stops_kueue,
     ck_assert_int_eq(submit("ns/first", WITH_CPU, undeclared[round].verdict)->fit->is_claim,
                      undeclared[round].is_claim);
     ck_assert_int_eq(submit("ns/untried", WITH_CPU, "")->fit->is_claim, undeclared[round].is_claim);
+}
+
+static size_t plan_and_count_claims(void)
+{
+    fleet_divide(fleet);
+    plan_clear(&plan);
+    plan_cohort(fleet, fleet_scope(fleet, "c"), NOW, &plan, &report);
+    return report.claims;
+}
+
+TEST(a_device_that_kueue_ignores_keeps_no_waiting_work_unread)
+{
+    open_queue(QUOTA("a", 4));
+    feed(fleet, FLEET_STATE, "state",
+         "metadata: {annotations: {reclaimd.io/cohort: c}}\n"
+         "data: {policy.yaml: '{apiVersion: reclaimd.io/v1alpha1, kind: ReclaimPolicy, cohort: c, "
+         "mode: enforce, resources: [" GPU ", example.com/nic], defaultClass: r, "
+         "classes: [{name: r, promise: {startWithin: 1m}}]}'}");
+    feed(fleet, FLEET_KUEUE_CONFIG, "config",
+         "data: {controller_manager_config.yaml: 'resources: {quotaCheckStrategy: "
+         "IgnoreUndeclared}'}");
+    submit("ns/w", ONE_POD(ASKING(GPU ": 8, example.com/nic: 1")), "");
+    ck_assert_uint_eq(plan_and_count_claims() + plan_and_count_claims(), 0);
+    ck_assert(report.is_calm);
+
+    feed_queue(QUOTA("a", 8));
+    ck_assert_uint_eq(plan_and_count_claims(), 1);
 }
 
 TEST(work_whose_devices_nobody_has_counted_is_promised_nothing)
