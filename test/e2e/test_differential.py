@@ -6,9 +6,6 @@ pooled CPU and the queueing strategy. One node of each flavor holds all pods.
 
 RECLAIMD_DIFFER_SEEDS lists the seeds of the long test, as in 4,115-117. It plays them with Kueue's
 fair sharing and without, and begins no more after RECLAIMD_DIFFER_MINUTES.
-
-In one of four plays of seed 87 without fair sharing, Kueue's own cohort ran 6 GPUs on a flavor that
-has 5, after it was made to follow reclaimd's. That is probably a race in this test.
 """
 
 import json

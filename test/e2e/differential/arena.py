@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from queue import SimpleQueue
 
-from lab import GPU, Lab, Object, bare, is_true, manifest
+from lab import GPU, Lab, Object, bare, is_true, manifest, wait_for
 from lab.cohort import LABEL
 from lab.objects import KUEUE
 from lab.tenant import LOCAL_QUEUE
@@ -44,6 +44,12 @@ class Arena:
         if self._failure:
             raise RuntimeError(f"the arena failed: {self._failure!r}") from self._failure
         return self._beat
+
+    def wait_for_kueue(self) -> None:
+        """Until its scheduler has ended the cycle that it is in, and knows of every write to a
+        Workload so far. It takes both in order, so admitting a later probe shows that."""
+        later = self.beat() + 1
+        wait_for("Kueue to catch up", lambda: self.beat() > later, 360)
 
     def _start(self, task: Callable[[], None]) -> threading.Thread:
         def run() -> None:

@@ -120,12 +120,16 @@ class Match:
         return not restless and self.alone.running() == self.enforced.running()
 
     def _impose(self, wanted: Running) -> None:
+        """A cycle under way may still write over an admission. And Kueue can hear that its queues
+        are open before it hears of the admissions, and give their quota away again."""
         present = self.alone.running()
         self.alone.hold_queues(True)
+        self.arena.wait_for_kueue()
         for job, _ in present.items() - wanted.items():
             self.alone.set_admission(job, None)
         for job, flavors in wanted.items() - present.items():
             self.alone.set_admission(job, flavors)
+        self.arena.wait_for_kueue()
         wait_for(
             "Kueue's cohort to follow",
             lambda: self._drain() and self.alone.running() == wanted,
