@@ -4,19 +4,38 @@
 #include "base/text.h"
 #include "policy/parse.h"
 #include "receipt/quota_log.h"
+#include "receipt/quota_spans.h"
 
 #include <string.h>
 
+static json_t *with_uid(json_t *record)
+{
+    jsonx_set(record, "metadata", json_pack("{s:s}", "name", "quota"));
+    jsonx_set(record, "metadata.uid", json_string(archive_content_digest(record).text));
+    return record;
+}
+
 json_t *archive_quota_record(const char *source, instant_ms time, json_t *cohorts)
 {
-    json_t *record = mem_check(json_pack("{s:s, s:s, s:{s:s}, s:{s:o, s:s, s:O}}", "apiVersion",
-                                         ARCHIVE_API_VERSION, "kind", "QuotaRecord", "metadata",
-                                         "name", "quota", "spec", "source", jsonx_text(source),
-                                         "time", time_format(time).text, "cohorts", cohorts));
-    struct digest_text uid = archive_content_digest(record);
+    return with_uid(mem_check(json_pack("{s:s, s:s, s:{}, s:{s:o, s:s, s:O}}", "apiVersion",
+                                        ARCHIVE_API_VERSION, "kind", "QuotaRecord", "metadata",
+                                        "spec", "source", jsonx_text(source), "time",
+                                        time_format(time).text, "cohorts", cohorts)));
+}
 
-    json_object_set_new(json_object_get(record, "metadata"), "uid", json_string(uid.text));
-    return record;
+json_t *archive_quota_excerpt(const json_t *record, const char *cohort)
+{
+    JSON_EACH(each, jsonx_at(record, "spec.cohorts")) {
+        if (!text_equal(jsonx_string(each, "name"), cohort))
+            continue;
+
+        json_auto_t *cohorts = json_pack("[O]", each);
+        json_t *excerpt = archive_quota_record(jsonx_string(record, "spec.source"),
+                                               jsonx_time(record, "spec.time"), cohorts);
+        jsonx_set(excerpt, "spec.cohort", json_string(cohort));
+        return with_uid(excerpt);
+    }
+    return NULL;
 }
 
 static json_t *quantity_of(const json_t *value)
@@ -112,6 +131,15 @@ static void add_log(json_t *roots, const json_t *config_map)
         json_object_set(entry_of(roots, jsonx_string(log, "cohort")), "log", log);
 }
 
+static void add_spans(json_t *roots, const json_t *state)
+{
+    const char *cohort = jsonx_annotation(state, "reclaimd.io/cohort");
+    json_auto_t *spans = json_loads(jsonx_annotation(state, QUOTA_SPANS_ANNOTATION) ?: "", 0, NULL);
+
+    if (cohort && jsonx_at(spans, "priced"))
+        json_object_set(entry_of(roots, cohort), "priced", jsonx_at(spans, "priced"));
+}
+
 static int by_name(const void *a, const void *b)
 {
     return strcmp(jsonx_string(*(json_t *const *)a, "name"),
@@ -157,6 +185,7 @@ json_t *archive_quota_cohorts(const json_t *queues, const json_t *cohorts, const
     JSON_EACH(state, states) {
         add_policy(roots, state, weights);
         add_log(roots, state);
+        add_spans(roots, state);
     }
     return sorted_values(roots);
 }

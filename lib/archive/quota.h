@@ -15,7 +15,10 @@
  * Under fairSharing a queue also has `weights`: that of each Cohort between the root and it, and
  * then its own, as in [{cohort: research, weight: "2"}, {weight: "1"}].
  *
- * A cohort also has a `log` once the controller has kept one: see receipt/quota_log.h.
+ * A cohort also has a `log` once the controller has kept one: see receipt/quota_log.h. It has
+ * `priced` once its quota has had a price: see receipt/quota_spans.h.
+ *
+ * A record with `spec.cohort` is an excerpt. It has that cohort alone, and replaces no other.
  *
  * An AMOUNT is {flavor, resource, quantity}, as in a receipt's `usage`. */
 #pragma once
@@ -26,6 +29,9 @@
 
 /* A new reference. It shares `cohorts`. */
 json_t *archive_quota_record(const char *source, instant_ms time, json_t *cohorts);
+
+/* A new reference: an excerpt of `record`, with no seal; or NULL if it lacks that cohort. */
+json_t *archive_quota_excerpt(const json_t *record, const char *cohort);
 
 /* A new reference: `cohorts`, sorted by name, from arrays of the cluster's ClusterQueues, its
  * Cohorts, and the ConfigMaps in which reclaimd keeps the policies in force and the quota logs. */

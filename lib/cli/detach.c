@@ -1,3 +1,4 @@
+#include "cli/close_quota.h"
 #include "cli/export.h"
 #include "cli/settings.h"
 #include "cli/switch.h"
@@ -20,11 +21,15 @@ static void edit_check(struct cli_edit *edit)
 
 static void edit_enforcement(struct cli_edit *edit)
 {
-    if (((const struct fleet_state *)edit->object)->enforced_at)
-        cli_edit_annotations(edit, json_pack("{s:n}", FLEET_STATE_ENFORCED_AT));
+    const struct fleet_state *state = (const struct fleet_state *)edit->object;
+
+    if (state->enforced_at || (state->paused && !state->detached))
+        cli_edit_annotations(edit, json_pack("{s:n, s:s?}", FLEET_STATE_ENFORCED_AT,
+                                             FLEET_STATE_DETACHED, state->paused ? "true" : NULL));
 }
 
-/* The cohort is then only observed as soon as a queue is no longer set up for reclaimd. */
+/* The cohort is then only observed as soon as a queue is no longer set up for reclaimd, and
+ * its quota has no price until it is resumed. */
 static void end_enforcement(struct cli_journal *journal, const cli_scopes *scopes)
 {
     struct cli_session *session = journal->session;
@@ -209,6 +214,8 @@ static enum cli_status act(struct cli_session *session)
 
     cli_switch(&journal, &scopes, "detached by an operator");
     end_enforcement(&journal, &scopes);
+
+    bool is_marked = !json_array_size(journal.left); /* or reclaimd would open the logs again */
     open_gates(&journal, &scopes);
     if (!release_all(&journal, &scopes) || !cli_withdraw_notices(&journal, &scopes) ||
         !CLI_LOAD(session, FLEET_WORKLOAD)) {
@@ -218,6 +225,8 @@ static enum cli_status act(struct cli_session *session)
     }
 
     bool strands = json_array_size(journal.left);
+    if (is_marked)
+        cli_close_quota(&journal, &scopes);
     LIST_EACH(scope, &scopes)
         restore_cohort(&journal, *scope);
     export(&journal, &scopes, path);
@@ -249,9 +258,9 @@ const struct cli_command cli_detach = {
         "Usage:\n"
         "  kubectl reclaim detach [COHORT] [--export FILE] [--allow-evictions]\n\n"
         "It pauses, takes reclaimd's check off the queues, ends every hold, fence and notice,\n"
-        "puts back the settings that doctor's patches changed, exports the receipts, and takes\n"
-        "the marks off the nodes. Without a COHORT, it does so everywhere. It needs no running\n"
-        "reclaimd, and is safe to run again.\n\n"
+        "puts back the settings that doctor's patches changed, stops billing quota, exports the\n"
+        "receipts, and takes the marks off the nodes. Without a COHORT, it does so everywhere. It\n"
+        "needs no running reclaimd, and is safe to run again.\n\n"
         "It evicts nothing. Where Kueue's own preemption could evict work the moment it is back,\n"
         "it stays off. The exit status is 1 if that, or anything else, is left to do.\n\n",
     .examples = "Example:\n"

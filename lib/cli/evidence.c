@@ -165,28 +165,15 @@ static void mark_sliced_flavors(struct reading *reading, const json_t *states)
     }
 }
 
-static void doubt_unread_quota(struct reading *reading)
-{
-    struct cli_session *session = reading->session;
-    const char *text =
-        CLI_SAY(session, "Quota has a price, and its log cannot be read: %s", session->error.text);
-    json_auto_t *terms = cli_list_terms(session, NULL);
-
-    JSON_EACH(each, terms)
-        if (jsonx_at(each, "spec.quotaPrices")) {
-            doubt(reading, text);
-            return;
-        }
-}
-
 /* Without it, nominal quota is what an archive recorded, or else Unknown. */
 static void read_quota(struct reading *reading, const struct report_options *options)
 {
     json_auto_t *states = json_array();
     json_auto_t *record = cli_quota_record(reading->session, options->now, states);
 
-    if (!record && !options->ns && !reading->evidence->archives.count)
-        doubt_unread_quota(reading);
+    if (!record && !options->ns && !reading->evidence->archives.count &&
+        cli_quota_is_missed(reading->session))
+        doubt(reading, reading->session->error.text);
     if (!record)
         return;
     if (options->ns && cli_quota_is_priced(record))

@@ -1,5 +1,6 @@
 #include "cli/export.h"
 
+#include "archive/quota.h"
 #include "archive/reader.h"
 #include "archive/walk.h"
 #include "cli/quota_record.h"
@@ -23,6 +24,7 @@ struct draft {
     struct error objection; /* the first, to the old file */
     struct cli_export counts;
     instant_ms began_at;
+    bool lacks_quota; /* a record was left out, since an excerpt of it has no seal */
 };
 
 static void draft_clear(struct draft *draft)
@@ -53,7 +55,8 @@ static bool matches(const struct cli_export_options *options, const json_t *reco
     const char *queue = jsonx_string(record, "spec.clusterQueue");
     const char *account = jsonx_string(record, "spec.account") ?: queue; /* as on an invoice */
 
-    return (!options->scope || has_queue(options->scope, queue)) &&
+    return (!options->scope || has_queue(options->scope, queue) ||
+            text_equal(options->scope->name, jsonx_string(record, "spec.cohort"))) &&
            (!options->ns || text_equal(options->ns, receipt_namespace(record))) &&
            (!options->cohort || text_equal(options->cohort, jsonx_string(record, "spec.cohort"))) &&
            is_among(&options->tenants, queue) && is_among(&options->accounts, account) &&
@@ -78,6 +81,31 @@ static void write_record(void *context, json_t *record)
     draft->counts.unsealed += !kept && !archive_seal_of(record);
 }
 
+/* The cohort, if the selection is all of one. */
+static const char *whole_cohort(const struct cli_export_options *options)
+{
+    if (options->ns || options->tenants.count || options->accounts.count)
+        return NULL;
+    return options->scope ? options->scope->name : options->cohort;
+}
+
+static void on_quota(void *context, json_t *record)
+{
+    struct draft *draft = context;
+    const char *cohort = whole_cohort(draft->options);
+
+    if (!cohort || json_object_get(record, FROM_OLD_FILE) || jsonx_at(record, "spec.cohort")) {
+        write_record(draft, record);
+        return;
+    }
+
+    json_auto_t *excerpt = archive_quota_excerpt(record, cohort);
+    if (!cli_quota_is_priced(excerpt))
+        return;
+    draft->lacks_quota |= draft->options->sealed_only;
+    archive_reader_offer(draft->reader, excerpt); /* so that it is written once */
+}
+
 static void warn(void *context, const char *problem)
 {
     ((struct draft *)context)->counts.problems++;
@@ -86,10 +114,8 @@ static void warn(void *context, const char *problem)
 
 static bool draft_open(struct draft *draft, const char *path, struct error *error)
 {
-    draft->reader = archive_reader_new(&(struct archive_handlers){.on_receipt = write_record,
-                                                                  .on_quota = write_record,
-                                                                  .on_problem = warn,
-                                                                  .context = draft});
+    draft->reader = archive_reader_new(&(struct archive_handlers){
+        .on_receipt = write_record, .on_quota = on_quota, .on_problem = warn, .context = draft});
     if (!path) {
         draft->file = stdout;
         return true;
@@ -176,12 +202,13 @@ static void on_listed(void *context, json_t *receipt)
 }
 
 /* Without it, an invoice from the file would lack the quota's charges. */
-static void add_priced_quota(struct cli_session *session, struct draft *draft)
+static bool add_priced_quota(struct cli_session *session, struct draft *draft)
 {
     json_auto_t *record = cli_quota_record(session, draft->began_at, NULL);
 
     if (cli_quota_is_priced(record))
         archive_reader_offer(draft->reader, record);
+    return record || !cli_quota_is_missed(session);
 }
 
 static bool read_sources(struct cli_session *session, struct draft *draft)
@@ -196,12 +223,17 @@ static bool read_sources(struct cli_session *session, struct draft *draft)
         if (outcome != KUBE_OK && outcome != KUBE_NOT_FOUND)
             return false;
     }
-    if (!options->no_cluster && matches(options, NULL))
-        add_priced_quota(session, draft);
+    if (!options->no_cluster && (matches(options, NULL) || whole_cohort(options)) &&
+        !add_priced_quota(session, draft))
+        return false;
     LIST_EACH(location, &options->archives)
         if (!archive_reader_read(draft->reader, *location, &session->error))
             return false;
-    return true;
+    return !draft->lacks_quota ||
+           error_set(&session->error,
+                     "the quota of cohort %s has a price, and no seal covers one cohort's quota "
+                     "alone; leave out --sealed or --cohort",
+                     whole_cohort(options));
 }
 
 bool cli_export(struct cli_session *session, const struct cli_export_options *options,

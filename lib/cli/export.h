@@ -11,7 +11,7 @@ struct cli_export_options {
     bool no_cluster;
     cli_words archives;
 
-    const struct fleet_scope *scope; /* its ClusterQueues' receipts */
+    const struct fleet_scope *scope; /* its receipts, and those of its ClusterQueues */
     const char *ns, *cohort;
     cli_words tenants, accounts;
     bool sealed_only;
@@ -30,6 +30,6 @@ struct cli_export {
 bool cli_export_check(const char *path, struct error *error);
 
 /* A NULL `path` is standard output. Quota records tell of every tenant, so they are included only
- * if no tenant is left out. */
+ * if no tenant is left out: whole, or as excerpts of one cohort's priced quota. */
 bool cli_export(struct cli_session *session, const struct cli_export_options *options,
                 const char *path, struct cli_export *export);

@@ -14,8 +14,9 @@ static void edit_pause(struct cli_edit *edit)
 static void edit_resume(struct cli_edit *edit)
 {
     if (((const struct fleet_state *)edit->object)->paused)
-        cli_edit_annotations(edit, json_pack("{s:n, s:o}", FLEET_STATE_PAUSED,
-                                             FLEET_STATE_RESUMED_AT, jsonx_instant(time_now())));
+        cli_edit_annotations(edit,
+                             json_pack("{s:n, s:n, s:o}", FLEET_STATE_PAUSED, FLEET_STATE_DETACHED,
+                                       FLEET_STATE_RESUMED_AT, jsonx_instant(time_now())));
 }
 
 static bool flip(struct cli_journal *journal, const struct fleet_scope *scope, const char *reason)

@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "fleet/names.h"
 #include "kube/watch.h"
 
 #define MOST_IN_FLIGHT 4
@@ -38,7 +39,7 @@ static void store(struct mirror_item *item, const json_t *object)
     free(item->digest);
     free(item->text);
     item->version = mem_strdup(jsonx_string(object, "metadata.resourceVersion"));
-    item->digest = mem_strdup(jsonx_annotation(object, MIRROR_DIGEST));
+    item->digest = mem_strdup(jsonx_annotation(object, FLEET_DIGEST));
     item->text = mem_strdup(
         json_string_value(data_key ? json_object_get(jsonx_at(object, "data"), data_key) : NULL));
     item->mirror->due_at = 0;
@@ -200,5 +201,5 @@ json_t *mirror_draft(const struct mirror_item *item, const char *digest)
 
     return mem_check(json_pack("{s:s, s:s, s:{s:s, s:s, s:{s:s}}}", "apiVersion", kind->api_version,
                                "kind", kind->name, "metadata", "namespace", item->ns, "name",
-                               item->name, "annotations", MIRROR_DIGEST, digest));
+                               item->name, "annotations", FLEET_DIGEST, digest));
 }

@@ -7,8 +7,6 @@
 #include "control/control.h"
 #include "kube/backoff.h"
 
-#define MIRROR_DIGEST "reclaimd.io/digest"
-
 struct mirror_item {
     char *key, *ns, *name;
     char *version; /* NULL if it does not exist */

@@ -7,6 +7,7 @@
 #include "daemon/mirror.h"
 #include "fleet/owners.h"
 #include "policy/offer.h"
+#include "receipt/quota_spans.h"
 
 #include <inttypes.h>
 
@@ -38,7 +39,9 @@ static uint64_t stamp_of(const struct fleet *fleet)
     uint64_t sum = 0;
 
     FLEET_EACH(state, state, fleet, FLEET_STATE)
-        sum += state->policy ? hash_state(HASH_START, state) : 0;
+        sum += hash_text(state->policy ? hash_number(hash_state(HASH_START, state), state->detached)
+                                       : HASH_START,
+                         state->priced_spans);
     FLEET_EACH(local_queue, local, fleet, FLEET_LOCAL_QUEUE)
         sum += hash_text(local->object.hh.hashv, local->cluster_queue);
     MAP_EACH(ns, fleet->objects[FLEET_NAMESPACE])
@@ -72,14 +75,17 @@ static const char *digest_of_owners(const quota_log_changes *owners, struct aren
     return spell_digest(hash, arena);
 }
 
-/* It states the version that it read, so that no change in the log is ever overwritten. */
-static void keep_log(struct mirror_item *item, const char *cohort, const quota_log_changes *owners,
+/* It states the version that it read, so that no change in the log is ever overwritten. True if
+ * the log is up to date. */
+static bool keep_log(struct mirror_item *item, const char *cohort, const quota_log_changes *owners,
                      struct arena *arena)
 {
     const char *digest = digest_of_owners(owners, arena);
 
-    if ((item->text && text_equal(digest, item->digest)) || !mirror_may_write(item))
-        return;
+    if (item->text && text_equal(digest, item->digest))
+        return true;
+    if (!mirror_may_write(item))
+        return false;
 
     AUTO_FREE char *text =
         quota_log_advance(item->text, cohort, owners, time_now(), MOST_LOG_BYTES);
@@ -90,6 +96,35 @@ static void keep_log(struct mirror_item *item, const char *cohort, const quota_l
         jsonx_set(body, "metadata.resourceVersion", json_string(item->version));
     mirror_send(
         item, (struct kube_request){item->version ? KUBE_MERGE_PATCH : KUBE_CREATE, .body = body});
+    return false;
+}
+
+/* Begins a span once the log has a price, and ends it once the owners have none. The fleet follows
+ * the state, and the mirror only sends the write. */
+static void keep_spans(struct mirror *logs, const struct fleet_state *state,
+                       const quota_log_changes *owners, const char *log_text, struct arena *arena)
+{
+    bool priced = false;
+    struct quota_log log;
+
+    LIST_EACH(owner, owners)
+        priced |= quota_log_is_priced(owner);
+    if (priced == quota_spans_are_open(state->priced_spans))
+        return;
+
+    struct mirror_item *item = mirror_want(logs, state->object.ns, state->object.name);
+    instant_ms time = !priced                                  ? time_now()
+                      : quota_log_parse(log_text, &log, arena) ? quota_log_priced_since(&log)
+                                                               : TIME_UNSET;
+    if (!time || strtoull(item->version ?: "", NULL, 10) > state->object.version ||
+        !mirror_may_write(item))
+        return;
+
+    AUTO_FREE char *spans = quota_spans_toggle(state->priced_spans, time);
+    json_auto_t *body = json_pack("{s:{s:s, s:{s:s}}}", "metadata", "resourceVersion",
+                                  arena_printf(arena, "%" PRIu64, state->object.version),
+                                  "annotations", QUOTA_SPANS_ANNOTATION, spans);
+    mirror_send(item, (struct kube_request){KUBE_MERGE_PATCH, .body = body});
 }
 
 static void keep_logs(struct mirror *logs, const struct fleet *fleet)
@@ -98,15 +133,20 @@ static void keep_logs(struct mirror *logs, const struct fleet *fleet)
 
     MAP_EACH(scope, fleet->scopes) {
         size_t length = strlen(scope->name);
-
-        if (!has_policy(scope))
-            continue;
-
         quota_log_changes owners = fleet_list_owners(fleet, scope, &arena);
+
+        if (!has_policy(scope)) {
+            if (scope->state)
+                keep_spans(logs, scope->state, &owners, NULL, &arena);
+            continue;
+        }
+
         const char *name = arena_printf(
             &arena, "reclaimd-quota-%s",
             length <= LONGEST_SUFFIX ? scope->name : digest_of(scope->name, length).text);
-        keep_log(mirror_want(logs, fleet->own_ns, name), scope->name, &owners, &arena);
+        struct mirror_item *item = mirror_want(logs, fleet->own_ns, name);
+        if (keep_log(item, scope->name, &owners, &arena))
+            keep_spans(logs, scope->state, &owners, item->text, &arena);
     }
     /* Nothing is owned once a policy has ended. */
     MAP_EACH(item, logs->items)

@@ -1,6 +1,6 @@
-/* Keeps what reclaimd publishes of its policies in step with the fleet: each cohort's quota log,
- * for invoices, and beside each LocalQueue a ReclaimTerms, for its tenant. No plan reads either,
- * and none waits for them. */
+/* Keeps what reclaimd publishes of its policies in step with the fleet: each cohort's quota log and
+ * priced spans, for invoices, and beside each LocalQueue a ReclaimTerms, for its tenant. No plan
+ * reads either, and none waits for them. */
 #pragma once
 
 #include "control/control.h"

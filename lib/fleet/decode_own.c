@@ -4,6 +4,7 @@
 #include "fleet/decoder.h"
 #include "policy/parse.h"
 #include "receipt/json.h"
+#include "receipt/quota_spans.h"
 
 static int64_t read_number(const json_t *root, const char *path)
 {
@@ -224,6 +225,10 @@ void fleet_decode_state(const struct fleet_decoder *decoder)
     state->paused = arena_strdup(decoder->arena, fleet_annotation(json, FLEET_STATE_PAUSED));
     state->since = read_annotated_time(json, FLEET_STATE_SINCE);
     state->enforced_at = read_annotated_time(json, FLEET_STATE_ENFORCED_AT);
+    state->detached =
+        fleet_annotation(json, FLEET_STATE_DETACHED) && state->paused && !state->enforced_at;
+    state->priced_spans =
+        arena_strdup(decoder->arena, fleet_annotation(json, QUOTA_SPANS_ANNOTATION));
     state->resumed_at = read_annotated_time(json, FLEET_STATE_RESUMED_AT);
     state->orphaned_at = read_annotated_time(json, FLEET_STATE_ORPHANED_AT);
     state->status = arena_strdup(decoder->arena, fleet_annotation(json, FLEET_STATUS));

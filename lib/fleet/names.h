@@ -30,6 +30,7 @@
 #define FLEET_SPARED "reclaimd.io/spared"     /* on a Workload, by the operator */
 #define FLEET_FENCED "reclaimd.io/fenced"     /* on a ClusterQueue */
 #define FLEET_STATUS "reclaimd.io/status"     /* on a policy's ConfigMap */
+#define FLEET_DIGEST "reclaimd.io/digest"     /* on what reclaimd publishes */
 
 /* A cohort's state: the ConfigMap that reclaimd owns. It has this label, the last good policy
  * under the usual key, and the rest in annotations, since a policy may fill all of `data`. */
@@ -40,6 +41,7 @@
 #define FLEET_STATE_ENFORCED_AT "reclaimd.io/enforced-at"
 #define FLEET_STATE_ORPHANED_AT "reclaimd.io/orphaned-at"
 #define FLEET_STATE_PAUSED "reclaimd.io/paused"
+#define FLEET_STATE_DETACHED "reclaimd.io/detached"
 #define FLEET_STATE_RESUMED_AT "reclaimd.io/resumed-at"
 #define FLEET_STATE_HISTORY "reclaimd.io/past-use"
 #define FLEET_STATE_RECIPES "reclaimd.io/recipes"

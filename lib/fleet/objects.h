@@ -552,9 +552,11 @@ struct fleet_state {
     const char *source;    /* the ConfigMap that the policy came from */
     struct policy *policy; /* owned, outside the arena; NULL once its source is gone */
     struct digest_text digest;
-    instant_ms since;       /* since when it has had a policy, through all edits */
-    instant_ms enforced_at; /* since when it stays enforced, however its queues are set up */
-    const char *paused;     /* why, if it is */
+    instant_ms since;         /* since when it has had a policy, through all edits */
+    instant_ms enforced_at;   /* since when it stays enforced, however its queues are set up */
+    const char *paused;       /* why, if it is */
+    bool detached;            /* and neither resumed nor enforced since */
+    const char *priced_spans; /* see receipt/quota_spans.h */
     instant_ms resumed_at;
     fleet_recipes recipes, savers; /* each in fleet_recipe_compare()'s order */
     struct fleet_history history;

@@ -79,7 +79,8 @@ static const char *spell_price(int64_t micro, struct arena *arena)
     return micro ? arena_strdup(arena, decimal_format(micro).text) : NULL;
 }
 
-/* The root's quota is nobody's, and so is that of a Cohort with no queue beneath it. */
+/* The root's quota is nobody's, and so is that of a Cohort with no queue beneath it. Nothing has a
+ * price once a cohort is detached. */
 static struct quota_log_change describe(const struct fleet_state *state,
                                         const struct fleet_queue *queue, struct billed *all,
                                         struct arena *arena)
@@ -88,9 +89,10 @@ static struct quota_log_change describe(const struct fleet_state *state,
     bool is_cohort = queue->object.kind == FLEET_COHORT;
     const char *name = is_cohort ? cohort_owner(queue->object.name, arena) : queue->object.name;
     const struct billed *billed = find(all, name);
-    const policy_quota_prices none = {0}, *prices = billed      ? billed->prices
-                                                    : is_cohort ? &none
-                                                                : &policy->quota_prices;
+    const policy_quota_prices none = {0}, *prices = state->detached ? &none
+                                                    : billed        ? billed->prices
+                                                    : is_cohort     ? &none
+                                                                    : &policy->quota_prices;
     struct quota_log_change owner = {.owner = name,
                                      .mode = fleet_mode_of(state),
                                      .parent = cohort_owner(queue->parent, arena),

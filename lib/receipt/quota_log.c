@@ -102,15 +102,21 @@ static char *spell(const struct quota_log *log)
     return mem_check(json_dumps(json, JSON_COMPACT));
 }
 
+bool quota_log_parse(const char *text, struct quota_log *log, struct arena *arena)
+{
+    json_auto_t *stored = json_loads(text ?: "", 0, NULL);
+
+    return receipt_read(&quota_log_schema, log, stored, arena, NULL) && log->whole_from;
+}
+
 char *quota_log_advance(const char *text, const char *cohort, const quota_log_changes *owners,
                         instant_ms now, size_t most_bytes)
 {
     CLEANUP(arena_clear) struct arena arena = {0};
-    json_auto_t *stored = json_loads(text ?: "", 0, NULL);
     struct quota_log log;
 
     now = time_whole_second(now);
-    if (!receipt_read(&quota_log_schema, &log, stored, &arena, NULL) || !log.whole_from)
+    if (!quota_log_parse(text, &log, &arena))
         log = (struct quota_log){cohort, now, now, {0}};
     /* Another leader's clock may have been ahead. */
     add_changes(&log, owners, log.changes.count ? GREATER(now, LIST_LAST(&log.changes)->time) : now,
@@ -129,17 +135,42 @@ bool quota_log_is_closed(const struct quota_log *log)
     const char *name;
     json_t *place;
 
-    json_object_foreach(latest, name, place)
-        if (change_at(log, place).mode)
+    json_object_foreach(latest, name, place) {
+        struct quota_log_change last = change_at(log, place);
+
+        if (last.mode == MODE_ENFORCE || quota_log_is_priced(&last))
             return false;
+    }
     return true;
 }
 
-bool quota_log_has_prices(const struct quota_log *log)
+bool quota_log_is_priced(const struct quota_log_change *change)
+{
+    LIST_EACH(amount, &change->quota)
+        if (amount->per_hour || amount->lent_credit)
+            return true;
+    return false;
+}
+
+bool quota_log_has_prices(const struct quota_log *log, instant_ms since)
 {
     LIST_EACH(change, &log->changes)
-        LIST_EACH(amount, &change->quota)
-            if (amount->per_hour || amount->lent_credit)
-                return true;
+        if (change->time >= since && quota_log_is_priced(change))
+            return true;
     return false;
+}
+
+instant_ms quota_log_priced_since(const struct quota_log *log)
+{
+    json_auto_t *priced = json_object(); /* a set of owners */
+    instant_ms since = TIME_UNSET;
+
+    LIST_EACH(change, &log->changes) {
+        if (quota_log_is_priced(change))
+            json_object_set_new(priced, change->owner ?: "", json_true());
+        else
+            json_object_del(priced, change->owner ?: "");
+        since = json_object_size(priced) ? since ?: change->time : TIME_UNSET;
+    }
+    return since;
 }

@@ -40,14 +40,23 @@ struct quota_log {
 
 extern const struct receipt_schema quota_log_schema;
 
+/* False if `text` is NULL or unreadable. */
+bool quota_log_parse(const char *text, struct quota_log *log, struct arena *arena);
+
 /* The log's next text, for the caller to free, given all present owners; their `time` is ignored.
  * A `text` that is NULL or unreadable begins a new log. Once it is longer than `most_bytes`, the
  * older half of what has been superseded is dropped. */
 char *quota_log_advance(const char *text, const char *cohort, const quota_log_changes *owners,
                         instant_ms now, size_t most_bytes);
 
-/* Whether it ends with no owner, as once its policy has ended. */
+/* Whether it ends with no owner that is enforced or has a price, as once its policy has ended or
+ * its cohort is detached. */
 bool quota_log_is_closed(const struct quota_log *log);
 
-/* Whether it has ever stated a price. */
-bool quota_log_has_prices(const struct quota_log *log);
+bool quota_log_is_priced(const struct quota_log_change *change);
+
+/* Whether a change at or after that time states a price. */
+bool quota_log_has_prices(const struct quota_log *log, instant_ms since);
+
+/* Since when some owner has had a price without a break, or TIME_UNSET if none has one now. */
+instant_ms quota_log_priced_since(const struct quota_log *log);

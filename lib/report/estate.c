@@ -74,6 +74,18 @@ void estate_add_era(struct report *report, const char *cohort, struct estate_era
     ARENA_ADD(&report->arena, &estate->eras, era);
 }
 
+void estate_add_span(struct report *report, const char *cohort, struct quota_span span)
+{
+    struct estate *estate = estate_of(report, cohort);
+
+    LIST_EACH(known, &estate->spans.priced)
+        if (known->from == span.from) {
+            known->until = GREATER(known->until, span.until);
+            return;
+        }
+    ARENA_ADD(&report->arena, &estate->spans.priced, span);
+}
+
 static int compare_eras(const void *left, const void *right)
 {
     const struct estate_era *a = left, *b = right;
@@ -110,14 +122,72 @@ static void complain(struct report *report, const struct estate *estate, const c
     report_add_problem(report, problem);
 }
 
+static void complain_of_loss(struct report *report, const struct estate *estate, instant_ms until)
+{
+    complain(report, estate, "is no longer recorded before", until,
+             "Give --archive, or a later --from.");
+}
+
 static instant_ms known_until(const struct estate_era *era)
 {
     return quota_log_is_closed(&era->log) ? TIME_NEVER : era->known_until;
 }
 
+static bool has_tenant(const struct report *report, const struct estate *estate)
+{
+    LIST_EACH(owner, &estate->owners)
+        if (tally_selects(report, estate->cohort, (*owner)->name, (*owner)->account))
+            return true;
+    LIST_EACH(era, &estate->eras)
+        LIST_EACH(change, &era->log.changes)
+            if (tally_selects(report, estate->cohort, change->owner, change->account))
+                return true;
+    return false;
+}
+
+/* A lost log may have been all that named the tenant, so only one that is seen elsewhere is not. */
+static bool is_concerned(const struct report *report, const struct estate *estate)
+{
+    if (!report->options.tenant || has_tenant(report, estate))
+        return true;
+    for (const struct estate *other = report->estates; other; other = other->hh.next)
+        if (has_tenant(report, other))
+            return false;
+    return true;
+}
+
+/* From when on a log tells of the span. A copy from before the span does not. */
+static instant_ms logged_from(const struct estate *estate, const struct quota_span *span)
+{
+    instant_ms from = TIME_NEVER;
+
+    LIST_EACH(era, &estate->eras)
+        if (era->log.began_at &&
+            (era->log.whole_from > span->from || quota_log_has_prices(&era->log, span->from)))
+            from = LESSER(from, era->log.whole_from);
+    return from;
+}
+
+/* True if the period has a time at which quota had a price, and whose log is gone. */
+static bool review_spans(struct report *report, const struct estate *estate)
+{
+    instant_ms lost_until = TIME_UNSET;
+
+    LIST_EACH(span, &estate->spans.priced) {
+        instant_ms until = LESSER(logged_from(estate, span), span->until ?: TIME_NEVER);
+
+        if (GREATER(span->from, report->series.from) < LESSER(until, report->series.to))
+            lost_until = GREATER(lost_until, until);
+    }
+    if (!lost_until || !is_concerned(report, estate))
+        return false;
+    complain_of_loss(report, estate, LESSER(lost_until, report->options.now));
+    return true;
+}
+
 /* Of an era that has prices. */
 static void review_era(struct report *report, const struct estate *estate,
-                       const struct estate_era *era)
+                       const struct estate_era *era, bool loss_is_told)
 {
     const struct estate_era *before = era > estate->eras.items ? era - 1 : NULL,
                             *after = era < LIST_LAST(&estate->eras) ? era + 1 : NULL;
@@ -125,10 +195,10 @@ static void review_era(struct report *report, const struct estate *estate,
     instant_ms until = LESSER(after ? after->log.whole_from : TIME_NEVER, report->series.to);
     bool is_continued = before && before->log.began_at;
 
-    if (log->whole_from > report->series.from && log->began_at < report->series.to) {
+    if (!loss_is_told && log->whole_from > report->series.from &&
+        log->began_at < report->series.to) {
         if (!is_continued && log->whole_from > log->began_at)
-            complain(report, estate, "is no longer recorded before", log->whole_from,
-                     "Give --archive, or a later --from.");
+            complain_of_loss(report, estate, log->whole_from);
         else if (!is_continued)
             report_add_note(report, "The quota of cohort %s is billed from %s, when its log began.",
                             estate->cohort, time_format(log->whole_from).text);
@@ -147,10 +217,9 @@ static bool bills_any(const struct report *report, const struct estate *estate,
                       const struct estate_era *era)
 {
     LIST_EACH(change, &era->log.changes)
-        LIST_EACH(amount, &change->quota)
-            if ((amount->per_hour || amount->lent_credit) &&
-                tally_selects(report, estate->cohort, change->owner, change->account))
-                return true;
+        if (quota_log_is_priced(change) &&
+            tally_selects(report, estate->cohort, change->owner, change->account))
+            return true;
     return false;
 }
 
@@ -159,6 +228,8 @@ instant_ms estate_review(struct report *report, struct estate *estate)
     bool priced = false;
 
     order_eras(estate);
+
+    bool loss_is_told = review_spans(report, estate);
     LIST_EACH(era, &estate->eras) {
         LIST_EACH(change, &era->log.changes)
             LIST_EACH(amount, &change->quota)
@@ -166,7 +237,7 @@ instant_ms estate_review(struct report *report, struct estate *estate)
         if (!bills_any(report, estate, era))
             continue;
         priced = true;
-        review_era(report, estate, era);
+        review_era(report, estate, era, loss_is_told);
     }
     /* It goes unnamed, since the report is for another tenant. */
     if (priced && estate->lacks_use && report->options.tenant)
@@ -180,10 +251,15 @@ instant_ms estate_priced_from(const struct report *report)
 {
     instant_ms first = TIME_NEVER;
 
-    for (const struct estate *estate = report->estates; estate; estate = estate->hh.next)
+    for (const struct estate *estate = report->estates; estate; estate = estate->hh.next) {
         LIST_EACH(era, &estate->eras)
             if (bills_any(report, estate, era))
                 first = LESSER(first, era->log.whole_from);
+        LIST_EACH(span, &estate->spans.priced)
+            if (span->from < first && logged_from(estate, span) > span->from &&
+                is_concerned(report, estate))
+                first = span->from;
+    }
     return first;
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "receipt/quota_log.h"
+#include "receipt/quota_spans.h"
 
 #include <uthash.h>
 
@@ -37,6 +38,7 @@ struct estate_era {
 struct estate {
     const char *cohort;
     LIST(struct estate_era) eras;
+    struct quota_spans spans; /* that the eras must cover; in no order */
     LIST(struct estate_pool) pools;
     struct estate_owner *by_name;
     LIST(struct estate_owner *) owners;
@@ -58,6 +60,8 @@ void estate_clear_all(struct report *report);
 
 /* Takes the era's arena. */
 void estate_add_era(struct report *report, const char *cohort, struct estate_era era);
+
+void estate_add_span(struct report *report, const char *cohort, struct quota_span span);
 
 /* Puts the eras in order, gives each amount in them a pool, and says what keeps the quota from
  * being billed whole. Returns up to when it is known. */

@@ -19,6 +19,7 @@ struct owner { /* a cohort or a queue */
 
 struct record {
     const char *source;
+    const char *excerpt_of; /* a cohort */
     instant_ms time;
     LIST(struct owner) cohorts;
 };
@@ -35,6 +36,7 @@ static const struct receipt_schema owner_schema = SCHEMA(
 #define RECORD struct record
 static const struct receipt_schema record_schema = SCHEMA(
     PLAIN(TEXT, "spec.source", source),
+    PLAIN(TEXT, "spec.cohort", excerpt_of),
     PLAIN(TIME, "spec.time", time),
     ITEMS(owner_schema, "spec.cohorts", cohorts));
 /* clang-format on */
@@ -133,6 +135,19 @@ static void add_log(const struct tally_entry *entry, const char *cohort, const j
     arena_clear(&era.arena);
 }
 
+static void add_spans(const struct tally_entry *entry, const char *cohort, const json_t *json)
+{
+    struct quota_spans spans;
+    struct error error;
+
+    if (!receipt_read(&quota_spans_schema, &spans, json, entry->arena, &error))
+        tally_problem(entry, "when the quota of cohort %s had a price is unknown: %s", cohort,
+                      error.text);
+    LIST_EACH(span, &spans.priced)
+        if (span->from)
+            estate_add_span(entry->report, cohort, *span);
+}
+
 /* For every tenant of the cohort, since each one's lending depends on the others' quota. */
 static void add_owners(const struct tally_entry *entry, const struct owner *cohort,
                        const json_t *json, struct estate_era era)
@@ -142,6 +157,7 @@ static void add_owners(const struct tally_entry *entry, const struct owner *coho
 
     if (options->ns || !text_equal(options->cohort ?: name, name))
         return;
+    add_spans(entry, name, json);
     if (jsonx_at(json, "log"))
         add_log(entry, name, jsonx_at(json, "log"), era);
     else if (jsonx_at(json, "resources"))
@@ -179,7 +195,8 @@ static void add_record(struct report *report, const json_t *json, bool present)
         LIST_EACH(queue, &cohort->queues)
             add_queue(report, &quota, cohort->name, queue);
     }
-    ARENA_ADD(&report->arena, &report->quotas, quota);
+    if (!record.excerpt_of || text_equal(record.excerpt_of, report->options.cohort))
+        ARENA_ADD(&report->arena, &report->quotas, quota);
     tally_weights(report, json);
 }
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from archive_rig import archiver_in
-from plugin import answer, kubeconfig_of, reclaim
+from plugin import answer, kubeconfig_of, reclaim, state_of, stop_reclaimd
 
 from lab import NAMESPACE, Cohort, Lab, Object, Tenant, dig, policy_of, seconds, wait_for
 from lab.objects import GPU
@@ -42,6 +42,21 @@ def enforced_since(cohort: Cohort, owner: str, gpus: int) -> int:
         return [c for c in changes if (c.get("mode"), dig(c, "quota.0.quantity")) == wanted]
 
     return int(seconds(wait_for(f"{owner} to be logged with {gpus} GPUs", find)[0]["time"]))
+
+
+def spans_of(cohort: Cohort) -> list[Object]:
+    return list(
+        json.loads(state_of(cohort).get("reclaimd.io/quota-priced", "{}")).get("priced", [])
+    )
+
+
+def priced_owner(cohort: Cohort) -> tuple[Tenant, int]:
+    """One that has been billed for 8 GPUs for a second or more, and since when."""
+    owner = cohort.tenant("owner", 8)
+    cohort.policy(policy_of({owner: promising("10m")}, currency="USD", quotaPrices=PRICES))
+    start = enforced_since(cohort, owner.name, 8)
+    wait_for("a second to bill", lambda: spans_of(cohort) and time.time() > start + 2)
+    return owner, start
 
 
 def period(start: int, end: int) -> list[str]:
@@ -85,10 +100,74 @@ def test_quota_is_billed_through_an_edit_alike_from_the_cluster_and_from_an_expo
     assert amounts(lab, *flags, "--archive", exported, "--tenant", owner.name) == expected
     assert amounts(lab, *flags, "--archive", exported, "--no-cluster") == expected
 
+    alone = tmp_path / "cohort.jsonl"
+    for _ in range(2):
+        reclaim(lab, "export", alone, "--cohort", cohort.name)
+    assert amounts(lab, *flags[1:], "--archive", alone, "--no-cluster") == expected
+    cut = reclaim(
+        lab, "export", "-", "--cohort", cohort.name, "--no-cluster", "--archive", exported
+    )
+    alone.write_text(cut.stdout)
+    assert amounts(lab, *flags[1:], "--archive", alone, "--no-cluster") == expected
+    sealed = reclaim(lab, "export", "-", "--cohort", cohort.name, "--sealed", status=2)
+    assert "leave out --sealed" in sealed.stderr
+
     summary = answer(lab, "report", *flags, "--archive", exported)
     rows = {row["clusterQueue"]: row for row in summary["tenants"]}
     assert rows[owner.name]["lent"] == pytest.approx(borrowed / 3600)
     assert rows[borrower.name]["borrowed"] == pytest.approx(borrowed / 3600)
+
+
+def test_an_invoice_fails_for_the_time_whose_log_was_deleted_and_no_other(
+    lab: Lab, cohort: Cohort, tmp_path: Path
+) -> None:
+    owner, start = priced_owner(cohort)
+    first = int(seconds(spans_of(cohort)[0]["from"]))
+    lab.api.delete("ConfigMap", f"reclaimd-quota-{cohort.name}", NAMESPACE)
+    again = enforced_since(cohort, owner.name, 8)
+    lost, later = period(start, again + 1), period(again, again + 1)
+
+    # With an archive, it does not matter whether other tests prune receipts.
+    reclaim(lab, "export", tmp_path / "file", "--cohort", cohort.name, status=1)
+    for source in ([], ["--no-cluster"]):
+        flags = [cohort.name, "--archive", str(tmp_path / "file"), *source]
+        refusal = reclaim(lab, "report", "-ocsv", *flags, *lost, status=1).stderr
+        assert "no longer recorded before" in refusal
+        assert amounts(lab, *flags, *period(first - 60, first)) == {}
+        assert list(amounts(lab, *flags, *later).values()) == [Decimal("0.008")]
+
+
+@pytest.mark.long
+@pytest.mark.exclusive
+@pytest.mark.parametrize("running", [True, False])
+def test_quota_is_not_billed_from_detach_until_resume(
+    lab: Lab, cohort: Cohort, tmp_path: Path, running: bool
+) -> None:
+    owner, start = priced_owner(cohort)
+    file = tmp_path / "file"
+    if not running:
+        stop_reclaimd(lab)
+
+    before = int(time.time())
+    reclaim(lab, "detach", cohort.name, "--export", file)
+    after = int(time.time())
+
+    flags = [cohort.name, *period(start, after + 2)]
+    billed = amounts(lab, *flags)
+    end = start + int(billed[owner.name, "QuotaCharge", cohort.flavor] / Decimal("0.008"))
+    assert before <= end <= after
+    assert amounts(lab, *flags, "--archive", file, "--no-cluster") == billed
+    assert "until" in spans_of(cohort)[-1]
+
+    if not running:
+        lab.reclaimd.revive()
+    wait_for("it to be observed", lambda: changes_of(cohort, owner.name)[-1].get("mode"))
+    assert amounts(lab, cohort.name, *period(after + 1, int(time.time()) + 2)) == {}
+
+    reclaim(lab, "resume", cohort.name)
+    wait_for("a price again", lambda: "until" not in spans_of(cohort)[-1])
+    now = int(time.time())
+    assert list(amounts(lab, cohort.name, *period(now, now + 1)).values()) == [Decimal("0.008")]
 
 
 def test_a_tenant_reads_its_own_classes_and_prices_as_they_change_and_no_others(

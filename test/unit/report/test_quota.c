@@ -3,6 +3,7 @@
 #include "base/decimal.h"
 #include "base/text.h"
 #include "receipt/quota_log.h"
+#include "receipt/quota_spans.h"
 #include "report/invoice.h"
 #include "report/tables.h"
 #include "rig.h"
@@ -43,13 +44,38 @@ static void own_within(char **log, instant_ms time, const struct owner *owners, 
     own_within(log, time, (struct owner[]){__VA_ARGS__}, \
                COUNT_OF(((struct owner[]){__VA_ARGS__})), SIZE_MAX)
 
-static void record(json_t *records, const char *log, instant_ms time)
+/* `log` and `spans` may each be NULL. */
+static void record_priced(json_t *records, const char *log, const char *spans, instant_ms time)
 {
     json_auto_t *none = json_array();
-    json_auto_t *config_maps = json_pack("[{s:{s:s}}]", "data", QUOTA_LOG_KEY, log);
+    json_auto_t *config_maps =
+        json_pack("[{s:{s:s*}}, {s:{s:{s:s, s:s*}}}]", "data", QUOTA_LOG_KEY, log, "metadata",
+                  "annotations", "reclaimd.io/cohort", "fleet", QUOTA_SPANS_ANNOTATION, spans);
     json_auto_t *cohorts = archive_quota_cohorts(none, none, config_maps);
 
     json_array_append_new(records, archive_quota_record("kubernetes", time, cohorts));
+}
+
+static void record(json_t *records, const char *log, instant_ms time)
+{
+    record_priced(records, log, NULL, time);
+}
+
+static void toggle(char **spans, instant_ms time)
+{
+    AUTO_FREE char *old = *spans;
+
+    *spans = quota_spans_toggle(old, time);
+}
+
+/* From and to that hour of the day, or with -1 for no --from. */
+static bool is_whole(const json_t *records, int from, int to, const char *tenant)
+{
+    json_auto_t *summary =
+        rig_report(records, (struct report_options){from < 0 ? TIME_UNSET : T0 + from * HOUR_MS,
+                                                    T0 + to * HOUR_MS, .tenant = tenant});
+
+    return jsonx_bool(summary, "complete", false);
 }
 
 static json_t *run(json_t *records, const char *queue, int gpus, instant_ms from, instant_ms to)
@@ -317,6 +343,89 @@ TEST_EACH(quota_that_no_record_vouches_for_or_that_two_logs_claim_is_a_problem, 
     json_auto_t *summary = rig_report(records, (struct report_options){T0, .to = T0 + 3 * DAY_MS});
     ck_assert_ptr_nonnull(strstr(json_string_value(jsonx_first(summary, "problems")),
                                  round ? "second log" : "not recorded after"));
+}
+
+TEST_EACH(a_lost_log_fails_just_the_periods_in_which_quota_had_a_price, 3)
+{
+    json_auto_t *records = json_array();
+    AUTO_FREE char *log = NULL, *spans = NULL;
+
+    toggle(&spans, T0 + 2 * HOUR_MS);
+    toggle(&spans, T0 + 4 * HOUR_MS);
+    toggle(&spans, T0 + 6 * HOUR_MS);
+    if (round == 1) /* the new log has a price, has none, or is not there yet */
+        OWN(&log, T0 + 8 * HOUR_MS, {"a", .gpus = 8});
+    else if (round == 2)
+        OWN(&log, T0 + 8 * HOUR_MS, {"cohort/fleet", .gpus = 8});
+    record_priced(records, log, spans, T0 + DAY_MS);
+
+    ck_assert(is_whole(records, 0, 2, NULL));
+    ck_assert(!is_whole(records, 0, 3, NULL));
+    ck_assert(is_whole(records, 4, 6, NULL));
+    ck_assert(!is_whole(records, 7, 9, NULL));
+    ck_assert(!is_whole(records, 7, 9, "a"));
+    ck_assert(!is_whole(records, 7, 9, "departed"));
+    ck_assert(!is_whole(records, -1, 9, NULL));
+    ck_assert_int_eq(is_whole(records, 8, 9, NULL), round > 0);
+
+    jsonx_set(run(records, "stranger", 1, T0, T0 + HOUR_MS), "spec.cohort", json_string("other"));
+    ck_assert(is_whole(records, 0, 9, "stranger"));
+}
+
+TEST_EACH(a_copy_of_a_lost_log_serves_only_if_it_has_seen_the_price_come_back, 2)
+{
+    json_auto_t *records = json_array();
+    AUTO_FREE char *lost = NULL, *log = NULL, *spans = NULL;
+
+    OWN(&lost, T0, {"a", .gpus = 8});
+    toggle(&spans, T0);
+    own_within(&lost, T0 + HOUR_MS, NULL, 0, SIZE_MAX);
+    toggle(&spans, T0 + HOUR_MS);
+    record_priced(records, lost, spans, T0 + HOUR_MS);
+    OWN(&lost, T0 + 2 * HOUR_MS, {"a", .gpus = 8});
+    toggle(&spans, T0 + 2 * HOUR_MS);
+    if (round)
+        record_priced(records, lost, spans, T0 + 2 * HOUR_MS);
+    OWN(&log, T0 + 3 * HOUR_MS, {"a", .gpus = 8});
+    record_priced(records, log, spans, T0 + DAY_MS);
+
+    ck_assert(is_whole(records, -1, 2, NULL));
+    ck_assert_int_eq(is_whole(records, 0, 4, NULL), round);
+}
+
+TEST(very_many_spans_stay_small_and_still_cover_the_first)
+{
+    json_auto_t *records = json_array();
+    AUTO_FREE char *spans = NULL;
+
+    for (int hour = 0; hour < 240; hour++)
+        toggle(&spans, T0 + hour * HOUR_MS);
+    record_priced(records, NULL, spans, T0 + 10 * DAY_MS);
+
+    ck_assert_uint_lt(strlen(spans), 7500);
+    ck_assert(!is_whole(records, 0, 1, NULL));
+    ck_assert(is_whole(records, 239, 240, NULL));
+}
+
+TEST(an_excerpt_bills_its_cohort_and_does_not_replace_the_quota_of_others)
+{
+    json_auto_t *records = json_array();
+    json_auto_t *cohorts = rig_json("[{'name':'other','resources':['" GPU "'],"
+                                    "'queues':[{'name':'secret','nominal':#4}]}]");
+    AUTO_FREE char *log = NULL;
+
+    OWN(&log, T0, {"a", .gpus = 8});
+    record(records, log, T0 + HOUR_MS);
+    json_array_extend(jsonx_at(json_array_get(records, 0), "spec.cohorts"), cohorts);
+    json_array_set_new(records, 0, archive_quota_excerpt(json_array_get(records, 0), "fleet"));
+
+    AUTO_FREE char *text = json_dumps(records, 0);
+    ck_assert_ptr_null(strstr(text, "secret"));
+    json_array_append_new(records, archive_quota_record("kubernetes", T0, cohorts));
+
+    json_auto_t *summary = rig_report(records, WHOLE_DAY);
+    ck_assert_int_eq(sum_of(summary, "a", "QuotaCharge"), INT64_C(2100000) * 8 * 24);
+    assert_at(summary, "utilization.nominalHours", "96");
 }
 
 TEST_EACH(a_log_that_cannot_be_trusted_is_left_out_and_named, 3)
