@@ -149,13 +149,24 @@ def test_grace_that_is_added_to_a_runtime_keeps_no_owner_waiting(cohort: Cohort)
     owner, borrower = lend(cohort, notice="1s")
     first = cohort.submit(owner, "first", 8)
     first.wait_running()
-    loan = kinds.submit(cohort, borrower, "TrainJob", "loan", 8, command=STUBBORN, grace=3)
+    # Its pod keeps the only node until the job is suspended, so no replacement starts.
+    loan = kinds.submit(cohort, borrower, "TrainJob", "loan", 8, command=STUBBORN, grace=20)
     wait_for("its JobSet", lambda: loan.workloads() and cohort.api.list("JobSet", loan.namespace))
     path = "/spec/template/spec/replicatedJobs/0/template/spec/template/spec"
     day = [{"op": "replace", "path": f"{path}/terminationGracePeriodSeconds", "value": 86400}]
     cohort.api.patch("TrainingRuntime", "loan", loan.namespace, day, how="json")
-    # A JobSet's templates cannot change, but Trainer makes it again.
-    cohort.api.delete("JobSet", "loan", loan.namespace)
+
+    def has_the_grace() -> bool:
+        """A JobSet's templates cannot change, but Trainer makes it again, at first perhaps from
+        the runtime as it was."""
+        grace = "spec.template.spec.terminationGracePeriodSeconds"
+        jobset = cohort.api.get("JobSet", "loan", loan.namespace)
+        if dig(jobset, f"spec.replicatedJobs.0.template.{grace}") != 86400:
+            cohort.api.delete("JobSet", "loan", loan.namespace)
+            return False
+        return [dig(job, grace) for job in cohort.api.list("Job", loan.namespace)] == [86400]
+
+    wait_for("a JobSet with the new grace", has_the_grace, detail=loan.describe)
     first.delete()
     loan.wait_running()
     assert dig(loan.pods(), "0.spec.terminationGracePeriodSeconds") == 86400

@@ -97,22 +97,26 @@ static void delete_uncounted(const struct cohort *cohort, const struct fleet_pod
     delete_pod(cohort, pod, grace_seconds);
 }
 
+static bool has_excess_grace(const struct recall *recall, const struct fleet_pod *pod)
+{
+    return recall->job->terms->yields && recall->job->under_terms && pod->node &&
+           pod->grace_seconds > recall->draft.grace_seconds;
+}
+
 bool eviction_cap_graces(const struct recall *recall)
 {
     bool done = true;
 
-    if (!recall->job->terms->yields || !recall->job->under_terms)
-        return true;
     LIST_EACH(pod, &recall->job->pods)
-        if ((*pod)->grace_seconds > recall->draft.grace_seconds && (*pod)->node &&
-            pod_is_live(*pod) && !(*pod)->object.deleted_by) {
+        if (has_excess_grace(recall, *pod) && pod_is_live(*pod) && !(*pod)->object.deleted_by) {
             delete_uncounted(recall->cohort, *pod, recall->draft.grace_seconds);
             done = false;
         }
     return done;
 }
 
-/* Only a pod's first deletion counts, since a kubelet never shortens a grace that has begun. */
+/* Only a pod's first deletion counts, since a kubelet never shortens a grace that has begun. So one
+ * with too much, such as the replacement of a capped pod, is not left to its controller. */
 static void end_pod(struct recall *recall, const struct fleet_pod *pod)
 {
     const struct cohort *cohort = recall->cohort;
@@ -123,7 +127,7 @@ static void end_pod(struct recall *recall, const struct fleet_pod *pod)
         return;
     if (recall->job->state == JOB_OUT && !recall->job->workload) {
         delete_pod(cohort, pod, (deadline - cohort->now) / SECOND_MS + 1);
-    } else if (REACHED(cohort, draft->evicted_at + 2 * SLIP_MS)) {
+    } else if (has_excess_grace(recall, pod) || REACHED(cohort, draft->evicted_at + 2 * SLIP_MS)) {
         delete_uncounted(cohort, pod, (deadline - cohort->now) / SECOND_MS);
     }
 }

@@ -131,6 +131,29 @@ TEST_EACH(a_pod_with_more_grace_than_was_admitted_is_deleted_before_anything_els
     ck_assert(planned(PLAN_HOLD));
 }
 
+TEST_EACH(a_pod_with_more_grace_that_starts_after_the_eviction_is_deleted_at_once, 2)
+{
+    open_cohort(YIELDS, "");
+    run_first_slice(8);
+    feed(fleet, FLEET_WORKLOAD, "ns/a",
+         "metadata: {annotations: {" FLEET_FIRST_SLICE ": a}}\n"
+         "spec: {queueName: q, active: false, podSets: [{name: main, count: 1}]}\n"
+         "status: {schedulingStats: {evictions: [{count: 1}]}, "
+         "conditions: [" TRUE_SINCE("Evicted") "]}");
+    feed(fleet, FLEET_RECLAIM_RECEIPT, "ns/recall",
+         "metadata: {labels: {" RECEIPT_OPEN_LABEL ": 'true'}}\n"
+         "spec: {workload: {name: a, uid: a, firstSlice: a}, mode: enforce, number: 1, "
+         "cohort: c, clusterQueue: q, graceSeconds: 30}\n"
+         "status: {phase: Evicted, cause: OwnerReturn, announcedAt: " LONG_AGO
+         ", evictedAt: '2027-01-15T08:00:00Z'}");
+    feed_pod(8, round ? 86400 : 30);
+    now += SECOND_MS;
+    replan();
+
+    const struct plan_write *deletion = planned(PLAN_DELETE_POD);
+    ck_assert_int_eq(deletion ? deletion->grace_seconds : 0, round ? 29 : 0);
+}
+
 TEST(work_that_takes_no_quota_is_not_said_to_be_older_than_the_policy)
 {
     open_cohort(PROMISES, "");
