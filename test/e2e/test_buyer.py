@@ -11,7 +11,7 @@ from plugin import answer, kubeconfig_of, reclaim
 
 from lab import Cohort, Job, Lab, Object, Tenant, dig, policy_of, promising, wait_for, yielding
 from lab.objects import GPU, binding
-from lab.placement import HOST, RACK, on_node
+from lab.placement import BLOCK, HOST, RACK, on_node
 from lab.quota import Quota
 from lab.scene import run
 from lab.terms import priced
@@ -147,16 +147,19 @@ def test_a_preemptor_is_not_named_even_to_one_who_may_read_workloads(
 def test_a_stall_does_not_pass_on_the_taints_of_anothers_nodes(
     lab: Lab, cohort: Cohort, tmp_path: Path
 ) -> None:
-    flavor = cohort.add_flavor("racks", levels=[RACK, HOST])
+    flavor = cohort.add_flavor("racks", levels=[BLOCK, RACK, HOST])
     for rack in ("a", "b"):
-        cohort.add_nodes(1, labels={RACK: rack}, flavor=flavor)
-    cohort.add_nodes(1, labels={RACK: "a"}, flavor=flavor, taints=[f"example.com/{RIVAL}"])
+        cohort.add_nodes(1, labels={BLOCK: "x", RACK: rack}, flavor=flavor)
+    cohort.add_nodes(
+        1, labels={BLOCK: "x", RACK: "a"}, flavor=flavor, taints=[f"example.com/{RIVAL}"]
+    )
     buyer = cohort.tenant("buyer", quotas=[Quota(flavor, 16)])
     cohort.policy(policy_of({buyer: promising("5m")}))
     rights = ("--kubeconfig", kubeconfig_of(lab, buyer, tmp_path))
 
-    # No rack holds both pods, and the planner does not read slices.
+    # No rack holds both pods, and the planner does not read slices within a required domain.
     slices = {
+        "kueue.x-k8s.io/podset-required-topology": BLOCK,
         "kueue.x-k8s.io/podset-slice-required-topology": RACK,
         "kueue.x-k8s.io/podset-slice-size": "2",
     }
