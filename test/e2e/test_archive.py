@@ -348,10 +348,16 @@ def test_a_backlog_survives_two_archivers_that_are_killed_again_and_again(
     archiver: Archiver,
 ) -> None:
     status = {"message": "x" * 4000}
-    made = [archiver.add(f"r{number}", status=status) for number in range(2500)]
+    made = [archiver.add(f"r{number:04}", status=status) for number in range(2500)]
+
+    def is_unmarked(receipt: Object) -> bool:
+        found = archiver.api.find(receipt["kind"], receipt["metadata"]["name"], archiver.namespace)
+        return found is not None and MARKED not in dig(found, "metadata.labels", {})
 
     def wait_until_at_most(count: int) -> None:
-        wait_for("progress", lambda: len(archiver.in_cluster(f"!{MARKED}")) <= count, timeout=600)
+        # They are marked in the order of their names, and polling the whole list starves the rest.
+        wait_for("progress", lambda: not is_unmarked(made[-count - 1]), timeout=600)
+        wait_for("the rest", lambda: len(archiver.in_cluster(f"!{MARKED}")) <= count, timeout=600)
 
     for left in range(2400, -1, -400):
         pair = [archiver.start("--interval", "1s", *PRUNE) for _ in range(2)]

@@ -13,12 +13,16 @@ import signal
 import sys
 import tempfile
 import traceback
+from contextlib import suppress
 from pathlib import Path
 
 script = importlib.import_module(sys.argv[1])
 if any("lora" in each for each in sys.argv):
     importlib.import_module("peft")
 importlib.import_module("torch._dynamo")  # as each optimizer would
+if "lightning" in sys.modules:
+    with suppress(ImportError):
+        importlib.import_module("gcsfs")  # as each fit would, which takes longer than the fit
 agent = importlib.import_module("reclaim_hook.agent")
 
 PATIENCE = 120
